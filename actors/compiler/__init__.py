@@ -1,0 +1,1 @@
+"""The compiler thread: its broker, its dependencies and the life of a job."""

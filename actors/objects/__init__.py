@@ -1,0 +1,1 @@
+"""Maps, objects and boilerplates, as the main thread changes them."""

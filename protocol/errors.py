@@ -1,0 +1,36 @@
+"""What a user can get wrong, and what a schedule can break."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+Verdict = Literal["ok", "deadlock", "livelock", "race", "state", "invariant", "inconclusive"]
+
+
+class InputError(Exception):
+    """Bad input. The text names the cause and the place; the command line exits with 2."""
+
+
+class ScenarioError(InputError):
+    """A scenario uses the emulator in a way that has no meaning."""
+
+
+class Violation(Exception):
+    """Raised by a rule: the message breaks the protocol."""
+
+    def __init__(self, verdict: Verdict, rule: str) -> None:
+        super().__init__(verdict, rule)
+        self.verdict: Verdict = verdict
+        self.rule = rule
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {self.rule}"
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    from difflib import get_close_matches
+
+    names = sorted(known)
+    if nearest := get_close_matches(name, names, n=1):
+        return InputError(f"unknown {kind} {name!r}. Did you mean {nearest[0]!r}?")
+    return InputError(f"unknown {kind} {name!r}. Known: {', '.join(names) or 'none'}.")

@@ -1,0 +1,1 @@
+"""Events: writing, reading, analysing and drawing them."""
