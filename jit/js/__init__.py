@@ -1,0 +1,1 @@
+"""JavaScript source to bytecode, and the semantics of primitive values."""
