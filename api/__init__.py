@@ -1,1 +1,65 @@
-"""An emulator of V8."""
+"""An emulator and model checker for the way V8's threads synchronise."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Names load on first use, so that the pytest plugin and `--help` cost next to nothing. Type
+# checkers read the imports, and a test holds the two lists together.
+if TYPE_CHECKING:
+    from .actors.isolate import Isolate as Isolate
+    from .actors.process import Mutex as Mutex
+    from .actors.process import Task as Task
+    from .actors.process import ThreadHandle as ThreadHandle
+    from .actors.process import Variable as Variable
+    from .actors.result import Result as Result
+    from .actors.scenario import Scenario as Scenario
+    from .actors.scenario import scenario as scenario
+    from .actors.thread import Thread as Thread
+    from .loading import load as load
+    from .protocol.errors import InputError as InputError
+    from .protocol.errors import ScenarioError as ScenarioError
+    from .protocol.errors import Violation as Violation
+    from .protocol.message import Message as Message
+    from .protocol.thread_state import ThreadState as ThreadState
+    from .protocol.values import Record as Record
+    from .running import replay as replay
+    from .running import replay_async as replay_async
+    from .running import run as run
+    from .running import run_async as run_async
+    from .traces.audit import Divergence as Divergence
+
+_HOMES = {
+    "Divergence": "traces.audit",
+    "InputError": "protocol.errors",
+    "Isolate": "actors.isolate",
+    "Message": "protocol.message",
+    "Mutex": "actors.process",
+    "Record": "protocol.values",
+    "Result": "actors.result",
+    "Scenario": "actors.scenario",
+    "ScenarioError": "protocol.errors",
+    "Task": "actors.process",
+    "Thread": "actors.thread",
+    "ThreadHandle": "actors.process",
+    "ThreadState": "protocol.thread_state",
+    "Variable": "actors.process",
+    "Violation": "protocol.errors",
+    "load": "loading",
+    "replay": "running",
+    "replay_async": "running",
+    "run": "running",
+    "run_async": "running",
+    "scenario": "actors.scenario",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

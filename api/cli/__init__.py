@@ -1,1 +1,105 @@
-"""The command line."""
+"""The command line. Each command is the function `command` of a module here.
+
+Those modules import the emulator only once they run, so that `--help` is quick.
+"""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from ..protocol import VERSION
+from ..protocol.errors import InputError
+from .output import BAD_INPUT, INCONCLUSIVE, emit_json
+
+COMMANDS = (
+    "list",
+    "run",
+    "replay",
+)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"safepoint {VERSION}")
+        raise typer.Exit
+
+
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Emulate and check how V8's main thread, compiler threads and collector synchronise.
+
+    Exit status: 0 no violation, 1 violation, 2 bad input, 3 inconclusive.
+    """
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    app = typer.Typer(
+        callback=_about,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+        app.command(name)(import_module(f"{__name__}.{name}").command)
+    sys.exit(_invoke(app, arguments))
+
+
+def _invoke(app: typer.Typer, arguments: list[str]) -> int:
+    try:
+        try:
+            app(arguments, prog_name="safepoint")
+        finally:
+            sys.stdout.flush()
+    except SystemExit as stop:
+        # Typer ends with 130 after Ctrl-C. What a run wrote before it is kept.
+        if stop.code == 130:
+            return _fail("interrupted", arguments, INCONCLUSIVE)
+        if stop.code == BAD_INPUT and "--json" in arguments:
+            emit_json({"error": "the command line is not valid; see standard error"})
+        return stop.code if isinstance(stop.code, int) else 0
+    except InputError as error:
+        return _fail(str(error), arguments)
+    except OSError as error:
+        if error.filename is not None or getattr(error, "__notes__", None):
+            return _fail(_fault(error), arguments)
+        # Standard output is closed or full. Python would try it again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return BAD_INPUT
+        return _fail(f"cannot write the output: {error.strerror}", [])
+    except Exception as error:
+        return _fail(_fault(error), arguments)
+    return 0
+
+
+def _fault(error: Exception) -> str:
+    """An exception from a scenario's own code, with its line. Ours are bugs, and stay loud."""
+    from ..actors.faults import place, raised_at
+    from ..traces.events import source_line
+
+    site = raised_at(error)
+    if site is None or not getattr(error, "__notes__", None):
+        raise error
+    cause = f"{type(error).__name__}: {error} ({error.__notes__[-1]})"
+    return f"{place(site)}: {cause}\n    {source_line(site)}"
+
+
+def _fail(text: str, arguments: list[str], status: int = BAD_INPUT) -> int:
+    from ..traces.describe import printable
+
+    if "--json" in arguments:
+        emit_json({"error": text})
+    print("safepoint:", "\n".join(map(printable, text.split("\n"))), file=sys.stderr)
+    return status

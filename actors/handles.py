@@ -1,0 +1,120 @@
+"""Creating and dereferencing handles. An object is a variable; one off the heap never moves."""
+
+from typing import TYPE_CHECKING, TypeAlias
+
+from ..protocol.handles import (
+    AttachPersistentHandles,
+    DetachPersistentHandles,
+    LocalHandle,
+    NewPersistentHandle,
+    PersistentHandle,
+    RawPointer,
+    UsePersistentHandle,
+)
+from ..protocol.heap import TakePointer, UsePointer
+from ..protocol.values import Value
+from ..protocol.variables import Write
+from .process import PersistentHandles, Variable
+
+if TYPE_CHECKING:
+    from .thread import Thread
+
+Handle: TypeAlias = LocalHandle | PersistentHandle
+Reference: TypeAlias = Variable | Handle | RawPointer
+
+
+async def open_scope(thread: "Thread") -> None:
+    if thread.is_parked:
+        await thread.fail("state", "a LocalHandleScope must be opened while Running")
+    thread.handle_scopes_opened += 1
+    thread.handle_scopes += (thread.handle_scopes_opened,)
+
+
+async def close_scope(thread: "Thread") -> None:
+    thread.handle_scopes = thread.handle_scopes[:-1]
+
+
+async def new_local(thread: "Thread", source: Reference) -> LocalHandle:
+    thread.unawaited = None
+    if thread.is_parked:
+        await thread.fail("state", "a local handle must be created while Running")
+    if not thread.handle_scopes:
+        await thread.fail("state", "a local handle needs an open handle scope")
+    return LocalHandle((await _reach(thread, source)).name, thread.name, thread.handle_scopes[-1])
+
+
+async def new_persistent(
+    thread: "Thread", container: PersistentHandles, source: Reference
+) -> PersistentHandle:
+    target = (await _reach(thread, source)).name
+    await thread.exchange(
+        NewPersistentHandle(container.cell, thread.name, target, thread.is_parked)
+    )
+    return PersistentHandle(target, container.cell)
+
+
+async def attach(thread: "Thread", container: PersistentHandles) -> None:
+    if thread.has_persistent_handles:
+        await thread.fail("state", "a LocalHeap has at most one PersistentHandles container")
+    await thread.exchange(AttachPersistentHandles(container.cell, thread.name))
+    thread.has_persistent_handles = True
+
+
+async def detach(thread: "Thread", container: PersistentHandles) -> None:
+    await thread.exchange(DetachPersistentHandles(container.cell, thread.name))
+    thread.has_persistent_handles = False
+
+
+async def dereference(thread: "Thread", handle: Handle) -> RawPointer:
+    target = await _reach(thread, handle)
+    if not await thread.exchange(TakePointer(thread.isolate.heap, thread.name, target.name)):
+        thread.pointer_epoch += 1
+    return RawPointer(target.name, thread.name, thread.pointer_epoch)
+
+
+async def read(thread: "Thread", reference: Reference) -> Value:
+    return await thread.exchange((await _reach(thread, reference)).reads[thread.is_parked])
+
+
+async def write(thread: "Thread", reference: Reference, value: Value) -> None:
+    target = await _reach(thread, reference)
+    parked = thread.is_parked and target.on_heap
+    await thread.exchange(Write(target.cell, target.atomic, parked, value))
+
+
+async def _reach(thread: "Thread", reference: Reference) -> Variable:
+    """The object behind a reference, if this thread may follow it now."""
+    if isinstance(reference, Variable):
+        return reference
+    target = thread.isolate.variables[reference.target]
+    if not target.on_heap:
+        return target
+    if isinstance(reference, RawPointer):
+        await _check_pointer(thread, reference)
+    else:
+        await _check_handle(thread, reference, target)
+    return target
+
+
+async def _check_pointer(thread: "Thread", pointer: RawPointer) -> None:
+    if pointer.owner != thread.name:
+        await thread.fail("state", "a raw pointer must not pass between threads")
+    outdated = pointer.epoch != thread.pointer_epoch
+    await thread.exchange(UsePointer(thread.isolate.heap, thread.name, pointer.target, outdated))
+
+
+async def _check_handle(thread: "Thread", handle: Handle, target: Variable) -> None:
+    if thread.no_handle_dereference:
+        await thread.fail("state", "a handle is dereferenced inside DisallowHandleDereference")
+    # Epilogue callbacks run inside AllowHandleUsageOnAllThreads.
+    anywhere = target.shared or thread.actor != thread.name
+    if thread.is_parked and not anywhere:
+        await thread.fail("state", "a Parked thread must not dereference a handle")
+    anyone = anywhere or thread.is_main
+    if isinstance(handle, PersistentHandle):
+        await thread.exchange(UsePersistentHandle(handle.container, thread.name, anyone))
+    elif handle.owner != thread.name:
+        if not anyone:
+            await thread.fail("state", f"the local handle belongs to {handle.owner}")
+    elif handle.scope not in thread.handle_scopes:
+        await thread.fail("invariant", "the local handle has outlived its handle scope")

@@ -1,0 +1,219 @@
+"""What a scenario is handed: the means to declare threads and the state that they share."""
+
+from collections.abc import Callable, Container
+from functools import partial
+from inspect import isasyncgenfunction, iscoroutine, iscoroutinefunction, isfunction
+from itertools import count
+from typing import overload
+
+from msgspec.structs import replace
+
+from ..protocol.collection_barrier import COLLECTION_BARRIER, CollectionBarrier
+from ..protocol.errors import ScenarioError
+from ..protocol.handles import Container as HandleContainer
+from ..protocol.heap import HEAP, Heap
+from ..protocol.lifecycle import Life, life_cell
+from ..protocol.message import Message, Rule
+from ..protocol.safepoint import BARRIER, LOCAL_HEAPS, LOCAL_HEAPS_MUTEX, Barrier, LocalHeaps
+from ..protocol.tasks import FOREGROUND_TASKS, INTERRUPTS
+from ..protocol.thread_state import PARKED, RUNNING, state_cell
+from ..protocol.values import Value
+from ..protocol.variables import Read
+from .process import (
+    Body,
+    Mutex,
+    PersistentHandles,
+    Process,
+    Service,
+    Task,
+    ThreadHandle,
+    ThreadSpec,
+    Variable,
+)
+
+
+class Isolate:
+    __slots__ = (
+        "barrier",
+        "boilerplate_migration_access",
+        "collection_barrier",
+        "foreground_tasks",
+        "full_transition_array_access",
+        "gc_name",
+        "heap",
+        "interrupts",
+        "local_heaps",
+        "local_heaps_mutex",
+        "main_name",
+        "map_updater_access",
+        "process",
+        "suffix",
+        "tasks",
+        "variables",
+        "without",
+    )
+
+    def __init__(self, process: Process, name: str = "") -> None:
+        self.process = process
+        self.without = process.without
+        # The first isolate's threads and cells have bare names; another's end in "@name".
+        self.suffix = name and f"@{name}"
+        self.main_name = f"main{self.suffix}"
+        self.gc_name = f"gc{self.suffix}"
+        self.tasks: dict[str, Body] = {}
+        self.variables: dict[str, Variable] = {}
+        process.isolates.append(self)
+
+        process.declare(state_cell(self.main_name), PARKED, "coordinator")
+        self.barrier = self._declare(BARRIER, Barrier())
+        self.local_heaps = self._declare(LOCAL_HEAPS, LocalHeaps((self.main_name,)))
+        self.collection_barrier = self._declare(COLLECTION_BARRIER, CollectionBarrier())
+        self.interrupts = self._declare(INTERRUPTS, ())
+        self.foreground_tasks = self._declare(FOREGROUND_TASKS, ())
+        self.heap = self._declare(HEAP, Heap(), "heap")
+        self.local_heaps_mutex = Mutex(self._declare(LOCAL_HEAPS_MUTEX, None, "lock"), True)
+        self.boilerplate_migration_access = self.mutex("boilerplate_migration_access")
+        self.map_updater_access = self.mutex("map_updater_access")
+        self.full_transition_array_access = self.mutex(
+            "full_transition_array_access", no_safepoints=True
+        )
+
+    def main(self, body: Body, *args: object) -> ThreadHandle:
+        """Add the main thread. It starts Running, and parks when it returns."""
+        _check_body(body)
+        if self.main_name in self.process.threads:
+            raise ScenarioError("an isolate has one main thread")
+        self.process.redeclare(state_cell(self.main_name), RUNNING)
+        return self._add(ThreadSpec(self.main_name, self, body, args, main=True))
+
+    @overload
+    def background(
+        self,
+        body: Body,
+        *args: object,
+        name: str | None = ...,
+        started: bool = ...,
+        registered: bool = ...,
+    ) -> ThreadHandle: ...
+
+    @overload
+    def background(
+        self, *, name: str | None = ..., started: bool = ..., registered: bool = ...
+    ) -> Callable[[Body], ThreadHandle]: ...
+
+    def background(
+        self,
+        body: Body | None = None,
+        *args: object,
+        name: str | None = None,
+        started: bool = True,
+        registered: bool = True,
+    ) -> ThreadHandle | Callable[[Body], ThreadHandle]:
+        """Add a background thread. It starts Parked, and must end Parked.
+
+        With `started=False` it waits for `Thread.start`, and only then adds its LocalHeap. With
+        `registered=False` it has one only inside `Thread.local_heap`.
+        """
+        if body is None:
+            return partial(self.background, name=name, started=started, registered=registered)
+        _check_body(body)
+        name = self.thread_name(name, _name_of(body))
+        self.process.declare(state_cell(name), PARKED, "coordinator")
+        if started and registered:
+            heaps = self.process.cells[self.local_heaps]
+            self.process.redeclare(self.local_heaps, LocalHeaps((name, *heaps.threads)))
+        return self._add(ThreadSpec(name, self, body, args, False, started, registered))
+
+    def variable(
+        self,
+        name: str,
+        value: Value,
+        atomic: bool = False,
+        on_heap: bool = False,
+        *,
+        shared: bool = False,
+    ) -> Variable:
+        """Add shared state. `shared` puts an object in the space that all isolates share."""
+        cell = self._declare(f"variable:{_valid(name)}", value, "heap")
+        reads = Read(cell, bool(atomic), False), Read(cell, bool(atomic), bool(on_heap))
+        self.variables[name] = Variable(name, cell, bool(atomic), bool(on_heap), shared, reads)
+        return self.variables[name]
+
+    def mutex(self, name: str, recursive: bool = False, *, no_safepoints: bool = False) -> Mutex:
+        """Add a lock actor. `no_safepoints` forbids its holder to allocate, poll or park."""
+        cell = self._declare(f"mutex:{_valid(name)}", None, "lock")
+        return Mutex(cell, bool(recursive), no_safepoints)
+
+    def persistent_handles(self, name: str) -> PersistentHandles:
+        """Add an empty container of persistent handles, attached to nobody."""
+        cell = self._declare(f"container:{_valid(name)}", HandleContainer(), "heap")
+        return PersistentHandles(cell)
+
+    def task(self, body: Body) -> Task:
+        """Register code for main to run as a foreground task, an interrupt or a GC callback."""
+        _check_body(body)
+        self.process.check_open()
+        name = _unused(_name_of(body), "", self.tasks)
+        self.tasks[name] = body
+        return Task(name)
+
+    def limit_heap(self, size: int) -> None:
+        """Set a hard limit. Without one, the retry of a failed allocation succeeds."""
+        self.process.redeclare(self.heap, replace(self.process.cells[self.heap], limit=size))
+
+    def cell(self, name: str, initial: Value) -> str:
+        """Add a cell for messages of your own. Returns what goes in their `cell` field."""
+        return self._declare(f"cell:{_valid(name)}", initial)
+
+    def replace_rule(self, kind: type[Message], rule: Rule) -> None:
+        """Answer every message of this kind with the pure function `rule(message, value)`."""
+        self.process.check_open()
+        if not (isinstance(kind, type) and issubclass(kind, Message)):
+            raise ScenarioError(f"replace_rule needs a kind of Message, not {kind!r}")
+        self.process.rules[kind] = rule
+
+    def thread_name(self, wanted: str | None, default: str) -> str:
+        """The name for a new background thread: `wanted`, or a free one like `default`."""
+        if wanted is None:
+            base = f"{default}-thread" if default in ("main", "gc") else default
+            return _unused(base, self.suffix, self.process.threads)
+        name = _valid(wanted) + self.suffix
+        if name in self.process.threads or name in (self.main_name, self.gc_name):
+            raise ScenarioError(f"there is a thread named {wanted!r} already")
+        return name
+
+    def _add(self, spec: ThreadSpec) -> ThreadHandle:
+        self.process.declare(life_cell(spec.name), Life(spec.started), "coordinator")
+        self.process.add_thread(spec)
+        return ThreadHandle(spec.name)
+
+    def _declare(self, name: str, initial: Value, service: Service = "coordinator") -> str:
+        return self.process.declare(name + self.suffix, initial, service)
+
+
+def _valid(name: str) -> str:
+    if not isinstance(name, str) or not name or "@" in name:
+        raise ScenarioError(f"a name is a non-empty string without '@', not {name!r}")
+    return name
+
+
+def _name_of(body: Body) -> str:
+    function = body.func if isinstance(body, partial) else body
+    return getattr(function, "__name__", type(function).__name__).strip("<>")
+
+
+def _unused(base: str, suffix: str, taken: Container[str]) -> str:
+    if base + suffix not in taken:
+        return base + suffix
+    return next(name for n in count(2) if (name := f"{base}-{n}{suffix}") not in taken)
+
+
+def _check_body(body: object) -> None:
+    if iscoroutine(body):
+        body.close()
+        raise ScenarioError(f"pass the function {body.__name__} itself, without calling it")
+    if not callable(body) or isasyncgenfunction(body):
+        raise ScenarioError(f"a thread or task is an `async def` function, not {body!r}")
+    is_def = isfunction(body) and body.__name__ != "<lambda>" and not hasattr(body, "__wrapped__")
+    if is_def and not iscoroutinefunction(body):
+        raise ScenarioError(f"{_name_of(body)} must be declared with `async def`")

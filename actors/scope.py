@@ -1,0 +1,69 @@
+"""The `async with` form of a pair of protocol operations."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ..protocol.errors import ScenarioError
+
+if TYPE_CHECKING:
+    from .thread import Thread
+
+Half = Callable[..., Coroutine[Any, Any, None]]
+
+
+async def nothing(thread: "Thread", *args: object) -> None:
+    thread.unawaited = None
+
+
+class Scope:
+    """Runs `enter(thread, *args)`, the block, and `leave(thread, *args)`."""
+
+    __slots__ = ("args", "enter", "leave", "site", "thread")
+
+    def __init__(self, thread: "Thread", enter: Half, leave: Half, args: tuple[Any, ...]) -> None:
+        self.thread = thread
+        self.enter = enter
+        self.leave = leave
+        self.args = args
+        self.site = thread.site
+
+    def __aenter__(self) -> Awaitable[None]:
+        if self.thread.unawaited is self:
+            self.thread.unawaited = None
+        return self.thread.perform(self.enter(self.thread, *self.args))
+
+    def __aexit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> Awaitable[None]:
+        thread = self.thread
+        if error is None:
+            thread.check_awaited()
+        elif (instead := thread.unwinding(error)) is not None:
+            return instead
+        thread.site = self.site
+        return thread.perform(self.leave(thread, *self.args))
+
+    def __enter__(self) -> NoReturn:
+        raise ScenarioError("this scope needs `async with`, not `with`")
+
+    def __exit__(self, *exc_info: object) -> None: ...
+
+    def __await__(self) -> NoReturn:
+        raise ScenarioError("this scope needs `async with`, not `await`")
+
+
+class Counted:
+    """A plain `with` scope that raises one of a thread's depth counters."""
+
+    __slots__ = ("counter", "thread")
+
+    def __init__(self, thread: "Thread", counter: str) -> None:
+        self.thread = thread
+        self.counter = counter
+
+    def __enter__(self) -> None:
+        setattr(self.thread, self.counter, getattr(self.thread, self.counter) + 1)
+
+    def __exit__(self, *exc_info: object) -> None:
+        setattr(self.thread, self.counter, getattr(self.thread, self.counter) - 1)

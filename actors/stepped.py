@@ -1,0 +1,198 @@
+"""The stepped driver: resumes the threads' coroutines directly, one message at a time."""
+
+from collections.abc import Coroutine
+from contextlib import suppress
+from random import Random
+from typing import Any
+
+from ..protocol.errors import Verdict, Violation
+from ..protocol.lifecycle import Choose
+from ..protocol.message import Message
+from ..protocol.values import Value
+from ..protocol.variables import conflict, may_race
+from ..traces.events import BLOCKED, PENDING
+from ..traces.journal import Journal
+from .body import live_out
+from .ending import Ending, Standing, deadlock_text, race_text, standing
+from .faults import foreign_await, located, suspended_at
+from .process import Process, ThreadSpec
+from .thread import Thread
+from .waiters import Waiters, is_blocked
+
+# A run draws one of these. Short bursts find close races; long ones let a thread get far ahead.
+_LONGEST_BURSTS = (1, 4, 4, 16, 16, 64)
+
+
+class SteppedThread(Thread):
+    __slots__ = ("coroutine", "message", "result", "waiting")
+
+    def __init__(self, spec: ThreadSpec, journal: Journal) -> None:
+        super().__init__(spec, journal.entries.append)
+        self.coroutine: Coroutine[Any, Any, Value] = live_out(self, spec)
+        # The next message, or None once the thread has ended.
+        self.message: Message | None = None
+        self.result: Value = None
+        # The log says that it is blocked.
+        self.waiting = False
+
+
+def resume(thread: Any, reply: Value) -> Message | None:
+    """Give a thread its reply. Returns its next message, or None if it has ended."""
+    try:
+        message = thread.coroutine.send(reply)
+    except StopIteration as stop:
+        thread.result = stop.value
+        return None
+    except Exception as error:
+        raise located(error, thread.name) from error.__cause__
+    if isinstance(message, Message):
+        return message
+    raise foreign_await(thread.name, suspended_at(thread.coroutine))
+
+
+def abandon(coroutine: Coroutine[Any, Any, Any]) -> None:
+    # A `finally` block may await, which a coroutine that is being closed must not do.
+    while coroutine.cr_frame is not None:  # type: ignore[attr-defined]
+        with suppress(Exception):
+            coroutine.close()
+
+
+class Machine:
+    """One run. Call `start`, then `step` in any order, and `close` at the end."""
+
+    def __init__(self, process: Process, journal: Journal, *, find_races: bool = True) -> None:
+        process.sealed = True
+        self.process = process
+        self.journal = journal
+        self.threads = {name: SteppedThread(s, journal) for name, s in process.threads.items()}
+        # The threads that are not known to be blocked.
+        self.ready = list(self.threads.values())
+        self.steps = 0
+        self.ending: Ending | None = None
+        self._cells = process.cells
+        self._rules = process.rules
+        self._log = journal.entries.append
+        self._waiters = Waiters[SteppedThread](process)
+        self._find_races = find_races
+        self._accessing: dict[str, list[SteppedThread]] = {}
+
+    def start(self) -> None:
+        for thread in self.threads.values():
+            thread.message = resume(thread, None)
+        for thread in self.threads.values():
+            self._watch_for_race(thread)
+
+    def close(self) -> None:
+        for thread in self.threads.values():
+            abandon(thread.coroutine)
+
+    def step(self, thread: SteppedThread, choice: int = 0) -> bool:
+        """Try a ready thread's next message. Returns whether it can go on at once."""
+        message = thread.message
+        assert message is not None
+        cell = message.cell
+        old = self._cells.get(cell)
+        try:
+            answer = self.process.answer(message, old) if self._rules else message.rule(old)
+        except Violation as violation:
+            return self._violate(thread, message, violation)
+        if answer is None:
+            return self._block(thread, message)
+        new, reply = answer
+        if type(message) is Choose:
+            reply = choice
+        self.steps += 1
+        self._log((message, thread.actor, thread.site, reply, new, None))
+        if new is not old:
+            self._cells[cell] = new
+            if cell in self._waiters.by_cell:
+                self.ready += self._waiters.wake(cell)
+        if self._accessing and thread in (accessing := self._accessing.get(cell, ())):
+            accessing.remove(thread)  # type: ignore[union-attr]
+        thread.waiting = False
+        thread.message = message = resume(thread, reply)
+        if message is None:
+            self.ready.remove(thread)
+            return False
+        if message.access and not message.atomic:  # type: ignore[attr-defined]
+            self._watch_for_race(thread)
+        return self.ending is None
+
+    def run(self, seed: int, max_steps: int) -> None:
+        """Step at random until the run ends or the limit is reached."""
+        rng = Random(seed)
+        random, ready, step, journal = rng.random, self.ready, self.step, self.journal
+        longest = _LONGEST_BURSTS[int(random() * len(_LONGEST_BURSTS))]
+        while ready and self.ending is None and self.steps < max_steps:
+            stop = min(self.steps + 1024, max_steps)
+            while ready and self.ending is None and self.steps < stop:
+                thread = ready[int(random() * len(ready))]
+                until = self.steps + 1 + int(random() * longest)
+                while (
+                    step(thread)
+                    if type(message := thread.message) is not Choose
+                    else step(thread, int(random() * message.options))
+                ) and stop > self.steps < until:
+                    pass
+            journal.flush()
+
+    def notice_blocked(self) -> None:
+        """Log every thread whose message has to wait, without letting any other step."""
+        for thread in list(self.ready):
+            if self.ending is None and thread.message and is_blocked(self.process, thread.message):
+                self.step(thread)
+
+    def conclude(self) -> Ending | None:
+        """How the run has ended, or None if some thread can still step."""
+        self.notice_blocked()
+        if self.ending is None and not self.ready:
+            stuck = [s for s in self.standings() if s.status == "blocked"]
+            self.ending = Ending("deadlock", deadlock_text(stuck)) if stuck else Ending("ok", "")
+        return self.ending
+
+    def standings(self) -> list[Standing]:
+        return [standing(self.process, thread, thread.message) for thread in self.threads.values()]
+
+    def show_pending(self, thread: SteppedThread) -> None:
+        assert thread.message is not None
+        self._log((thread.message, thread.actor, thread.site, PENDING, None, None))
+
+    def _block(self, thread: SteppedThread, message: Message) -> bool:
+        if not thread.waiting:
+            thread.waiting = True
+            self._log((message, thread.actor, thread.site, BLOCKED, None, None))
+        self.ready.remove(thread)
+        self._waiters.add(message, thread)
+        return False
+
+    def _violate(self, thread: SteppedThread, message: Message, violation: Violation) -> bool:
+        self.steps += 1
+        self._log((message, thread.actor, thread.site, violation, None, None))
+        self._end(violation.verdict, f"{thread.actor}: {violation.rule}")
+        return False
+
+    def _watch_for_race(self, thread: SteppedThread) -> None:
+        message = thread.message
+        if not self._find_races or self.ending or message is None or not may_race(message):
+            return
+        accessing = self._accessing.setdefault(message.cell, [])
+        for other in accessing:
+            assert other.message is not None
+            if conflict(message, other.message):
+                return self._race(other, thread)
+        accessing.append(thread)
+
+    def _race(self, *pair: SteppedThread) -> None:
+        for thread in pair:
+            assert thread.message is not None
+            try:
+                self.process.answer(thread.message, self._cells.get(thread.message.cell))
+            except Violation as violation:  # A step that is also illegal is reported as that.
+                self._violate(thread, thread.message, violation)
+                return
+        for thread in pair:
+            self.show_pending(thread)
+        self._end("race", race_text([(t.actor, t.site, t.message) for t in pair if t.message]))
+
+    def _end(self, verdict: Verdict, explanation: str) -> None:
+        self.ending = Ending(verdict, explanation)

@@ -1,0 +1,131 @@
+"""What all commands share: their common options, their exit statuses, and how they print."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from ..actors.result import Result
+    from ..actors.scenario import Scenario
+
+VIOLATION, BAD_INPUT, INCONCLUSIVE = 1, 2, 3
+
+ScenarioArgument = Annotated[
+    str,
+    typer.Argument(metavar="SCENARIO", help="A built-in, file.py, file.py:function or file.js."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]
+Set = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter.")
+]
+Without = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Remove a protection; `list` names them.")
+]
+Trace = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Save the schedule (.jsonl or .jsonl.gz).")
+]
+Run = Annotated[
+    str | None, typer.Option(metavar="ID", help="Which run of a log: its id or its position.")
+]
+Tier = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="JavaScript's highest tier: interpreter, maglev, turbofan."),
+]
+Model = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="TurboFan's graph: click, c2, firm, graal, turbofan."),
+]
+MaxSteps = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="End a longer run as inconclusive. [default: 1,000,000]"),
+]
+Events = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="Show at most the last N events.")
+]
+
+_STYLES = {"bold": "bold", "dim": "dim", "red": "bold red", "green": "bold green"}
+_ACTOR_COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
+
+
+def paint(text: str, style: str) -> str:
+    """Colour on a terminal, and plain text in a pipe."""
+    if not text or not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return text
+    from rich.style import Style
+
+    name = _STYLES.get(style) or _ACTOR_COLOURS[int(style[5:]) % len(_ACTOR_COLOURS)]
+    return Style.parse(name).render(text)
+
+
+def width() -> int:
+    return shutil.get_terminal_size((140, 24)).columns
+
+
+def emit_json(data: Any) -> None:
+    # ASCII, so that it stays valid JSON in a pipe of any encoding.
+    print(json.dumps(data))
+
+
+@contextmanager
+def only_json(wanted: bool) -> Iterator[None]:
+    """Under --json, send whatever a scenario prints to standard error."""
+    with redirect_stdout(sys.stderr if wanted else sys.stdout):
+        yield
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Rows in aligned columns, the first as the heading."""
+    from ..traces.describe import printable
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    sizes = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, sizes)).rstrip() for row in cells]
+    return "\n".join([paint(lines[0], "bold"), *lines[1:]])
+
+
+def parameters(
+    scenario: "Scenario", settings: list[str] | None, **shorthands: str | None
+) -> dict[str, Any]:
+    """The values of --set, and of options such as --tier that stand for a parameter."""
+    texts = {name: text for name, text in shorthands.items() if text is not None}
+    for setting in settings or ():
+        name, equals, texts[name] = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, not {setting!r}")
+    return {name: scenario.parameter(name).accept(text, text=True) for name, text in texts.items()}
+
+
+def show(result: "Result", events: int | None) -> None:
+    from ..actors.report import report
+
+    print(report(result, width=width(), paint=paint, events=events))
+
+
+def replay_command(trace: str, scenario: "Scenario") -> str:
+    words = ["safepoint", "replay", trace]
+    if not scenario.builtin and scenario.reference:
+        words += ["--scenario", scenario.reference]
+    return shlex.join(words)
+
+
+def status(verdict: str) -> int:
+    return {"ok": 0, "inconclusive": INCONCLUSIVE}.get(verdict, VIOLATION)
+
+
+def show_printed(text: str) -> None:
+    """What a script printed. A terminal gets its control characters as text."""
+    from ..traces.describe import printable
+
+    if sys.stdout.isatty():
+        text = "\n".join(printable(line.expandtabs()) for line in text.split("\n"))
+    sys.stdout.write(text)

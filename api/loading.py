@@ -1,0 +1,104 @@
+"""Finding the scenario that a name or a path stands for."""
+
+import linecache
+import os
+import re
+import sys
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+
+from .actors.faults import located
+from .actors.scenario import Declare, Scenario
+from .protocol.errors import InputError, unknown
+from .scenarios import BUILTINS, builtin
+
+ScenarioLike = Scenario | Declare | str | os.PathLike[str]
+
+# The function follows the last colon, so the one in C:\x.py is part of the path.
+_PYTHON = re.compile(r"(?P<file>.*\.py)(?::(?P<function>[^:/\\]*))?", re.DOTALL)
+
+
+def load(reference: ScenarioLike) -> Scenario:
+    """A built-in's name, `file.py`, `file.py:function`, `file.js`, or the scenario itself."""
+    if isinstance(reference, Scenario):
+        return reference
+    if not isinstance(reference, str | os.PathLike):
+        return Scenario(reference)
+    text = os.fspath(reference)
+    if text in BUILTINS:
+        return builtin(text)
+    if match := _PYTHON.fullmatch(text):
+        found = _choose(Path(match["file"]), match["function"])
+    elif text.endswith(".js"):
+        from .javascript import javascript_scenario
+
+        found = javascript_scenario(Path(text))
+    elif Path(text).exists():
+        raise InputError(f"{text} is not a scenario: that is a built-in, a .py file or a .js file")
+    else:
+        raise unknown("scenario", text, BUILTINS)
+    found.reference = text
+    return found
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: the file is not UTF-8; save it as UTF-8") from None
+
+
+def scenarios_in(path: Path) -> dict[str, Scenario]:
+    """The scenarios that a Python file defines, by the names that it binds them to."""
+    return _marked(_execute(path))
+
+
+def _marked(module: ModuleType) -> dict[str, Scenario]:
+    found = {name: s for name, s in vars(module).items() if isinstance(s, Scenario)}
+    own = {name: s for name, s in found.items() if s.declare.__module__ == module.__name__}
+    return own or found
+
+
+def _choose(path: Path, function: str | None) -> Scenario:
+    module = _execute(path)
+    found = _marked(module)
+    if function:
+        if not callable(chosen := getattr(module, function, None)):
+            raise unknown(f"scenario in {path}", function, found)
+        return load(chosen)
+    if not found:
+        raise InputError(f"{path} has no function marked with @safepoint.scenario")
+    if len(found) > 1:
+        raise InputError(
+            f"{path} has {len(found)} scenarios ({', '.join(found)}); "
+            f"name one, as in {path}:{next(iter(found))}"
+        )
+    return next(iter(found.values()))
+
+
+def _execute(path: Path) -> ModuleType:
+    source, file = read_text(path), str(path.resolve())
+    try:
+        code = compile(source, file, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
+        raise InputError(f"{path}:{line}: syntax error: {cause}") from None
+    except (RecursionError, MemoryError):
+        raise InputError(f"{path}: the code is nested too deeply for Python") from None
+    linecache.checkcache(file)
+    # Not named after the file, which might be called `random.py` or `safepoint.py`.
+    module = ModuleType(f"_scenario_{sha256(os.fsencode(file)).hexdigest()[:8]}")
+    module.__file__ = file
+    sys.modules[module.__name__] = module
+    # As for a script, its neighbours can be imported; but they cannot shadow what is installed.
+    if (folder := os.path.dirname(file)) not in sys.path:
+        sys.path.append(folder)
+    try:
+        exec(code, vars(module))
+    except Exception as error:
+        raise located(error) from error.__cause__
+    return module

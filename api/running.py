@@ -1,0 +1,74 @@
+"""`run` and `replay`."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from .actors import replay as replaying
+from .actors.faults import catching_forgotten_awaits
+from .actors.recording import TracePath, record, seeded
+from .actors.result import Result
+from .actors.scenario import Scenario
+from .loading import ScenarioLike, load
+from .protocol import VERSION
+from .scenarios import BUILTINS, builtin
+from .traces.events import Event
+from .traces.sinks import LoggerSink
+
+
+def run(
+    scenario: ScenarioLike,
+    seed: int = 0,
+    *,
+    params: Mapping[str, object] | None = None,
+    without: Iterable[str] | None = None,
+    trace: TracePath | None = None,
+    max_steps: int | None = None,
+    logger: Any = None,
+) -> Result:
+    """Run the one schedule that the seed picks. The same arguments give the same trace."""
+    setup = load(scenario).configure(params, without)
+    max_steps = setup.scenario.max_steps if max_steps is None else max_steps
+    sinks = [] if logger is None else [LoggerSink(logger)]
+    schedule = seeded(seed, max_steps)
+    with catching_forgotten_awaits():
+        return record(setup, schedule, seed=seed, max_steps=max_steps, trace=trace, sinks=sinks)
+
+
+def replay(
+    path: TracePath, scenario: ScenarioLike | None = None, run: str | int | None = None
+) -> Result:
+    """Check every event of a trace. Raises Divergence at the first that differs.
+
+    The threads' code is re-run too if the scenario is built in or is passed here. Nothing that
+    the trace names is ever imported.
+    """
+    given = None if scenario is None else load(scenario)
+    return replaying.replay(
+        path, lambda start: given or _builtin_of(start), None if run is None else str(run)
+    )
+
+
+def _builtin_of(start: Event) -> Scenario | None:
+    """The built-in that wrote a trace, unless its code may have changed since."""
+    if start["builtin"] and start["safepoint"] == VERSION and start["scenario"] in BUILTINS:
+        found = builtin(start["scenario"])
+        if found.source_hash == start["source_hash"]:
+            return found
+    return None
+
+
+async def run_async(scenario: ScenarioLike, seed: int = 0, **options: Any) -> Result:
+    """`run`, on a worker thread."""
+    from anyio import to_thread
+
+    return await to_thread.run_sync(partial(run, scenario, seed, **options))
+
+
+async def replay_async(
+    path: TracePath, scenario: ScenarioLike | None = None, run: str | int | None = None
+) -> Result:
+    """`replay`, on a worker thread."""
+    from anyio import to_thread
+
+    return await to_thread.run_sync(replay, path, scenario, run)

@@ -1,0 +1,79 @@
+"""A thread's start and end, and the steps that touch no cell."""
+
+from typing import ClassVar
+
+from .errors import Verdict, Violation
+from .message import Answer, Cells, Message, check
+from .values import Record, Value
+
+
+class Life(Record, frozen=True):
+    started: bool = True
+    ended: bool = False
+    arguments: Value = ()
+
+
+def life_cell(thread: str) -> str:
+    return f"life:{thread}"
+
+
+class Start(Message, frozen=True):
+    arguments: Value
+    v8: ClassVar[str] = "base::Thread::Start"
+
+    def rule(self, life: Life) -> Answer:
+        check(not life.started, "a thread starts only once", "state")
+        return Life(arguments=self.arguments), None
+
+
+class WaitForStart(Message, frozen=True):
+    idle: ClassVar[bool] = True
+
+    def rule(self, life: Life) -> Answer:
+        return (Life(), life.arguments) if life.started else None
+
+
+class Exit(Message, frozen=True):
+    result: Value
+    parked: bool
+
+    def rule(self, life: Life) -> Answer:
+        check(self.parked, "a background thread must end Parked", "state")
+        return Life(ended=True), None
+
+
+class Join(Message, frozen=True):
+    v8: ClassVar[str] = "base::Thread::Join"
+
+    def rule(self, life: Life) -> Answer:
+        return (life, None) if life.ended else None
+
+    def waits_for(self, cells: Cells) -> tuple[str, ...]:
+        return (self.cell.partition(":")[2],)
+
+
+class PausePoint(Message, frozen=True):
+    point: str
+
+    def rule(self, nothing: None) -> Answer:
+        return None, None
+
+
+class Choose(Message, frozen=True):
+    """The one message without a rule: the schedule supplies the reply, in range(options)."""
+
+    label: str
+    options: int
+
+    def rule(self, nothing: None) -> Answer:
+        return None, 0
+
+
+class Fail(Message, frozen=True):
+    """A check on the thread's own side has failed."""
+
+    verdict: Verdict
+    text: str
+
+    def rule(self, nothing: None) -> Answer:
+        raise Violation(self.verdict, self.text)

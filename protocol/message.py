@@ -1,0 +1,75 @@
+"""A message is one atomic step on one cell, and carries the rule that answers it."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from msgspec import Struct, structs
+
+from .errors import Verdict, Violation
+from .values import Value, canonical, is_own
+
+# The cell's new value and the reply; or None, for "not yet".
+Answer: TypeAlias = tuple[Value, Value] | None
+Rule: TypeAlias = Callable[[Any, Value], Answer]
+Cells: TypeAlias = Mapping[str, Value]
+
+NO_CELL = ""
+
+_OWN_MESSAGES: dict[str, type["Message"]] = {}
+
+
+class Message(Struct, frozen=True):
+    """Subclass this, with fields that hold values and a pure `rule`, to add a kind of step."""
+
+    cell: str
+
+    # The V8 function that takes this step.
+    v8: ClassVar[str] = ""
+    # A thread that is blocked on this message counts as finished.
+    idle: ClassVar[bool] = False
+    # Set on the messages that can race. They also have an `atomic` field.
+    access: ClassVar[Literal["", "read", "write"]] = ""
+    # Microseconds on the virtual clock.
+    cost: ClassVar[int] = 1
+
+    def __init_subclass__(cls) -> None:
+        if is_own(cls):
+            _OWN_MESSAGES[cls.__name__] = cls
+
+    def rule(self, value: Any, /) -> Answer:
+        """Answer the message, given its cell's value. Raises Violation if it is illegal."""
+        raise NotImplementedError(f"the message {type(self).__name__} has no rule")
+
+    def waits_for(self, cells: Cells) -> tuple[str, ...]:
+        """While this is blocked: the threads that it needs, or nothing if any thread might do."""
+        return ()
+
+
+def check(condition: object, rule: str, verdict: Verdict = "invariant") -> None:
+    """V8's CHECK and DCHECK, for use in a rule."""
+    if not condition:
+        raise Violation(verdict, rule)
+
+
+def identity(message: Message) -> tuple[str, str, bytes]:
+    """A key that is equal exactly when two messages are the same."""
+    kind = type(message)
+    return kind.__module__, kind.__qualname__, canonical(structs.astuple(message))
+
+
+@cache
+def own_messages() -> Mapping[str, type[Message]]:
+    """Every message of the protocol, by name."""
+    package = import_module(__name__.rpartition(".")[0])
+    for module in iter_modules(package.__path__):
+        import_module(f"{package.__name__}.{module.name}")
+    return _OWN_MESSAGES
+
+
+def sibling(cell: str, name: str) -> str:
+    """The cell or thread `name` of the isolate that `cell` belongs to."""
+    _, at, isolate = cell.partition("@")
+    return name + at + isolate

@@ -1,0 +1,171 @@
+"""Events and waits in a few words."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import structs
+
+from ..protocol.message import Message
+from ..protocol.thread_state import PARKED, ThreadState
+from ..protocol.values import to_json
+from .events import RESERVED, Event
+from .formatter import kind_name
+
+_LONGEST_VALUE = 60
+
+
+def cell_name(cell: str) -> str:
+    """A cell's name without the prefix that says what kind it is."""
+    return cell.partition(":")[2] or cell
+
+
+def show(data: Any) -> str:
+    """An encoded value, much as Python writes it."""
+    text = _show(data)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
+
+
+def _show(data: Any) -> str:
+    match data:
+        case list():
+            return f"({', '.join(map(_show, data))})"
+        case {"type": name, **fields}:
+            return f"{name}({', '.join(f'{k}={_show(v)}' for k, v in fields.items())})"
+        case {"float": text} | {"blob": text}:
+            return str(text)
+        case {"set": list(items)}:
+            return f"{{{', '.join(map(_show, items))}}}"
+    return repr(data)
+
+
+def printable(text: str) -> str:
+    """The text with control characters escaped, so that a terminal only displays it."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _name(event: Event) -> str:
+    return cell_name(event["cell"])
+
+
+def _transition(event: Event) -> str:
+    if event["now"] != event["reply"]:
+        return str(event["event"])
+    return f"{event['event']} refused: {ThreadState(event['reply'])}"
+
+
+def _poll(event: Event) -> str:
+    quiet = not event["reply"] or event["reply"] & PARKED
+    return "poll" if quiet else f"poll sees {ThreadState(event['reply'])}"
+
+
+def _locked(event: Event) -> str:
+    if event["reply"] is False:
+        return f"{_name(event)} is busy"
+    depth = event["now"]["depth"]
+    return f"lock {_name(event)}" + (f" (depth {depth})" if depth > 1 else "")
+
+
+_STEPS: dict[str, Callable[[Event], str]] = {
+    "Park": _transition,
+    "Unpark": _transition,
+    "Poll": _poll,
+    "SetSafepointRequested": lambda e: f"flag {_name(e)} ({ThreadState(e['reply'])})",
+    "ClearSafepointRequested": lambda e: f"unflag {_name(e)}",
+    "SetCollectionRequested": lambda e: f"ask {_name(e)} to collect ({ThreadState(e['reply'])})",
+    "WaitUntilRunningThreadsInSafepoint": lambda e: f"world stopped ({e['running']} waited for)",
+    "NotifyPark": lambda e: f"NotifyPark ({e['now']['stopped']} stopped)",
+    "NotifyStopped": lambda e: f"stop at the poll ({e['now']['stopped']} stopped)",
+    "WaitInSafepoint": lambda e: "wake from WaitInSafepoint",
+    "WaitInUnpark": lambda e: "wake from WaitInUnpark",
+    "EnterSafepointScope": lambda e: "enter safepoint" + (" (nested)" * (e["reply"] is None)),
+    "LeaveSafepointScope": lambda e: "leave safepoint" + (" (nested)" * (e["reply"] is None)),
+    "BeginCollection": lambda e: f"collect ({e['reason']})",
+    "EndCollection": lambda e: "objects moved",
+    "BlockForCollection": lambda e: "request lapsed" if e["reply"] is None else "join the waiters",
+    "AwaitCollection": lambda e: "wake: collected" if e["reply"] else "wake: no collection",
+    "Allocate": lambda e: "allocate" if e["reply"] else "allocate: the heap is full",
+    "AccessHeap": lambda e: "access the heap",
+    "Lock": _locked,
+    "TryLock": _locked,
+    "Unlock": lambda e: f"unlock {_name(e)}" + (" (still held)" if e["now"] else ""),
+    "Read": lambda e: f"read {_name(e)} -> {show(e['reply'])}",
+    "Write": lambda e: f"write {_name(e)} = {show(e['value'])}",
+    "WaitUntil": lambda e: f"saw {_name(e)} == {show(e['value'])}",
+    "CompareExchange": lambda e: (
+        f"{'swap' if e['reply'] else 'fail to swap'} {_name(e)}: "
+        f"{show(e['expected'])} to {show(e['value'])}"
+    ),
+    "RequestInterrupt": lambda e: f"raise {e['interrupt']}",
+    "FetchInterrupts": lambda e: f"interrupts: {', '.join(e['reply']) or 'none'}",
+    "PostTask": lambda e: f"post {e['task']}",
+    "PopTask": lambda e: f"run {e['reply'][0]}" if e["reply"] else "no foreground task",
+    "Start": lambda e: f"start {_name(e)}",
+    "WaitForStart": lambda e: "started",
+    "Join": lambda e: f"joined {_name(e)}",
+    "Exit": lambda e: "exit" if e["result"] is None else f"return {show(e['result'])}",
+    "PausePoint": lambda e: f"[{e['point']}]",
+    "Choose": lambda e: f"{e['label']}: {('no', 'yes')[e['reply']] if _asks(e) else e['reply']}",
+    "slow_path": lambda e: f"slow path: {e['function'].rpartition('::')[2]}",
+    "v8": lambda e: f"{e['function']}",
+    "print": lambda e: f"print {e['text']}",
+    "job": lambda e: (
+        f"{e['tier']} job for {e['function']}: {e['stage']}"
+        + (f" ({e['reason']})" if e.get("reason") else "")
+    ),
+}
+
+_WAITS: dict[str, Callable[[Event], str]] = {
+    "Lock": lambda e: f"locking {_name(e)}",
+    "WaitUntil": lambda e: f"waiting until {_name(e)} == {show(e['value'])}",
+    "Join": lambda e: f"joining {_name(e)}",
+    "WaitUntilRunningThreadsInSafepoint": lambda e: "waiting for Running threads to stop",
+    "WaitInSafepoint": lambda e: "asleep in a safepoint",
+    "WaitInUnpark": lambda e: "unparking during a safepoint",
+    "AwaitCollection": lambda e: "awaiting a collection",
+    "PopTask": lambda e: "waiting for a foreground task",
+    "WaitForStart": lambda e: "not started",
+}
+
+_BOOKKEEPING = frozenset({"cell", "owner", "parked", "parked_on_heap", "atomic", "main"})
+
+
+def _asks(choice: Event) -> bool:
+    return bool(choice["options"] == 2 and choice["label"] != "choice")
+
+
+def _call(kind: str, event: Event) -> str:
+    """The form for any kind that has no words of its own."""
+    cell = event.get("cell", "")
+    parts = [cell_name(cell)] if ":" in cell and not cell.startswith("state:") else []
+    parts += [f"{k}={show(v)}" for k, v in event.items() if k not in RESERVED | _BOOKKEEPING]
+    return f"{kind}({', '.join(parts)})" if parts else kind
+
+
+def _wait(kind: str, event: Event) -> str:
+    return _WAITS[kind](event) if kind in _WAITS else f"waiting in {_call(kind, event)}"
+
+
+def describe(event: Event) -> str:
+    """What an actor did in an event. Pass it through `printable` for a terminal."""
+    kind = event["event"]
+    if kind == "blocked":
+        return f"blocked: {_wait(event['on'], event)}"
+    if kind == "pending":
+        return f"about to {event['on'].lower()} {_name(event)}"
+    if "violation" in event:
+        attempt = "" if kind == "Fail" else f"{_call(kind, event)}: "
+        return f"!! {attempt}{event['rule']}"
+    if kind in _STEPS:
+        try:
+            return _STEPS[kind](event)
+        except (KeyError, TypeError, ValueError):
+            pass  # A replaced rule may reply with anything, and a note may have any fields.
+    reply = event.get("reply")
+    return _call(kind, event) + ("" if reply is None else f" -> {show(reply)}")
+
+
+def describe_wait(message: Message) -> str:
+    fields = {name: to_json(value) for name, value in structs.asdict(message).items()}
+    return _wait(kind_name(type(message)), fields)

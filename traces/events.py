@@ -1,0 +1,84 @@
+"""The shape of a trace: one flat JSON object per event."""
+
+import linecache
+from functools import lru_cache
+from pathlib import PurePath
+from typing import Any, TypeAlias
+
+from msgspec import Struct
+
+from ..protocol.message import Message
+from ..protocol.values import Value
+
+FORMAT = 1
+
+Event: TypeAlias = dict[str, Any]
+# A file and a line; and the line's text, where the file is not Python that is running.
+Site: TypeAlias = tuple[str, int] | tuple[str, int, str]
+
+
+class Note(Struct):
+    kind: str
+    values: dict[str, Value]
+
+
+class Marker(Struct, frozen=True):
+    """Stands in an Entry for the reply, where there is none."""
+
+    event: str
+
+
+BLOCKED = Marker("blocked")
+PENDING = Marker("pending")
+NOTE = Marker("note")
+DECLARATION = Marker("declaration")
+
+# What a driver writes down, cheaply, to be made into an event later or never: the message, the
+# actor, its site, the reply (or a Marker, or a Violation), the cell's new value, and the time in
+# microseconds (None on the virtual clock).
+Entry: TypeAlias = tuple[Message | Note, str, Site, Any, Value, int | None]
+
+# The events that no thread sends, with their keys after `event`, `run` and `seq`.
+DECLARATIONS: dict[str, tuple[str, ...]] = {
+    "start": (
+        *("format", "safepoint", "scenario", "builtin", "source_hash"),
+        *("driver", "seed", "params", "without", "max_steps"),
+    ),
+    "cell": ("cell", "service", "now"),
+    "thread": ("actor", "kind"),
+    "source": ("at", "text"),
+    "schema": ("kind", "fields", "step"),
+    "loop": (),
+    "standing": ("actor", "state", "status", "at", "text", "wait", "waits_for"),
+    "end": ("verdict", "explanation", "steps"),
+}
+
+# Keys that a message or note cannot have: ours, those of structlog's processors, and those that
+# the standard library's LogRecord refuses.
+RESERVED = frozenset(
+    """event run seq t actor at v8 on reply now violation rule digest
+    timestamp level level_number logger exception exc_info stack stack_info thread thread_name
+    process process_name pathname filename module func_name qual_name qual_module lineno
+    name msg args message asctime""".split()  # noqa: SIM905
+)
+
+
+def declaration(kind: str, /, **fields: Any) -> Entry:
+    """The entry for one of DECLARATIONS. Its fields are JSON already."""
+    return Note(kind, fields), "", ("", 0), DECLARATION, None, None
+
+
+def thread_of(actor: str) -> str:
+    """The thread whose identity an actor has: the GC actor acts as main."""
+    return f"main{actor[2:]}" if actor.partition("@")[0] == "gc" else actor
+
+
+@lru_cache(maxsize=1024)
+def short_name(file: str) -> str:
+    """A file's name alone, so that a trace is the same bytes on any machine."""
+    return PurePath(file).name
+
+
+def source_line(site: Site) -> str:
+    text = site[2] if len(site) == 3 else linecache.getline(site[0], site[1])
+    return text.strip()[:200]

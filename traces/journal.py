@@ -1,0 +1,103 @@
+"""A run's log: drivers append entries, and the journal renders them for whoever listens."""
+
+from collections.abc import Container, Sequence
+from typing import Protocol
+from zlib import crc32
+
+from msgspec import json
+
+from ..protocol.message import Message
+from .events import NOTE, Entry, Event, Note, declaration
+from .formatter import Formatter
+
+# A longer run keeps only its last entries in memory.
+KEPT_ENTRIES = 100_000
+_KEPT_TAIL = 500
+
+_ENCODER = json.Encoder()
+
+
+class Sink(Protocol):
+    def write(self, events: list[Event], lines: bytes) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Journal:
+    def __init__(
+        self, run: str, sinks: Sequence[Sink] = (), replaced: Container[type[Message]] = ()
+    ) -> None:
+        self.run = run
+        # Drivers append to this list, and call `flush` now and then.
+        self.entries: list[Entry] = []
+        # False once early entries have been dropped.
+        self.whole = True
+        self.printed: list[str] = []
+        self.probes: list[str] = []
+        self._sinks = sinks
+        self._replaced = replaced
+        self._formatter = Formatter(run, replaced)
+        self._digest = 0
+        self._kept: list[Entry] = []
+
+    def flush(self) -> None:
+        entries = self.entries.copy()
+        self.entries.clear()
+        for entry in entries:
+            if entry[3] is NOTE:
+                self._gather(entry[0])  # type: ignore[arg-type]
+        self._kept += entries
+        if len(self._kept) > (KEPT_ENTRIES if self.whole else 2 * _KEPT_TAIL):
+            self.whole = False
+            del self._kept[:-_KEPT_TAIL]
+        if self._sinks:
+            sinks, self._sinks = self._sinks, ()
+            try:
+                self._digest = _render(self._formatter, entries, self._digest, sinks)
+            except BaseException:
+                # Whatever came next would follow a gap, so the trace ends here.
+                for sink in sinks:
+                    sink.close()
+                raise
+            self._sinks = sinks
+
+    def end(self, verdict: str, explanation: str, steps: int) -> None:
+        self.entries.append(
+            declaration("end", verdict=verdict, explanation=explanation, steps=steps)
+        )
+
+    def close(self) -> None:
+        self.flush()
+        sinks, self._sinks = self._sinks, ()
+        for sink in sinks:
+            sink.close()
+
+    def events(self) -> list[Event]:
+        """The events so far; of a run that is not `whole`, only the last, numbered afresh."""
+        events = Formatter(self.run, self._replaced).format([*self._kept, *self.entries])
+        if self.whole and events and events[-1]["event"] == "end":
+            events[-1]["digest"] = digest_text(crc32(_ENCODER.encode_lines(events)))
+        return events
+
+    def _gather(self, note: Note) -> None:
+        if note.kind == "print":
+            self.printed.append(note.values["text"])
+        elif note.kind == "probe":
+            self.probes.append(note.values["json"])
+
+
+def digest_text(digest: int) -> str:
+    return f"{digest:08x}"
+
+
+def _render(formatter: Formatter, entries: list[Entry], digest: int, sinks: Sequence[Sink]) -> int:
+    events = formatter.format(entries)
+    lines = _ENCODER.encode_lines(events)
+    digest = crc32(lines, digest)
+    if events and events[-1]["event"] == "end":
+        # The rules do not constrain every key, so a checksum covers the rest.
+        events[-1]["digest"] = digest_text(digest)
+        lines = _ENCODER.encode_lines(events)
+    for sink in sinks:
+        sink.write(events, lines)
+    return digest

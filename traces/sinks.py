@@ -1,0 +1,81 @@
+"""Where events go: a file, or a structlog pipeline."""
+
+import gzip
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from ..protocol.errors import InputError
+from .events import Event
+
+_FIRST_BYTES = b'{"event":"start","run":"'
+
+
+class LoggerSink:
+    """Passes each event through a structlog logger, and so through its processors."""
+
+    def __init__(self, logger: Any) -> None:
+        self._logger = logger
+
+    def write(self, events: list[Event], lines: bytes) -> None:
+        for event in events:
+            self._logger.info(**event)
+
+    def close(self) -> None:
+        pass
+
+
+def json_lines_logger(file: IO[bytes]) -> Any:
+    """A structlog logger that renders with msgspec. It ignores the global configuration."""
+    import structlog
+    from msgspec import json
+
+    return structlog.wrap_logger(
+        structlog.BytesLogger(file),  # type: ignore[arg-type]
+        processors=[lambda logger, method, event: json.encode(event)],
+        wrapper_class=structlog.make_filtering_bound_logger(0),
+        context_class=dict,
+    ).bind(event=None)  # Bound first, so that the key comes first on each line.
+
+
+class FileSink:
+    """Writes the lines that `json_lines_logger` would, a batch at a time."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        with self._naming_the_file():
+            _check_replaceable(self.path)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._raw = self.path.open("wb")
+        self._file: Any = self._raw
+        if self.path.suffix == ".gz":
+            # No name and no time in the header: the same run gives the same bytes.
+            self._file = gzip.GzipFile("", "wb", 3, self._raw, mtime=0)
+
+    def write(self, events: list[Event], lines: bytes) -> None:
+        with self._naming_the_file():
+            self._file.write(lines)
+            self._file.flush()
+
+    def close(self) -> None:
+        with self._naming_the_file(), self._raw:
+            self._file.close()
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"cannot write {self.path}: {error.strerror}") from None
+
+
+def _check_replaceable(path: Path) -> None:
+    if not path.is_file() or not path.stat().st_size:
+        return
+    opener: Any = gzip.open if path.suffix == ".gz" else open
+    with suppress(EOFError, gzip.BadGzipFile), opener(path, "rb") as file:
+        if file.read(len(_FIRST_BYTES)) == _FIRST_BYTES:
+            return
+    raise InputError(f"{path} exists and is not a trace, so it will not be overwritten")
