@@ -128,22 +128,6 @@ class Handler(Struct, frozen=True):
     target: int
 
 
-class Computed(Struct, frozen=True):
-    """A value in a literal that is no constant. A later instruction stores it in the copy."""
-
-
-class ObjectLiteral(Struct, frozen=True):
-    """Each value is a primitive, `Computed()` or a nested literal."""
-
-    properties: tuple[tuple[str, Any], ...]
-
-
-class ArrayLiteral(Struct, frozen=True):
-    """Each element is a primitive, the hole, `Computed()` or a nested literal."""
-
-    elements: tuple[Any, ...]
-
-
 class Bytecode(Struct, frozen=True, eq=False):
     """One function. An offset is an index into `instructions`.
 

@@ -4,6 +4,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from ...protocol.objects import Ref
 from .bytecode import Bytecode
 
 
@@ -17,23 +18,23 @@ class Hint(IntEnum):
 
 
 class PropertyFeedback(Struct, frozen=True):
-    """The receivers' maps, by id. None at all means megamorphic, or a primitive receiver."""
+    """The receivers' maps. None at all means megamorphic, or a primitive receiver."""
 
-    maps: tuple[int, ...]
+    maps: tuple[Ref, ...]
     out_of_bounds: bool = False  # A keyed access met a hole, or an index past the end.
 
 
 class CallFeedback(Struct, frozen=True):
-    """The only callee seen, by its object id, or None if there were several."""
+    """The only callee seen, or None if there were several."""
 
-    target: int | None
+    target: Ref | None
     builtin: str | None = None  # Its name if it is built in, such as "Math.sqrt".
 
 
 class LiteralFeedback(Struct, frozen=True):
-    """The allocation site, by id, or None while the literal has no boilerplate."""
+    """The allocation site, or None while the literal has no boilerplate."""
 
-    site: int | None
+    site: Ref | None
 
 
 Feedback = Hint | PropertyFeedback | CallFeedback | LiteralFeedback | None
@@ -42,8 +43,8 @@ Feedback = Hint | PropertyFeedback | CallFeedback | LiteralFeedback | None
 class FunctionSnapshot(Struct, frozen=True, eq=False):
     """A function as a job sees it. `feedback[offset]` is None if that instruction never ran."""
 
-    function: int  # The closure's object id.
+    function: Ref
     bytecode: Bytecode
     feedback: tuple[Feedback, ...]
-    # Small monomorphic call targets, by object id, for inlining. Their own `callees` are empty.
-    callees: dict[int, "FunctionSnapshot"] = {}
+    callees: dict[Ref, "FunctionSnapshot"] = {}  # Small monomorphic targets, for inlining.
+    globals: dict[str, Ref] = {}  # The cells of the globals that the bytecode names.

@@ -1,0 +1,221 @@
+"""Refuses, before the run, unsupported syntax and the errors that the grammar lets through.
+
+Errors about names are found with the scopes, and misplaced jumps by the bytecode generator.
+"""
+
+from collections.abc import Callable, Iterator
+
+from tree_sitter import Node
+
+from .source import Source, field, parts, tokens, unwrap, walk
+
+MAX_NESTING = 1000
+
+FUNCTIONS = frozenset(
+    {"function_declaration", "function_expression", "arrow_function", "method_definition"}
+)
+_SUPPORTED = FUNCTIONS | frozenset(
+    """
+    program expression_statement variable_declaration lexical_declaration variable_declarator
+    statement_block empty_statement if_statement else_clause for_statement for_in_statement
+    while_statement do_statement switch_statement switch_body switch_case switch_default
+    break_statement continue_statement return_statement throw_statement try_statement catch_clause
+    finally_clause labeled_statement statement_identifier debugger_statement formal_parameters
+    identifier property_identifier shorthand_property_identifier this true false null undefined
+    number string string_fragment escape_sequence template_string template_substitution array
+    object pair computed_property_name parenthesized_expression sequence_expression arguments
+    assignment_expression augmented_assignment_expression binary_expression unary_expression
+    update_expression ternary_expression member_expression subscript_expression call_expression
+    new_expression
+    """.split()  # noqa: SIM905
+)
+_NAMES = {
+    "array_pattern": "destructuring",
+    "object_pattern": "destructuring",
+    "assignment_pattern": "a default parameter",
+    "rest_pattern": "a rest parameter",
+    "regex": "a regular expression",
+    "meta_property": "new.target or import.meta",
+    "import_statement": "import (a file is a classic script)",
+    "export_statement": "export (a file is a classic script)",
+}
+_MODIFIERS = {
+    "async": "an async function",
+    "get": "a getter",
+    "set": "a setter",
+    "*": "a generator",
+    "static": "static",
+    "await": "for await",
+    "using": "using",
+    "=": "an initialiser in the head of this loop",
+}
+_LOOSE_OPERANDS = frozenset(
+    {"assignment_expression", "augmented_assignment_expression", "arrow_function"}
+)
+
+
+def check_syntax(source: Source) -> None:
+    if source.root.has_error:
+        _refuse_broken(source)
+    for node, depth in walk(source.root):
+        if depth > MAX_NESTING:
+            raise source.unsupported(node, f"nesting deeper than {MAX_NESTING:,} levels")
+        if not node.is_named:
+            continue
+        if node.type not in _SUPPORTED:
+            raise source.unsupported(node, _NAMES.get(node.type, node.type.replace("_", " ")))
+        for check in _CHECKS.get(node.type, ()):
+            check(source, node)
+
+
+def _refuse_broken(source: Source) -> None:
+    node = source.root
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    if node.is_missing:
+        raise source.syntax_error(node, f"expected {node.type!r}")
+    shown = source.text(node).partition("\n")[0][:40]
+    raise source.syntax_error(node, f"cannot parse {shown!r}")
+
+
+def _no_modifiers(source: Source, node: Node) -> None:
+    for token in tokens(node):
+        if token.type in _MODIFIERS:
+            raise source.unsupported(token, _MODIFIERS[token.type])
+
+
+def _assignable(source: Source, node: Node) -> None:
+    target = unwrap(node.child_by_field_name("left") or field(node, "argument"))
+    if target.type == "undefined":
+        raise source.unsupported(target, "assigning to undefined")
+    if target.type.endswith("_pattern"):
+        raise source.unsupported(target, "destructuring")
+    if target.type not in ("identifier", "member_expression", "subscript_expression"):
+        raise source.syntax_error(target, "Invalid left-hand side in assignment")
+
+
+def _operator(node: Node) -> str:
+    return field(node, "operator").type if node.type == "binary_expression" else ""
+
+
+def _binary(source: Source, node: Node) -> None:
+    left, right, operator = field(node, "left"), field(node, "right"), _operator(node)
+    if operator == "**" and left.type == "unary_expression":
+        raise source.syntax_error(left, "a unary operator before ** needs parentheses")
+    mixed = {operator, _operator(left), _operator(right)}
+    if "??" in mixed and mixed & {"&&", "||"}:
+        raise source.syntax_error(node, "mixing ?? with && or || needs parentheses")
+    _operand(source, left)
+    _operand(source, right)
+
+
+def _operand(source: Source, node: Node) -> None:
+    if node.type in _LOOSE_OPERANDS:
+        raise source.syntax_error(node, "this operand needs parentheses")
+
+
+def _unary(source: Source, node: Node) -> None:
+    if field(node, "operator").type == "delete":
+        raise source.unsupported(node, "delete")
+    _operand(source, field(node, "argument"))
+
+
+def _call(source: Source, node: Node) -> None:
+    if field(node, "arguments").type == "template_string":
+        raise source.unsupported(node, "a tagged template")
+    _operand(source, field(node, "function"))
+
+
+def _no_leading_comma(source: Source, node: Node) -> None:
+    before = ","
+    for token in tokens(node)[1:]:
+        if token.type == before == ",":
+            raise source.syntax_error(token, "Unexpected token ','")
+        before = token.type
+
+
+def _same_line(source: Source, before: Node, after: Node) -> None:
+    if "\n" in source.between(before.end_byte, after.start_byte):
+        raise source.syntax_error(after, f"Illegal newline before {source.text(after)[:40]!r}")
+
+
+def _arrow(source: Source, node: Node) -> None:
+    _same_line(source, *tokens(node)[-3:-1])
+
+
+def _leftmost(node: Node) -> Iterator[Node]:
+    while node.child_count:
+        node = node.children[0]
+        yield node
+
+
+def _expression_statement(source: Source, node: Node) -> None:
+    """The grammar reads some blocks and declarations as expressions, which they never are."""
+    for first in _leftmost(node):
+        if first.type == "object":
+            raise source.unsupported(first, "a statement that starts like an object literal")
+        if first.type == "function_expression":
+            raise source.syntax_error(first, "Function statements require a function name")
+
+
+def _single_statement(source: Source, node: Node) -> None:
+    body = parts(node)[0] if node.type == "else_clause" else None
+    body = body or node.child_by_field_name("body") or field(node, "consequence")
+    if body.type == "lexical_declaration":
+        raise source.syntax_error(body, "Lexical declaration cannot appear in a single statement")
+    if body.type == "function_declaration":
+        raise source.unsupported(body, "a function declaration as the body of a statement")
+
+
+def _const(source: Source, node: Node) -> None:
+    if field(node, "kind").type == "const":
+        for declarator in parts(node):
+            if declarator.child_by_field_name("value") is None:
+                raise source.syntax_error(declarator, "Missing initializer in const declaration")
+
+
+def _try(source: Source, node: Node) -> None:
+    if len(parts(node)) == 1:
+        raise source.syntax_error(node, "Missing catch or finally after try")
+
+
+def _switch(source: Source, node: Node) -> None:
+    defaults = [clause for clause in parts(node) if clause.type == "switch_default"]
+    if len(defaults) > 1:
+        raise source.syntax_error(defaults[1], "More than one default clause in switch statement")
+
+
+def _property(source: Source, node: Node) -> None:
+    if "\\" in source.text(node):
+        raise source.unsupported(node, "an escape in a name")
+
+
+_CHECKS: dict[str, tuple[Callable[[Source, Node], None], ...]] = {
+    "function_declaration": (_no_modifiers,),
+    "function_expression": (_no_modifiers,),
+    "method_definition": (_no_modifiers,),
+    "arrow_function": (_no_modifiers, _arrow),
+    "assignment_expression": (_assignable,),
+    "augmented_assignment_expression": (_assignable,),
+    "update_expression": (_assignable,),
+    "binary_expression": (_binary,),
+    "unary_expression": (_unary,),
+    "call_expression": (_call,),
+    "arguments": (_no_leading_comma,),
+    "object": (_no_leading_comma,),
+    "throw_statement": (lambda source, node: _same_line(source, *tokens(node)[:2]),),
+    "expression_statement": (_expression_statement,),
+    "for_in_statement": (_no_modifiers, _assignable, _single_statement),
+    "for_statement": (_single_statement,),
+    "while_statement": (_single_statement,),
+    "do_statement": (_single_statement,),
+    "if_statement": (_single_statement,),
+    "else_clause": (_single_statement,),
+    "labeled_statement": (_single_statement,),
+    "lexical_declaration": (_const,),
+    "try_statement": (_try,),
+    "switch_body": (_switch,),
+    "identifier": (_property,),
+    "property_identifier": (_property,),
+    "shorthand_property_identifier": (_property,),
+}
