@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .actors.scenario import Scenario as Scenario
     from .actors.scenario import scenario as scenario
     from .actors.thread import Thread as Thread
+    from .diagnosis import diagnose as diagnose
     from .loading import load as load
     from .protocol.errors import InputError as InputError
     from .protocol.errors import ScenarioError as ScenarioError
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
     from .running import run as run
     from .running import run_async as run_async
     from .traces.audit import Divergence as Divergence
+    from .traces.dumps.diagnosis import Diagnosis as Diagnosis
 
 _HOMES = {
+    "Diagnosis": "traces.dumps.diagnosis",
     "Divergence": "traces.audit",
     "InputError": "protocol.errors",
     "Isolate": "actors.isolate",
@@ -44,6 +47,7 @@ _HOMES = {
     "ThreadState": "protocol.thread_state",
     "Variable": "actors.process",
     "Violation": "protocol.errors",
+    "diagnose": "diagnosis",
     "load": "loading",
     "replay": "running",
     "replay_async": "running",

@@ -18,6 +18,7 @@ COMMANDS = (
     "list",
     "run",
     "replay",
+    "diagnose",
 )
 
 

@@ -1,0 +1,1 @@
+"""Thread dumps of hung processes: read them, and say who waits for whom."""

@@ -1,0 +1,86 @@
+"""A diagnosis as text for a terminal."""
+
+from collections import Counter
+from collections.abc import Iterator
+from textwrap import fill
+
+from .diagnosis import Bug, Diagnosis, ThreadSummary, Wait
+
+_WIDTH = 100
+
+
+def report(found: Diagnosis) -> str:
+    head = fill(f"{found.diagnosis}: {found.summary}", _WIDTH, subsequent_indent="  ")
+    parts = (
+        [head],
+        _waits(found),
+        _other_threads(found),
+        _bug("Known bug", found.bug),
+        _bug("Not confirmed, but it resembles", found.resembles),
+        found.advice,
+        _capture(found.capture),
+    )
+    return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
+
+
+def _waits(found: Diagnosis) -> Iterator[str]:
+    roles = {thread.name: thread.role for thread in found.threads}
+    ring = [wait for wait in found.waits if wait.thread in found.cycle]
+    for index, wait in enumerate(ring):
+        lines = list(_wait(wait, roles))
+        yield ("+-> " if index == 0 else "|   ") + lines[0]
+        yield from ("|   " + line for line in lines[1:])
+    if ring:
+        yield "+---'"
+    else:
+        for wait in found.waits:
+            yield from ("    " + line for line in _wait(wait, roles))
+
+
+def _wait(wait: Wait, roles: dict[str, str]) -> Iterator[str]:
+    yield f"{wait.thread}: {roles[wait.thread]}"
+    yield f"  seen      waits for {wait.waits_for}, in {wait.frame}"
+    if wait.on:
+        yield f"  {wait.evidence:<9} needs {', '.join(wait.on)}: {wait.why}"
+
+
+def _other_threads(found: Diagnosis) -> Iterator[str]:
+    shown = set(found.cycle or (wait.thread for wait in found.waits))
+    rest = [thread for thread in found.threads if thread.name not in shown]
+    if rest:
+        yield "Other threads:" if shown else "Threads:"
+    for thread in rest:
+        if thread.state != "idle" or thread.role not in ("helper", "pool worker"):
+            yield f"  {thread.name}: {thread.role}, {_doing(thread)}"
+    idle = Counter(
+        t.role for t in rest if t.state == "idle" and t.role in ("helper", "pool worker")
+    )
+    if idle:
+        yield "  idle: " + ", ".join(f"{n} {role}{'s' * (n > 1)}" for role, n in idle.items())
+
+
+def _doing(thread: ThreadSummary) -> str:
+    if thread.state == "unknown":
+        return "no names in its frames"
+    doing = f"waits for {thread.waits_for}," if thread.state == "waiting" else thread.state
+    return f"{doing} in {thread.frame}"
+
+
+def _bug(title: str, bug: Bug | None) -> Iterator[str]:
+    if bug:
+        yield f"{title}: {bug.scenario}"
+        yield f"  {bug.title}"
+        yield f"  report      {bug.report or 'none: the gallery constructs this case'}"
+        yield fill(
+            f"  workaround  {bug.workaround}",
+            _WIDTH,
+            subsequent_indent=" " * 14,
+            break_on_hyphens=False,
+        )
+        yield f"  reproduce   {bug.reproduce}"
+
+
+def _capture(commands: tuple[str, ...]) -> Iterator[str]:
+    if commands:
+        yield "Capture every thread, while the process hangs, with one of:"
+        yield from (f"  {command}" for command in commands)
