@@ -13,6 +13,14 @@ from ..protocol.collection_barrier import (
 from ..protocol.heap import Allocate, BeginCollection, EndCollection
 from ..protocol.lifecycle import Choose
 from ..protocol.message import NO_CELL
+from ..protocol.requested_gc import (
+    AwaitCollectionOfKind,
+    IsStillRequested,
+    RequestedGC,
+    RequestedGCKind,
+    ResumeThreadsAwaitingKind,
+    TryRequestGCKind,
+)
 from ..protocol.tasks import PostTask, RequestInterrupt
 from ..protocol.thread_state import (
     PARKED,
@@ -20,9 +28,10 @@ from ..protocol.thread_state import (
     SetCollectionRequested,
     state_cell,
 )
-from . import local_heap, safepoint
+from . import global_safepoint, local_heap, safepoint
 
 if TYPE_CHECKING:
+    from .isolate import Isolate
     from .thread import Thread
 
 GC_REQUEST = "GC_REQUEST"
@@ -32,53 +41,102 @@ GC_TASK = "BackgroundCollectionInterruptTask"
 async def pause(thread: "Thread", reason: str) -> None:
     """One collection. The GC actor takes these steps under main's identity."""
     isolate = thread.isolate
-    await safepoint.enter(thread)
+    is_shared = isolate.shared_space_isolate is isolate
+    await (global_safepoint.enter if is_shared else safepoint.enter)(thread)
+    if isolate.later_barrier and reason == "last resort":
+        # V8 collects two to seven times, until no weak callback frees more.
+        await _move_objects(thread, reason)
+        await _move_objects(thread, reason)
+        await thread.exchange(ResumeThreadsAwaitingKind(isolate.collection_barrier, "last resort"))
+    else:
+        await _move_objects(thread, reason)
+    await (global_safepoint.leave if is_shared else safepoint.leave)(thread)
+
+
+async def _move_objects(thread: "Thread", reason: str) -> None:
+    isolate = thread.isolate
     await thread.exchange(BeginCollection(isolate.heap, reason))
     for callback in await thread.exchange(EndCollection(isolate.heap)):
         with thread.disallow_safepoints():
             await thread.invoke(callback, isolate.tasks[callback], ())
     await thread.exchange(ClearCollectionRequested(thread.state_cell))
-    await thread.exchange(ResumeThreadsAwaitingCollection(isolate.collection_barrier))
-    await safepoint.leave(thread)
+    if isolate.later_barrier:
+        await thread.exchange(ResumeThreadsAwaitingKind(isolate.collection_barrier, "major"))
+    else:
+        await thread.exchange(ResumeThreadsAwaitingCollection(isolate.collection_barrier))
 
 
 async def collect_for_background(thread: "Thread") -> None:
-    thread.slow_path("Heap::CollectGarbageForBackground")
-    await thread.hand_over(pause(thread, "background allocation failure"))
+    # Later V8 seems to skip the collection if no kind is pending, but then a CollectionRequested
+    # bit left by a cancellation would make Park spin. So the bit always means a collection.
+    barrier = thread.isolate.collection_barrier
+    later = thread.isolate.later_barrier
+    await _perform(thread, await thread.exchange(RequestedGC(barrier)) if later else None)
 
 
 async def handle_gc_request(thread: "Thread") -> None:
     """What the interrupt and the foreground task both do."""
-    if await thread.exchange(WasGCRequested(thread.isolate.collection_barrier)):
-        await collect_for_background(thread)
+    ask = RequestedGC if thread.isolate.later_barrier else WasGCRequested
+    if wanted := await thread.exchange(ask(thread.isolate.collection_barrier)):
+        await _perform(thread, wanted)
 
 
-async def collect(thread: "Thread", reason: str) -> bool:
-    """CollectGarbageFromAnyThread. Returns whether a collection ran."""
+async def _perform(thread: "Thread", wanted: object) -> None:
+    later = thread.isolate.later_barrier
+    thread.slow_path("Heap::PerformRequestedGC" if later else "Heap::CollectGarbageForBackground")
+    reason = "last resort" if wanted == "last resort" else "background allocation failure"
+    await thread.hand_over(pause(thread, reason))
+
+
+async def collect(thread: "Thread", reason: str, isolate: "Isolate | None" = None) -> bool:
+    """CollectGarbageFromAnyThread, of the thread's own isolate by default. Says if one ran."""
     await _require_running(thread, "A collection")
-    if thread.is_main:
+    isolate = isolate or thread.isolate
+    if thread.is_main and isolate is thread.isolate:
         await thread.hand_over(pause(thread, reason))
         return True
-    isolate = thread.isolate
+    if isolate.later_barrier:
+        return await _trigger_and_wait(
+            thread, isolate, "last resort" if reason == "last resort" else "major"
+        )
     if not await thread.exchange(TryRequestGC(isolate.collection_barrier)):
         return False
     if await thread.exchange(SetCollectionRequested(state_cell(isolate.main_name))) & PARKED:
         return False
-    return await _await_collection(thread)
-
-
-async def _await_collection(thread: "Thread") -> bool:
-    isolate = thread.isolate
     first = await thread.exchange(BlockForCollection(isolate.collection_barrier))
     if first is None:
         return False
     thread.slow_path("CollectionBarrier::AwaitCollectionBackground")
     if first:
-        await thread.exchange(RequestInterrupt(isolate.interrupts, GC_REQUEST))
-        await thread.exchange(PostTask(isolate.foreground_tasks, GC_TASK, ()))
+        await _alert_main(thread, isolate)
     del first  # Waiters that differ only in this would be two states to the checker.
+    return await _await_collection(thread, AwaitCollection(isolate.collection_barrier))
+
+
+async def _trigger_and_wait(thread: "Thread", isolate: "Isolate", kind: RequestedGCKind) -> bool:
+    """The later barrier alerts main as part of the request, so even while main is Parked."""
+    first = await thread.exchange(TryRequestGCKind(isolate.collection_barrier, kind))
+    if first is None:
+        return False
+    if first:
+        await _alert_main(thread, isolate)
+    del first
+    if await thread.exchange(SetCollectionRequested(state_cell(isolate.main_name))) & PARKED:
+        return False
+    if not await thread.exchange(IsStillRequested(isolate.collection_barrier, kind)):
+        return False
+    thread.slow_path("CollectionBarrier::AwaitCollectionBackground")
+    return await _await_collection(thread, AwaitCollectionOfKind(isolate.collection_barrier, kind))
+
+
+async def _alert_main(thread: "Thread", isolate: "Isolate") -> None:
+    await thread.exchange(RequestInterrupt(isolate.interrupts, GC_REQUEST))
+    await thread.exchange(PostTask(isolate.foreground_tasks, GC_TASK, ()))
+
+
+async def _await_collection(thread: "Thread", wait: AwaitCollection) -> bool:
     await local_heap.park(thread)
-    performed: bool = await thread.exchange(AwaitCollection(isolate.collection_barrier))
+    performed: bool = await thread.exchange(wait)
     await local_heap.unpark(thread)
     return performed
 

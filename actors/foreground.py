@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..protocol.tasks import FetchInterrupts, PopTask
-from . import collector
+from . import collector, global_safepoint, local_heap
 from .process import Body
 
 if TYPE_CHECKING:
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 def _handler(thread: "Thread", name: str) -> Body | None:
     if name in (collector.GC_REQUEST, collector.GC_TASK):
         return collector.handle_gc_request
+    if name in (global_safepoint.GLOBAL_SAFEPOINT, global_safepoint.GLOBAL_SAFEPOINT_TASK):
+        return local_heap.poll
     return thread.isolate.tasks.get(name)
 
 

@@ -4,21 +4,24 @@ from collections.abc import Callable, Container
 from functools import partial
 from inspect import isasyncgenfunction, iscoroutine, iscoroutinefunction, isfunction
 from itertools import count
-from typing import overload
+from typing import Literal, overload
 
 from msgspec.structs import replace
 
 from ..protocol.collection_barrier import COLLECTION_BARRIER, CollectionBarrier
-from ..protocol.errors import ScenarioError
+from ..protocol.errors import ScenarioError, unknown
+from ..protocol.global_safepoint import CLIENTS, CLIENTS_MUTEX, Clients
 from ..protocol.handles import Container as HandleContainer
 from ..protocol.heap import HEAP, Heap
 from ..protocol.lifecycle import Life, life_cell
-from ..protocol.message import Message, Rule
+from ..protocol.message import Message, Rule, sibling
 from ..protocol.safepoint import BARRIER, LOCAL_HEAPS, LOCAL_HEAPS_MUTEX, Barrier, LocalHeaps
 from ..protocol.tasks import FOREGROUND_TASKS, INTERRUPTS
 from ..protocol.thread_state import PARKED, RUNNING, state_cell
 from ..protocol.values import Value
 from ..protocol.variables import Read
+from ..protocol.worker_pool import Pool, Priority
+from .global_safepoint import shared_space_isolate
 from .process import (
     Body,
     Mutex,
@@ -30,6 +33,8 @@ from .process import (
     ThreadSpec,
     Variable,
 )
+from .waits import ConditionVariable, Semaphore, expect
+from .worker_pool import WorkerPool, rank, work
 
 
 class Isolate:
@@ -42,11 +47,13 @@ class Isolate:
         "gc_name",
         "heap",
         "interrupts",
+        "later_barrier",
         "local_heaps",
         "local_heaps_mutex",
         "main_name",
         "map_updater_access",
         "process",
+        "shared_space_isolate",
         "suffix",
         "tasks",
         "variables",
@@ -62,6 +69,8 @@ class Isolate:
         self.gc_name = f"gc{self.suffix}"
         self.tasks: dict[str, Body] = {}
         self.variables: dict[str, Variable] = {}
+        self.later_barrier = False
+        self.shared_space_isolate: Isolate | None = None
         process.isolates.append(self)
 
         process.declare(state_cell(self.main_name), PARKED, "coordinator")
@@ -144,6 +153,70 @@ class Isolate:
         cell = self._declare(f"mutex:{_valid(name)}", None, "lock")
         return Mutex(cell, bool(recursive), no_safepoints)
 
+    def condition_variable(
+        self, name: str, mutex: Mutex, *, spurious: bool = True
+    ) -> ConditionVariable:
+        """Add a condition that `mutex` guards. With `spurious`, a wait may end unsignalled."""
+        if expect(mutex, Mutex, "mutex").recursive:
+            raise ScenarioError("a condition variable needs a mutex that is not recursive")
+        return ConditionVariable(self._declare(f"condition:{_valid(name)}", ()), mutex, spurious)
+
+    def semaphore(self, name: str, count: int = 0) -> Semaphore:
+        if type(count) is not int or count < 0:
+            raise ScenarioError(f"a semaphore starts at a count of 0 or more, not {count!r}")
+        return Semaphore(self._declare(f"semaphore:{_valid(name)}", count))
+
+    def worker_pool(
+        self,
+        workers: int = 1,
+        *,
+        name: str = "worker",
+        drained: Priority = "best-effort",
+        broadcast: bool = True,
+    ) -> WorkerPool:
+        """Add threads that run posted tasks. A drain waits for priority `drained` and above.
+
+        Without `broadcast`, the last task wakes only one of the threads that drain.
+        """
+        if type(workers) is not int or workers < 1:
+            raise ScenarioError(f"a pool needs one worker or more, not {workers!r}")
+        cell = self._declare(f"pool:{_valid(name)}", None)
+        handles = [self.background(work, cell, name=f"{name}-{n + 1}") for n in range(workers)]
+        names = tuple(handle.name for handle in handles)
+        self.process.redeclare(cell, Pool(names, rank(drained), bool(broadcast)))
+        return WorkerPool(cell, tuple(handles))
+
+    def add_isolate(self, name: str) -> "Isolate":
+        """Add an isolate with a heap of its own. Its threads' names end in `@name`."""
+        if any(other.suffix == f"@{_valid(name)}" for other in self.process.isolates):
+            raise ScenarioError(f"there is an isolate named {name!r} already")
+        return Isolate(self.process, name)
+
+    def add_client(self, name: str, *, attached: bool = True) -> "Isolate":
+        """Add an isolate that shares this one's heap, from the start or from `attach_client`."""
+        if self.shared_space_isolate is None:
+            self._declare(CLIENTS, Clients())
+            self._declare(CLIENTS_MUTEX, None, "lock")
+            self.shared_space_isolate = self
+        client = self.add_isolate(name)
+        client.shared_space_isolate = self.shared_space_isolate
+        if attached:
+            cell = sibling(self.shared_space_isolate.heap, CLIENTS)
+            earlier = self.process.cells[cell].isolates
+            self.process.redeclare(cell, Clients((client.main_name, *earlier)))
+        return client
+
+    @property
+    def clients_mutex(self) -> Mutex:
+        return Mutex(sibling(shared_space_isolate(self).heap, CLIENTS_MUTEX), True)
+
+    def use_collection_barrier(self, version: Literal["baseline", "later"]) -> None:
+        """Pick the CollectionBarrier of V8 13.2, or the later one that Node 26 has."""
+        self.process.check_open()
+        if version not in ("baseline", "later"):
+            raise unknown("collection barrier", str(version), ("baseline", "later"))
+        self.later_barrier = version == "later"
+
     def persistent_handles(self, name: str) -> PersistentHandles:
         """Add an empty container of persistent handles, attached to nobody."""
         cell = self._declare(f"container:{_valid(name)}", HandleContainer(), "heap")
@@ -153,7 +226,7 @@ class Isolate:
         """Register code for main to run as a foreground task, an interrupt or a GC callback."""
         _check_body(body)
         self.process.check_open()
-        name = _unused(_name_of(body), "", self.tasks)
+        name = _unused(_name_of(body), self.suffix, self.tasks)
         self.tasks[name] = body
         return Task(name)
 

@@ -11,16 +11,30 @@ from ..protocol.handles import (
 )
 from ..protocol.heap import AccessHeap, AddGCEpilogueCallback, RemoveGCEpilogueCallback
 from ..protocol.lifecycle import Choose, Join, PausePoint, Start, life_cell
-from ..protocol.message import NO_CELL, Message
-from ..protocol.tasks import PostTask, RequestInterrupt
+from ..protocol.message import NO_CELL, Message, sibling
+from ..protocol.tasks import FOREGROUND_TASKS, INTERRUPTS, PostTask, RequestInterrupt
 from ..protocol.thread_state import state_cell
 from ..protocol.values import Value, checked
 from ..protocol.variables import CompareExchange, Read, WaitUntil, Write
+from ..protocol.waits import NotifyAll, NotifyOne, ReleaseSemaphore
+from ..protocol.worker_pool import Priority
 from ..traces.events import Entry
-from . import collector, foreground, guards, handles, local_heap, safepoint
+from . import (
+    collector,
+    foreground,
+    global_safepoint,
+    guards,
+    handles,
+    local_heap,
+    safepoint,
+    waits,
+    worker_pool,
+)
 from .endpoint import Endpoint
 from .process import Mutex, PersistentHandles, Task, ThreadHandle, ThreadSpec, Variable
 from .scope import Counted, Half, Scope, nothing
+from .waits import ConditionVariable, Semaphore, expect, seconds, while_parked
+from .worker_pool import WorkerPool
 
 
 class Thread(Endpoint):
@@ -184,6 +198,76 @@ class Thread(Endpoint):
     def _guards_nest(self) -> bool:
         return "recursive-guard" not in self.isolate.without
 
+    # Conditions and semaphores. A wait returns False if its timeout, in seconds, came first.
+
+    def wait(self, condition: ConditionVariable, timeout: float | None = None) -> Awaitable[bool]:
+        """Release the condition's mutex, sleep without parking, and take the mutex again."""
+        expect(condition, ConditionVariable, "condition_variable")
+        return self.operation(waits.wait(self, condition, seconds(timeout)))
+
+    def parked_wait(
+        self, condition: ConditionVariable, timeout: float | None = None
+    ) -> Awaitable[bool]:
+        """ParkingConditionVariable::ParkedWait."""
+        expect(condition, ConditionVariable, "condition_variable")
+        return self.operation(while_parked(self, waits.wait, condition, seconds(timeout)))
+
+    def notify_one(self, condition: ConditionVariable) -> Awaitable[None]:
+        expect(condition, ConditionVariable, "condition_variable")
+        return self.operation(self.exchange(NotifyOne(condition.cell)))
+
+    def notify_all(self, condition: ConditionVariable) -> Awaitable[None]:
+        expect(condition, ConditionVariable, "condition_variable")
+        return self.operation(self.exchange(NotifyAll(condition.cell)))
+
+    def acquire(self, semaphore: Semaphore, timeout: float | None = None) -> Awaitable[bool]:
+        """Semaphore::Wait. Waits without parking."""
+        expect(semaphore, Semaphore, "semaphore")
+        return self.operation(waits.acquire(self, semaphore, seconds(timeout)))
+
+    def parked_acquire(self, semaphore: Semaphore, timeout: float | None = None) -> Awaitable[bool]:
+        """ParkingSemaphore::ParkedWait."""
+        expect(semaphore, Semaphore, "semaphore")
+        return self.operation(while_parked(self, waits.acquire, semaphore, seconds(timeout)))
+
+    def release(self, semaphore: Semaphore) -> Awaitable[None]:
+        """Semaphore::Signal."""
+        expect(semaphore, Semaphore, "semaphore")
+        return self.operation(self.exchange(ReleaseSemaphore(semaphore.cell)))
+
+    # The worker pool
+
+    def post_worker_task(
+        self, pool: WorkerPool, task: Task, *args: Value, priority: Priority = "user-visible"
+    ) -> Awaitable[None]:
+        return self.operation(self.exchange(worker_pool.post(pool, task, args, priority)))
+
+    def drain(self, pool: WorkerPool, timeout: float | None = None) -> Awaitable[bool]:
+        """BlockingDrain: wait, without parking, until no task is outstanding."""
+        expect(pool, WorkerPool, "worker_pool")
+        return self.operation(worker_pool.drain(self, pool, seconds(timeout)))
+
+    def shut_down(self, pool: WorkerPool) -> Awaitable[None]:
+        """Stop the pool, and join its workers without parking. Queued tasks never run."""
+        return self.operation(worker_pool.shut_down(self, expect(pool, WorkerPool, "worker_pool")))
+
+    # Isolates that share a heap
+
+    def global_safepoint_scope(self) -> Scope:
+        """Stop every other thread of every such isolate. Any main thread; scopes may nest."""
+        return self.scope(global_safepoint.enter, global_safepoint.leave)
+
+    def collect_shared(self, reason: str = "requested") -> Awaitable[bool]:
+        """Have the shared-space isolate collect. Returns whether it did."""
+        shared = global_safepoint.shared_space_isolate(self.isolate)
+        return self.operation(collector.collect(self, reason, shared))
+
+    def attach_client(self) -> Awaitable[None]:
+        return self.operation(global_safepoint.append_client(self))
+
+    def detach_client(self) -> Awaitable[None]:
+        return self.operation(global_safepoint.remove_client(self))
+
     # Handles
 
     def handle_scope(self) -> Scope:
@@ -220,8 +304,12 @@ class Thread(Endpoint):
     # Interrupts and foreground tasks
 
     def request_interrupt(self, interrupt: Task | str) -> Awaitable[None]:
-        name = interrupt if isinstance(interrupt, str) else interrupt.name
-        return self.operation(self.exchange(RequestInterrupt(self.isolate.interrupts, name)))
+        """Interrupt the isolate that a task belongs to, or by name this thread's own."""
+        if isinstance(interrupt, str):
+            request = RequestInterrupt(self.isolate.interrupts, interrupt)
+        else:
+            request = RequestInterrupt(sibling(interrupt.name, INTERRUPTS), interrupt.name)
+        return self.operation(self.exchange(request))
 
     def handle_interrupts(self) -> Awaitable[tuple[str, ...]]:
         """Serve the interrupts that have a handler. Returns the names of all that were raised."""
@@ -230,7 +318,7 @@ class Thread(Endpoint):
     def post_task(self, task: Task, *args: Value) -> Awaitable[None]:
         if not isinstance(task, Task):
             raise ScenarioError("post_task needs what `isolate.task(function)` returned")
-        post = PostTask(self.isolate.foreground_tasks, task.name, checked(args))
+        post = PostTask(sibling(task.name, FOREGROUND_TASKS), task.name, checked(args))
         return self.operation(self.exchange(post))
 
     def run_foreground_task(self, *, wait: bool = False) -> Awaitable[bool]:
@@ -250,6 +338,10 @@ class Thread(Endpoint):
     def join(self, handle: ThreadHandle) -> Awaitable[None]:
         """Wait, without parking, until a thread has ended."""
         return self.operation(self.exchange(Join(life_cell(handle.name))))
+
+    def parked_join(self, handle: ThreadHandle) -> Awaitable[None]:
+        """ParkingThread::ParkedJoin."""
+        return self.operation(while_parked(self, waits.join, handle))
 
     def pause_point(self, name: str) -> Awaitable[None]:
         """A named place where a test can hold the thread."""

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from .actors.scenario import Scenario as Scenario
     from .actors.scenario import scenario as scenario
     from .actors.thread import Thread as Thread
+    from .actors.waits import ConditionVariable as ConditionVariable
+    from .actors.waits import Semaphore as Semaphore
+    from .actors.worker_pool import WorkerPool as WorkerPool
     from .diagnosis import diagnose as diagnose
     from .loading import load as load
     from .protocol.errors import InputError as InputError
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from .traces.dumps.diagnosis import Diagnosis as Diagnosis
 
 _HOMES = {
+    "ConditionVariable": "actors.waits",
     "Diagnosis": "traces.dumps.diagnosis",
     "Divergence": "traces.audit",
     "InputError": "protocol.errors",
@@ -41,12 +45,14 @@ _HOMES = {
     "Result": "actors.result",
     "Scenario": "actors.scenario",
     "ScenarioError": "protocol.errors",
+    "Semaphore": "actors.waits",
     "Task": "actors.process",
     "Thread": "actors.thread",
     "ThreadHandle": "actors.process",
     "ThreadState": "protocol.thread_state",
     "Variable": "actors.process",
     "Violation": "protocol.errors",
+    "WorkerPool": "actors.worker_pool",
     "diagnose": "diagnosis",
     "load": "loading",
     "replay": "running",

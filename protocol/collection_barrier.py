@@ -15,6 +15,8 @@ class CollectionBarrier(Record, frozen=True):
     block_for_collection: bool = False
     collection_performed: bool = False
     shutdown_requested: bool = False
+    # Only the later barrier, of requested_gc.py, sets this.
+    last_resort_requested: bool = False
 
 
 class TryRequestGC(Message, frozen=True):

@@ -1,0 +1,65 @@
+"""The platform's worker pool: its threads, and how others drain it and shut it down."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from ..protocol.errors import ScenarioError, unknown
+from ..protocol.values import Value, checked
+from ..protocol.worker_pool import (
+    PRIORITIES,
+    AwaitDrain,
+    BeginDrain,
+    FinishWorkerTask,
+    PostWorkerTask,
+    Priority,
+    StopPool,
+    TakeWorkerTask,
+)
+from . import waits
+from .process import Task, ThreadHandle
+
+if TYPE_CHECKING:
+    from .thread import Thread
+
+
+class WorkerPool(Struct, frozen=True):
+    cell: str
+    workers: tuple[ThreadHandle, ...]
+
+
+def rank(priority: Priority) -> int:
+    if priority not in PRIORITIES:
+        raise unknown("priority", str(priority), PRIORITIES)
+    return PRIORITIES.index(priority)
+
+
+def post(pool: WorkerPool, task: Task, args: Value, priority: Priority) -> PostWorkerTask:
+    waits.expect(pool, WorkerPool, "worker_pool")
+    waits.expect(task, Task, "task")
+    if task.name.partition("@")[2] != pool.cell.partition("@")[2]:
+        raise ScenarioError("a pool runs only tasks of the isolate that it was added to")
+    return PostWorkerTask(pool.cell, task.name, checked(args), rank(priority))
+
+
+async def work(thread: "Thread", pool: str) -> None:
+    """PlatformWorkerThread."""
+    while task := await thread.send(TakeWorkerTask(pool, thread.name)):
+        await thread.invoke(task.task, thread.isolate.tasks[task.task], task.arguments)
+        del task
+        if not thread.is_parked:
+            await thread.fail("state", "a worker task must end Parked")
+        await thread.send(FinishWorkerTask(pool, thread.name))
+
+
+async def drain(thread: "Thread", pool: WorkerPool, timeout: float | None) -> bool:
+    while not await thread.exchange(BeginDrain(pool.cell, thread.name)):
+        if not await thread.exchange(AwaitDrain(pool.cell, thread.name, timeout)):
+            return False
+    return True
+
+
+async def shut_down(thread: "Thread", pool: WorkerPool) -> None:
+    await thread.exchange(StopPool(pool.cell))
+    for worker in pool.workers:
+        await waits.join(thread, worker)

@@ -1,0 +1,76 @@
+"""The later CollectionBarrier, which Node 26 has: one bit for each kind of collection wanted.
+
+It shares the baseline's cell, where `collection_requested` is the bit for kMajor, and its rules
+for cancellation and shutdown.
+"""
+
+from typing import ClassVar, Literal
+
+from msgspec.structs import replace
+
+from .collection_barrier import AwaitCollection, CollectionBarrier
+from .message import Answer, Message
+
+RequestedGCKind = Literal["major", "last resort"]
+
+
+def _has(barrier: CollectionBarrier, kind: RequestedGCKind) -> bool:
+    return barrier.collection_requested if kind == "major" else barrier.last_resort_requested
+
+
+class TryRequestGCKind(Message, frozen=True):
+    """Replies whether no request of this kind or higher was pending, or None after shutdown."""
+
+    wanted: RequestedGCKind
+    v8: ClassVar[str] = "CollectionBarrier::TryRequestGC"
+
+    def rule(self, barrier: CollectionBarrier) -> Answer:
+        if barrier.shutdown_requested:
+            return barrier, None
+        first = not barrier.last_resort_requested and not _has(barrier, self.wanted)
+        if self.wanted == "major":
+            return replace(barrier, collection_requested=True), first
+        return replace(barrier, last_resort_requested=True), first
+
+
+class IsStillRequested(Message, frozen=True):
+    wanted: RequestedGCKind
+    v8: ClassVar[str] = "CollectionBarrier::AwaitCollectionBackground"
+
+    def rule(self, barrier: CollectionBarrier) -> Answer:
+        return barrier, not barrier.shutdown_requested and _has(barrier, self.wanted)
+
+
+class AwaitCollectionOfKind(AwaitCollection, frozen=True):
+    wanted: RequestedGCKind
+
+    def rule(self, barrier: CollectionBarrier) -> Answer:
+        if not _has(barrier, self.wanted):
+            return barrier, barrier.collection_performed
+        return (barrier, False) if barrier.shutdown_requested else None
+
+
+class RequestedGC(Message, frozen=True):
+    """Replies with the highest kind that is pending, or with None."""
+
+    v8: ClassVar[str] = "CollectionBarrier::RequestedGC"
+
+    def rule(self, barrier: CollectionBarrier) -> Answer:
+        if barrier.last_resort_requested:
+            return barrier, "last resort"
+        return barrier, "major" if barrier.collection_requested else None
+
+
+class ResumeThreadsAwaitingKind(Message, frozen=True):
+    """Clears this kind and any lower one."""
+
+    wanted: RequestedGCKind
+    v8: ClassVar[str] = "CollectionBarrier::ResumeThreadsAwaitingCollection"
+
+    def rule(self, barrier: CollectionBarrier) -> Answer:
+        return replace(
+            barrier,
+            collection_requested=False,
+            last_resort_requested=barrier.last_resort_requested and self.wanted == "major",
+            collection_performed=barrier.collection_performed or _has(barrier, self.wanted),
+        ), None

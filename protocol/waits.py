@@ -1,0 +1,79 @@
+"""Condition variables and semaphores.
+
+A wait with a `timeout` never blocks: it may time out at any moment, and then replies False.
+"""
+
+from typing import ClassVar, TypeAlias
+
+from .message import Answer, Message
+
+# Waiting threads in order of arrival, with SIGNAL wherever one was sent. A signal is for any one
+# thread ahead of it, so the schedule, and not the order of arrival, decides who wakes.
+Sleepers: TypeAlias = tuple[str | None, ...]
+SIGNAL = None
+
+
+def notified(sleepers: Sleepers, everyone: bool) -> Sleepers:
+    """A signal that finds nobody still asleep is lost."""
+    asleep = len(sleepers) - 2 * sleepers.count(SIGNAL)
+    return sleepers + (SIGNAL,) * (asleep if everyone else min(asleep, 1))
+
+
+def woken(sleepers: Sleepers, owner: str, timed: bool) -> tuple[Sleepers, bool] | None:
+    """The sleepers without `owner`, and whether a signal woke it; or None if it sleeps on."""
+    index = sleepers.index(owner)
+    ahead, behind = sleepers[:index], sleepers[index + 1 :]
+    if SIGNAL not in behind:
+        return (ahead + behind, False) if timed else None
+    taken = behind.index(SIGNAL)
+    return ahead + behind[:taken] + behind[taken + 1 :], True
+
+
+class BeginWait(Message, frozen=True):
+    """Sent while the mutex is still held, so that no signal falls between the two."""
+
+    owner: str
+    v8: ClassVar[str] = "base::ConditionVariable::Wait"
+
+    def rule(self, sleepers: Sleepers) -> Answer:
+        return (*sleepers, self.owner), None
+
+
+class AwaitSignal(Message, frozen=True):
+    owner: str
+    timeout: float | None
+    v8: ClassVar[str] = "base::ConditionVariable::Wait"
+
+    def rule(self, sleepers: Sleepers) -> Answer:
+        return woken(sleepers, self.owner, self.timeout is not None)
+
+
+class NotifyOne(Message, frozen=True):
+    v8: ClassVar[str] = "base::ConditionVariable::NotifyOne"
+
+    def rule(self, sleepers: Sleepers) -> Answer:
+        return notified(sleepers, everyone=False), None
+
+
+class NotifyAll(Message, frozen=True):
+    v8: ClassVar[str] = "base::ConditionVariable::NotifyAll"
+
+    def rule(self, sleepers: Sleepers) -> Answer:
+        return notified(sleepers, everyone=True), None
+
+
+class AcquireSemaphore(Message, frozen=True):
+    timeout: float | None
+    v8: ClassVar[str] = "base::Semaphore::Wait"
+
+    def rule(self, count: int) -> Answer:
+        if count:
+            return count - 1, True
+        return None if self.timeout is None else (count, False)
+
+
+class ReleaseSemaphore(Message, frozen=True):
+    v8: ClassVar[str] = "base::Semaphore::Signal"
+
+    def rule(self, count: int) -> Answer:
+        return count + 1, None
