@@ -29,6 +29,10 @@ def _show(data: Any) -> str:
     match data:
         case list():
             return f"({', '.join(map(_show, data))})"
+        case {"type": "Ref" | "Oddball", "name": str(name)}:
+            return cell_name(name)
+        case {"type": "Descriptor", "name": name, "const": const, "representation": form}:
+            return f"{name}: {'const ' if const else ''}{form}"
         case {"type": name, **fields}:
             return f"{name}({', '.join(f'{k}={_show(v)}' for k, v in fields.items())})"
         case {"float": text} | {"blob": text}:
@@ -65,6 +69,13 @@ def _locked(event: Event) -> str:
         return f"{_name(event)} is busy"
     depth = event["now"]["depth"]
     return f"lock {_name(event)}" + (f" (depth {depth})" if depth > 1 else "")
+
+
+def _read_words(event: Event) -> str:
+    # Of the words that never change, which come first, only the last is worth the room.
+    pairs = list(zip(event["words"], event["reply"], strict=True))
+    shown = pairs if len(pairs) <= 3 else pairs[-1:]
+    return f"read {_name(event)}: " + ", ".join(f"{word}={show(value)}" for word, value in shown)
 
 
 _STEPS: dict[str, Callable[[Event], str]] = {
@@ -125,6 +136,20 @@ _STEPS: dict[str, Callable[[Event], str]] = {
     "ResumeThreadsAwaitingKind": lambda e: f"resume waiters for {e['wanted']} GC",
     "EnterGlobalSafepointScope": lambda e: "enter global safepoint",
     "LeaveGlobalSafepointScope": lambda e: "leave global safepoint",
+    "Publish": lambda e: f"publish {_name(e)}",
+    "WriteWord": lambda e: f"write {_name(e)}.{e['word']} = {show(e['value'])}",
+    "WriteField": lambda e: f"write {_name(e)}[{e['index']}] = {show(e['value'])}",
+    "WriteDescriptor": lambda e: f"write {_name(e)}.{show(e['descriptor'])}",
+    "ReadWords": _read_words,
+    "ReadField": lambda e: f"read {_name(e)}[{e['index']}] -> {show(e['reply'])}",
+    "ReadDescriptor": lambda e: f"look up {e['key']} in {_name(e)} -> {show(e['reply'])}",
+    "QueueJob": lambda e: f"queue {e['job']['function']}" if e["reply"] else "the queue is full",
+    "NextJob": lambda e: f"dequeue {e['reply']['function']}" if e["reply"] else "no more jobs",
+    "QueueFinishedJob": lambda e: f"hand back ({len(e['job']['dependencies'])} dependencies)",
+    "EndCompileTask": lambda e: "task done",
+    "AwaitCompileTasks": lambda e: "compile tasks are done",
+    "TakeFinishedJobs": lambda e: f"take finished jobs ({len(e['reply'])})",
+    "deoptimize": lambda e: f"deoptimise {e['function']} ({e['reason']})",
     "slow_path": lambda e: f"slow path: {e['function'].rpartition('::')[2]}",
     "v8": lambda e: f"{e['function']}",
     "print": lambda e: f"print {e['text']}",
@@ -149,6 +174,8 @@ _WAITS: dict[str, Callable[[Event], str]] = {
     "AwaitDrain": lambda e: "draining the pool",
     "PopTask": lambda e: "waiting for a foreground task",
     "WaitForStart": lambda e: "not started",
+    "NextJob": lambda e: "idle",
+    "AwaitCompileTasks": lambda e: "waiting for compile tasks",
 }
 
 _BOOKKEEPING = frozenset({"cell", "owner", "parked", "parked_on_heap", "atomic", "main"})

@@ -1,0 +1,131 @@
+"""JSHeapBroker: a compiler's only way to the heap.
+
+Each answer comes with the dependencies that keep it true. None means "use the generic operation".
+"""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar, cast
+
+from ...protocol.objects import (
+    CONSTANT,
+    HOLE,
+    MUTABLE,
+    TAGGED,
+    UNDEFINED_CELL,
+    UNINITIALIZED,
+    Ref,
+    fits,
+    representation_of,
+)
+from ...protocol.refs import (
+    AccessInfo,
+    AccessMode,
+    Constant,
+    Construction,
+    ElementAccess,
+    FastLiteral,
+    GlobalInfo,
+)
+from ..thread import Thread
+from .access_info import compute_property_access_info
+from .allocation import BoilerplateReader, predict_construction
+from .feedback import current_maps, process_feedback_maps_for_element_access
+from .reader import HeapReader
+
+T = TypeVar("T")
+
+_POLL_SITES = {
+    "BuildBody": "MaglevGraphBuilder::BuildBody",
+    "PeelLoop": "MaglevGraphBuilder::PeelLoop",
+    "Tick": "TickCounter::TickAndMaybeEnterSafepoint",
+    "Assemble": "MaglevCodeGenerator::EmitCode",
+}
+
+
+class JSHeapBroker(HeapReader):
+    def __init__(self, thread: Thread, tier: str, protector: Ref) -> None:
+        super().__init__(thread)
+        self.tier = tier
+        self._protector = protector
+        self._poll_site = ""
+        self._answers: dict[tuple[Any, ...], Any] = {}
+
+    async def poll(self, site: str = "BuildBody") -> None:
+        if self.tier == "turbofan":
+            site = "Tick"
+        if site != self._poll_site:
+            self._poll_site = site
+            self.enter(_POLL_SITES[site])
+        removed = site != "Assemble" and "safepoint-poll" in self.thread.isolate.without
+        if not removed and not self.thread.is_parked:
+            await self.thread.poll()
+
+    async def feedback_maps(self, maps: Iterable[Ref]) -> tuple[Ref, ...]:
+        """The maps, with each deprecated one updated or dropped."""
+        return await current_maps(self, tuple(maps))
+
+    async def property_access(self, map: Ref, name: str, mode: AccessMode) -> AccessInfo | None:
+        """GetPropertyAccessInfo. Only the first request for a map, name and mode takes the lock."""
+        self.enter("JSHeapBroker::GetPropertyAccessInfo")
+        info = await self._once(compute_property_access_info, map, name, mode)
+        if info:
+            self._embed(map)
+        return info
+
+    async def element_access(self, maps: Iterable[Ref]) -> tuple[ElementAccess, ...] | None:
+        return await self._once(process_feedback_maps_for_element_access, tuple(maps))
+
+    async def construct(self, function: Ref) -> Construction | None:
+        return await self._once(predict_construction, function)
+
+    async def literal(self, site: Ref) -> FastLiteral | None:
+        literal = await BoilerplateReader(self, self.tier).literal(site)
+        if literal:
+            self._embed(literal.map)
+        return literal
+
+    async def depend_on_stable_map(self, map: Ref) -> bool:
+        if stable := (await self.map_data(map)).is_stable:
+            self.depend("StableMap", map)
+        return stable
+
+    async def stable_map(self, holder: Ref) -> Ref | None:
+        """The map of a constant object, if the object is bound to keep it."""
+        map = await self.object_map(holder)
+        return map if map and await self.depend_on_stable_map(map) else None
+
+    async def constant_field(self, holder: Ref, info: AccessInfo) -> Constant | None:
+        map = info.holder_map
+        if info.kind != "field" or not info.const or await self.stable_map(holder) != map:
+            return None
+        value = await self._once(HeapReader.field, holder, info.index)
+        if value in (HOLE, UNINITIALIZED) or not fits(value, info.representation):
+            return None
+        assert map
+        self.depend("FieldConstness", map, True, info.index)
+        self.depend("OwnConstantDataProperty", holder, (map, value), info.index)
+        return Constant(value)
+
+    async def global_access(self, cell: Ref) -> GlobalInfo | None:
+        cell_type, value = await self._once(HeapReader.read, cell, "cell_type", "value")
+        if cell_type == UNDEFINED_CELL:
+            return None
+        self.depend("GlobalProperty", cell, cell_type)
+        representation = TAGGED if cell_type == MUTABLE else representation_of(value)
+        return GlobalInfo(cell_type, value if cell_type == CONSTANT else None, representation)
+
+    async def no_elements_protector(self) -> bool:
+        """Whether no prototype has elements, so that a hole reads as undefined."""
+        if intact := bool(await self._once(HeapReader.word, self._protector, "value")):
+            self.depend("Protector", self._protector)
+        return intact
+
+    def _embed(self, map: Ref) -> None:
+        if self.tier == "turbofan":
+            self.depend("EmbeddedMap", map)
+
+    async def _once(self, ask: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+        key = (ask.__name__, *arguments)
+        if key not in self._answers:
+            self._answers[key] = await ask(self, *arguments)
+        return cast(T, self._answers[key])

@@ -1,0 +1,188 @@
+"""The main thread's side of compiling: prepare, finalise, flush and tear down."""
+
+from collections.abc import Callable
+
+from ...protocol.jobs import (
+    AwaitCompileTasks,
+    BlockAt,
+    ExecutedJob,
+    FlushInputQueue,
+    Job,
+    QueueJob,
+    Resume,
+    SetFinalize,
+    TakeFinishedJobs,
+    WaitUntilBlocked,
+)
+from ...protocol.values import Blob
+from ..objects.code import Code, Optimizable
+from ..objects.heap import Heap
+from .dependencies import commit
+from .job import TIER_OF_PHASE, execute
+from .pool import INSTALL_INTERRUPTS, CompilerPool
+
+QUEUE_CAPACITY = {"maglev": None, "turbofan": 8}
+
+
+class Compilers:
+    """Both of V8's dispatchers. Make it inside the main thread's coroutine."""
+
+    def __init__(self, pool: CompilerPool, heap: Heap) -> None:
+        assert heap.thread
+        self.pool = pool
+        self.heap = heap
+        self.thread = heap.thread
+        self.pending = 0  # Jobs that are not yet finalised.
+        # Called with the function, the tier, "installed", "discarded" or "declined", and why.
+        self.on_finalized: Callable[[Optimizable, str, str, str], None] | None = None
+        self._jobs: dict[int, tuple[Optimizable, str]] = {}
+        self._prepared = 0
+        # TurboFan comes first wherever V8 deals with both.
+        self._queues = dict(sorted(pool.queues.items(), reverse=True))
+
+    async def compile(
+        self, function: Optimizable, tier: str, unit: Blob, concurrent: bool = True
+    ) -> bool:
+        """Start a job. Returns False if there is no room for it; ask again later."""
+        job = await self._prepare(function, tier, unit)
+        if not concurrent:
+            make_pipeline, reach = self.pool.pipelines[tier], self.thread.pause_point
+            await self._finalize(await execute(self.thread, job, make_pipeline, reach, False))
+        elif not await self.thread.send(QueueJob(self._queues[tier], job, QUEUE_CAPACITY[tier])):
+            self._end(job.number, "discarded", "the queue is full")
+            return False
+        return True
+
+    async def handle_interrupts(self) -> tuple[str, ...]:
+        """A stack check: serve requests for a collection, and finalise finished jobs."""
+        raised = await self.thread.handle_interrupts()
+        for tier in self._queues:
+            if INSTALL_INTERRUPTS[tier] in raised:
+                await self._finalize_finished_jobs(tier)
+        return raised
+
+    async def disable_finalization(self) -> None:
+        """%DisableOptimizationFinalization. It has no effect on Maglev."""
+        if "turbofan" in self._queues:
+            await self._await_tasks("turbofan")
+            await self.handle_interrupts()
+            await self._finalize_finished_jobs("turbofan")
+            await self.thread.send(SetFinalize(self._queues["turbofan"], False))
+
+    async def wait_for_background(self) -> None:
+        """%WaitForBackgroundOptimization."""
+        for tier in self._queues:
+            await self._await_tasks(tier)
+
+    async def finalize(self) -> None:
+        """%FinalizeOptimization."""
+        for tier, queue in self._queues.items():
+            await self._await_tasks(tier)
+            await self._finalize_finished_jobs(tier)
+            if tier == "turbofan":
+                await self.thread.send(SetFinalize(queue, True))
+
+    async def flush(self, blocking: bool = True) -> None:
+        """Discard jobs. One that is running is not interrupted, and without blocking it arrives."""
+        for tier in self._queues:
+            await self._flush_input(tier)
+            if blocking:
+                await self._await_tasks(tier)
+            await self._flush_output(tier)
+
+    async def tear_down(self) -> None:
+        await self.thread.start_teardown()
+        for tier in self._queues:
+            await self._flush_input(tier, close=True)
+            # A worker that wants a collection is now refused, so Maglev need not park for this.
+            await self._await_tasks(tier, park=tier == "turbofan")
+            await self._flush_output(tier)
+        for worker in self.pool.threads:
+            await self.thread.join(worker)
+
+    async def block_at(self, phase: str) -> None:
+        """%BlockAt. Waiting for the jobs lifts the block, as its timeout would."""
+        if queue := self._queue_of(phase):
+            await self.thread.send(BlockAt(queue, phase))
+
+    async def wait_until_blocked(self, phase: str) -> bool:
+        """%WaitUntilBlocked. Returns False if no job can get to the phase."""
+        if not (queue := self._queue_of(phase)):
+            return False
+        async with self.thread.parked():
+            return bool(await self.thread.send(WaitUntilBlocked(queue, phase, self.pool.workers)))
+
+    async def resume(self, phase: str) -> None:
+        """%Resume."""
+        if queue := self._queue_of(phase):
+            await self.thread.send(Resume(queue, phase))
+
+    def _queue_of(self, phase: str) -> str | None:
+        assert self.pool.blockable, "the pool was made without `blockable`"
+        return self._queues.get(TIER_OF_PHASE.get(phase, ""))
+
+    async def _prepare(self, function: Optimizable, tier: str, unit: Blob) -> Job:
+        self.thread.note("job", tier=tier, function=function.name, stage="prepare")
+        protector = self.heap.ref(self.heap.no_elements_protector)
+        await self.heap.mirror.publish()
+        self._prepared += 1
+        self._jobs[self._prepared] = function, tier
+        self.pending = self.heap.mirror.readers = len(self._jobs)
+        function.tiering_in_progress = True
+        return Job(self._prepared, tier, function.name, unit, protector)
+
+    def _has_jobs(self, tier: str) -> bool:
+        return any(tier == each for _, each in self._jobs.values())
+
+    async def _await_tasks(self, tier: str, park: bool = True) -> None:
+        if not self._has_jobs(tier):
+            return
+        if self.pool.blockable:
+            await self.thread.send(Resume(self._queues[tier], None))
+        wait = AwaitCompileTasks(self._queues[tier])
+        if not park:
+            await self.thread.send(wait)
+            return
+        # Parked, so that a worker which needs a collection is refused rather than left waiting.
+        async with self.thread.parked():
+            await self.thread.send(wait)
+
+    async def _take_finished_jobs(self, tier: str) -> tuple[ExecutedJob, ...]:
+        if not self._has_jobs(tier):
+            return ()
+        jobs: tuple[ExecutedJob, ...] = await self.thread.send(TakeFinishedJobs(self._queues[tier]))
+        return jobs
+
+    async def _flush_input(self, tier: str, close: bool = False) -> None:
+        for job in await self.thread.send(FlushInputQueue(self._queues[tier], close)):
+            self._end(job.number, "discarded", "flushed")
+
+    async def _flush_output(self, tier: str) -> None:
+        for job in await self._take_finished_jobs(tier):
+            self._end(job.number, "discarded", "flushed")
+
+    async def _finalize_finished_jobs(self, tier: str) -> None:
+        for job in await self._take_finished_jobs(tier):
+            await self._finalize(job)
+
+    async def _finalize(self, job: ExecutedJob) -> None:
+        function, tier = self._jobs[job.number]
+        if job.code is None:
+            return self._end(job.number, "declined", job.reason)
+        if function.code and function.code.tier == "turbofan":
+            return self._end(job.number, "discarded", "TurboFan code is already active")
+        if tier == "turbofan":
+            await self.thread.allocate(fails=False)  # The code object.
+        code = Code(function, tier, job.code, job.dependencies)
+        if broken := await commit(self.heap, code):
+            return self._end(job.number, "discarded", f"{broken} no longer holds")
+        function.code = code
+        self._end(job.number, "installed")
+
+    def _end(self, number: int, stage: str, reason: str = "") -> None:
+        function, tier = self._jobs.pop(number)
+        self.pending = self.heap.mirror.readers = len(self._jobs)
+        function.tiering_in_progress = any(function is each for each, _ in self._jobs.values())
+        self.thread.note("job", tier=tier, function=function.name, stage=stage, reason=reason)
+        if self.on_finalized:
+            self.on_finalized(function, tier, stage, reason)

@@ -1,0 +1,104 @@
+"""The execute stage of a compile job: which phases run, and which of them may use the heap."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from typing import Any, NamedTuple, Protocol
+
+from ...protocol.jobs import ExecutedJob, Job
+from ...protocol.refs import Declined
+from ...protocol.values import Blob
+from ..scope import Scope
+from ..thread import Thread
+from .broker import JSHeapBroker
+
+
+class Pipeline(Protocol):
+    """A compiler, for one job."""
+
+    async def run_phase(self, name: str) -> None: ...
+
+    def code(self) -> Blob: ...
+
+
+MakePipeline = Callable[[JSHeapBroker, str, Any], Pipeline]
+
+
+class Region(NamedTuple):
+    """Phases that run in one scope."""
+
+    unparked: bool
+    phases: tuple[str, ...]
+
+
+def _running(*phases: str) -> Region:
+    return Region(True, phases)
+
+
+def _parked(*phases: str) -> Region:
+    return Region(False, phases)
+
+
+REGIONS = {
+    "maglev": (
+        _running("MaglevGraphBuilding", "MaglevLoopOptimization", "MaglevPhiUntagging"),
+        _parked("MaglevDeadNodeMarking", "MaglevRegisterAllocation"),
+        _running("MaglevCodeAssembly"),
+    ),
+    # TurboFan is Parked by default, and each phase that needs the heap unparks for itself.
+    "turbofan": (
+        _running("TFGraphBuilder"),
+        _parked("TFTrimming"),
+        _running("TFTyper"),
+        _running("TFTypedLowering"),
+        _running("TFLoopPeeling"),
+        _running("TFLoadElimination"),
+        _running("TFEscapeAnalysis"),
+        _running("TFSimplifiedLowering"),
+        _running("TFGenericLowering"),
+        _parked("TFEarlyOptimization", "TFScheduling"),
+        _running("TFBuildTurboshaftGraph"),
+        _parked("TFInstructionSelection", "TFRegisterAllocation"),
+        _running("TFCodeAssembly"),
+    ),
+}
+TIER_OF_PHASE = {
+    phase: tier for tier, regions in REGIONS.items() for each in regions for phase in each.phases
+}
+
+
+async def execute(
+    thread: Thread,
+    job: Job,
+    make_pipeline: MakePipeline,
+    reach: Callable[[str], Awaitable[None]],
+    allocation_fails: bool | None,
+) -> ExecutedJob:
+    """Compile. A worker is Parked at both ends, and the main thread stays Running."""
+    thread.note("job", tier=job.tier, function=job.function, stage="execute")
+    broker = JSHeapBroker(thread, job.tier, job.protector)
+    broker.enter("MaglevCompiler::Compile" if job.tier == "maglev" else "PipelineImpl::Run")
+    try:
+        pipeline = make_pipeline(broker, job.tier, job.unit.payload)
+        for region in REGIONS[job.tier]:
+            async with _scope(thread, job.tier, region):
+                for phase in region.phases:
+                    await reach(phase)
+                    await pipeline.run_phase(phase)
+                    if phase == "MaglevCodeAssembly":  # TurboFan leaves the code object to main.
+                        await thread.allocate(fails=allocation_fails)
+        executed = ExecutedJob(job.number, pipeline.code(), tuple(broker.dependencies))
+    except Declined as declined:
+        executed = ExecutedJob(job.number, None, reason=str(declined))
+    thread.note("job", tier=job.tier, function=job.function, stage="executed")
+    return executed
+
+
+def _scope(thread: Thread, tier: str, region: Region) -> Scope | nullcontext[None]:
+    if not region.unparked or "unparked-scope" in thread.isolate.without:
+        return nullcontext()
+    if tier == "maglev":
+        thread.note("v8", function="UnparkedScopeIfOnBackground")
+        return thread.unparked_if_on_background()
+    return thread.unparked_if_needed()

@@ -1,0 +1,178 @@
+"""Indexed properties, and the elements kinds that only ever get more general."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+from ...protocol.objects import (
+    DICTIONARY,
+    DOUBLE_KINDS,
+    HOLE,
+    HOLEY_SMI,
+    PACKED_SMI,
+    SMI_KINDS,
+    elements_kind_of,
+    join_elements_kinds,
+)
+from .cells import invalidate_protector
+from .code import SITE_TRANSITION_CHANGED_GROUP
+from .map_updater import MapUpdater, migrate_instance, migrate_to_map
+from .model import AllocationSite, JSArray, JSObject
+
+if TYPE_CHECKING:
+    from .heap import Heap
+
+MAX_GAP = 1024
+MAX_FAST_ARRAY_LENGTH = 32 * 1024 * 1024
+MAX_LENGTH_TO_PRETRANSITION = 8192
+
+
+class NumberDictionary:
+    """Sparse elements, with the few methods of a list that fast elements use."""
+
+    __slots__ = ("entries", "length")
+
+    def __init__(self, elements: list[Any]) -> None:
+        self.entries = {index: value for index, value in enumerate(elements) if value is not HOLE}
+        self.length = len(elements)
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: int) -> Any:
+        if index >= self.length:
+            raise IndexError(index)
+        return self.entries.get(index, HOLE)
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        self.entries[index] = value
+
+    def append(self, value: Any) -> None:
+        self.entries[self.length] = value
+        self.length += 1
+
+    def pop(self) -> Any:
+        self.length -= 1
+        return self.entries.pop(self.length, HOLE)
+
+    def resize(self, length: int) -> None:
+        if length < self.length:
+            self.entries = {index: each for index, each in self.entries.items() if index < length}
+        self.length = length
+
+
+def load_element(receiver: JSObject, index: int) -> Any:
+    holder: JSObject | None = receiver
+    while holder is not None:
+        elements = holder.elements
+        if index < len(elements) and (value := elements[index]) is not HOLE:
+            return value
+        holder = holder.map.prototype
+    return None
+
+
+def try_store_element(holder: JSObject, index: int, value: Any) -> bool:
+    """Store in bounds or append to an array, if the value fits the elements kind."""
+    map = holder.map
+    if type(value) is int:
+        if map.elements_kind in DOUBLE_KINDS:
+            value = float(value)
+    elif map.elements_kind in SMI_KINDS or (
+        map.elements_kind in DOUBLE_KINDS and type(value) is not float
+    ):
+        return False
+    elements = holder.elements
+    if index < len(elements):
+        elements[index] = value
+    elif index == len(elements) and map.is_array and not map.is_prototype_map:
+        elements.append(value)
+    else:
+        return False
+    return True
+
+
+def kind_for(values: Iterable[Any]) -> str:
+    return reduce(join_elements_kinds, set(map(elements_kind_of, values)), PACKED_SMI)
+
+
+def as_elements(values: Iterable[Any], kind: str) -> list[Any]:
+    if kind in DOUBLE_KINDS:
+        return [value if value is HOLE else float(value) for value in values]
+    return list(values)
+
+
+def element_indices(holder: JSObject) -> list[int]:
+    elements = holder.elements
+    pairs = elements.entries.items() if type(elements) is NumberDictionary else enumerate(elements)
+    return sorted(index for index, value in pairs if value is not HOLE)
+
+
+async def set_element(heap: Heap, holder: JSObject, index: int, value: Any) -> None:
+    gap = index - len(holder.elements)
+    needed = DICTIONARY if gap >= MAX_GAP else HOLEY_SMI if gap > 0 else PACKED_SMI
+    await _generalize(heap, holder, join_elements_kinds(needed, elements_kind_of(value)))
+    if gap >= 0:
+        await _resize(heap, holder, index + 1)
+    holder.elements[index] = as_elements([value], holder.map.elements_kind)[0]
+
+
+async def set_length(heap: Heap, array: JSObject, length: int) -> None:
+    if length > len(array.elements):
+        await _generalize(heap, array, DICTIONARY if length > MAX_FAST_ARRAY_LENGTH else HOLEY_SMI)
+    await _resize(heap, array, length)
+
+
+async def delete_element(heap: Heap, holder: JSObject, index: int) -> None:
+    if 0 <= index < len(holder.elements):
+        await _generalize(heap, holder, HOLEY_SMI)
+        holder.elements[index] = HOLE
+
+
+async def _resize(heap: Heap, holder: JSObject, length: int) -> None:
+    if length and holder.map.is_prototype_map:
+        await invalidate_protector(heap, heap.no_elements_protector)
+    if type(holder.elements) is NumberDictionary:
+        holder.elements.resize(length)
+        return
+    if type(holder.elements) is tuple:  # The shared empty store.
+        holder.elements = []
+    del holder.elements[length:]
+    holder.elements += [HOLE] * (length - len(holder.elements))
+
+
+async def _generalize(heap: Heap, holder: JSObject, needed: str) -> None:
+    kind = join_elements_kinds(holder.map.elements_kind, needed)
+    if kind == holder.map.elements_kind:
+        return
+    if isinstance(holder, JSArray) and holder.site and kind != DICTIONARY:
+        await _digest_transition_feedback(heap, holder.site, kind)
+    await _transition_elements_kind(heap, holder, kind)
+
+
+async def _digest_transition_feedback(heap: Heap, site: AllocationSite, needed: str) -> None:
+    """Let later arrays start in the new kind. No lock covers this change to a boilerplate."""
+    boilerplate = site.boilerplate
+    assert boilerplate
+    kind = join_elements_kinds(boilerplate.map.elements_kind, needed)
+    short = len(boilerplate.elements) <= MAX_LENGTH_TO_PRETRANSITION
+    if short and kind != boilerplate.map.elements_kind:
+        await _transition_elements_kind(heap, boilerplate, kind)
+        await heap.mirror.write(boilerplate, "elements")
+        heap.deoptimize_group(site, SITE_TRANSITION_CHANGED_GROUP)
+
+
+async def _transition_elements_kind(heap: Heap, holder: JSObject, kind: str) -> None:
+    """The map is stored first, and then the elements."""
+    await migrate_instance(heap, holder)
+    old_kind = holder.map.elements_kind
+    if holder.map is heap.array_maps.get(old_kind) and kind != DICTIONARY:
+        map = heap.array_maps[kind]
+    else:
+        map = await MapUpdater(heap, holder.map).reconfigure_elements_kind(kind)
+    await migrate_to_map(heap, holder, map)
+    if kind == DICTIONARY:
+        holder.elements = NumberDictionary(holder.elements)
+    elif kind in DOUBLE_KINDS and old_kind not in DOUBLE_KINDS:
+        holder.elements[:] = as_elements(holder.elements, kind)

@@ -1,0 +1,226 @@
+"""Named properties: the fast paths that change no map, and the runtime behind them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Final
+
+from ...protocol.objects import (
+    DOUBLE,
+    HEAP_OBJECT,
+    HOLE,
+    NONE,
+    SMI,
+    TAGGED,
+    UNINITIALIZED,
+    representation_of,
+)
+from .elements import delete_element, element_indices, set_length
+from .functions import prototype_property, set_prototype_property
+from .map_updater import MapUpdater, boxed, migrate_instance, migrate_to_map
+from .model import Field, JSFunction, JSObject, Map
+from .transitions import MAX_NUMBER_OF_TRANSITIONS, copy_with_field, notify_leaf_map_layout_change
+
+if TYPE_CHECKING:
+    from .heap import Heap
+
+SLOW: Final = object()
+MAX_OUT_OF_OBJECT_FIELDS = 128
+
+
+def load_property(receiver: JSObject, name: str) -> Any:
+    """The property's value, or SLOW if the runtime has work to do first."""
+    holder: JSObject | None = receiver
+    while holder is not None:
+        map = holder.map
+        index = map.loads.get(name)
+        if index is not None:
+            return holder.fields[index]
+        if map.is_deprecated:
+            return SLOW
+        if name == map.header_property:
+            return len(holder.elements) if map.is_array else getattr(holder, name, SLOW)
+        if map.is_dictionary_map and name in holder.dictionary:
+            return holder.dictionary[name]
+        holder = map.prototype
+    return None
+
+
+def try_store(holder: JSObject, name: str, value: Any) -> bool:
+    """Store to a mutable field or along an existing transition, if the value fits."""
+    map = holder.map
+    index = map.loads.get(name)
+    if index is not None:
+        field = map.descriptors[index]
+        if field.const or (value := _stored_form(field, value)) is SLOW:
+            return False
+        holder.fields[index] = value
+        return True
+    target = map.transitions.get(name)
+    if target is None or target.is_deprecated:
+        return False
+    if (value := _stored_form(target.descriptors[-1], value)) is SLOW:
+        return False
+    holder.fields.append(value)
+    holder.map = target
+    return True
+
+
+def try_define(holder: JSObject, name: str, value: Any) -> bool:
+    """Fill in a literal's computed field, which stays const."""
+    index = holder.map.loads.get(name)
+    if index is None or holder.fields[index] is not UNINITIALIZED:
+        return try_store(holder, name, value)
+    if (value := _stored_form(holder.map.descriptors[index], value)) is SLOW:
+        return False
+    holder.fields[index] = value
+    return True
+
+
+def _stored_form(field: Field, value: Any) -> Any:
+    representation, kind = field.representation, type(value)
+    if representation == TAGGED:
+        return value
+    if kind is int:
+        return (
+            value if representation == SMI else float(value) if representation == DOUBLE else SLOW
+        )
+    if kind is float:
+        return value if representation == DOUBLE else SLOW
+    if representation != HEAP_OBJECT:
+        return SLOW
+    fits = field.field_type is None or getattr(value, "map", None) is field.field_type
+    return value if fits else SLOW
+
+
+def field_for(map: Map, name: str, value: Any, const: bool = True) -> Field:
+    """The most specific field that can hold `value`."""
+    if map.is_array:  # Its elements transitions copy fields, so they must never generalise.
+        return Field(name, TAGGED, const)
+    stable = isinstance(value, JSObject) and value.map.is_stable
+    return Field(name, representation_of(value), const, value.map if stable else None)
+
+
+async def get_property(heap: Heap, receiver: JSObject, name: str) -> Any:
+    await migrate_instance(heap, receiver)
+    holder: JSObject | None = receiver
+    while (value := load_property(receiver, name)) is SLOW:
+        assert holder
+        if isinstance(holder, JSFunction) and name == holder.map.header_property:
+            prototype_property(heap, holder)
+        holder = holder.map.prototype
+    return value
+
+
+async def set_property(heap: Heap, holder: JSObject, name: str, value: Any) -> None:
+    await _store(heap, holder, name, value, define=False)
+
+
+async def define_property(heap: Heap, holder: JSObject, name: str, value: Any) -> None:
+    await _store(heap, holder, name, value, define=True)
+
+
+async def _store(heap: Heap, holder: JSObject, name: str, value: Any, define: bool) -> None:
+    await migrate_instance(heap, holder)
+    map = holder.map
+    if name == map.header_property:
+        if isinstance(holder, JSFunction):
+            await set_prototype_property(heap, holder, value)
+        else:
+            await set_length(heap, holder, value)
+    elif name in map.loads:
+        await _overwrite(heap, holder, map.loads[name], value, define)
+    elif map.is_dictionary_map or _has_too_many_fast_properties(map, name):
+        await _normalize(heap, holder)
+        holder.dictionary[name] = value
+    else:
+        await _add(heap, holder, field_for(map, name, value), value)
+
+
+async def _overwrite(heap: Heap, holder: JSObject, index: int, value: Any, define: bool) -> None:
+    field = holder.map.descriptors[index]
+    # An uninitialised Double field holds a box. Once the field is Tagged, V8 takes it for a value.
+    was_box = field.representation == DOUBLE and type(value) not in (int, float)
+    const = define and holder.fields[index] is UNINITIALIZED and not was_box
+    map = await _generalized(
+        heap, holder.map, index, field_for(holder.map, field.name, value, const)
+    )
+    if map is not holder.map:
+        await migrate_to_map(heap, holder, map)
+    holder.fields[index] = boxed(map.descriptors[index], value)
+    await heap.mirror.write(holder, "fields")
+
+
+async def _add(heap: Heap, holder: JSObject, field: Field, value: Any) -> None:
+    map = holder.map
+    if map.is_prototype_map:
+        target = map.detached_copy([*map.descriptors, field])
+        await notify_leaf_map_layout_change(heap, map)
+    elif field.name in map.transitions:
+        target = await _generalized(heap, map.transitions[field.name], len(holder.fields), field)
+    else:
+        target = await copy_with_field(heap, map, field)
+    holder.fields.append(boxed(target.descriptors[-1], value))
+    await migrate_to_map(heap, holder, target)
+
+
+async def _generalized(heap: Heap, map: Map, index: int, wanted: Field) -> Map:
+    field = map.descriptors[index]
+    if wanted.representation == NONE or field.join(wanted) == field:
+        return map
+    return await MapUpdater(heap, map).reconfigure_to_data_field(index, wanted)
+
+
+def _has_too_many_fast_properties(map: Map, name: str) -> bool:
+    if name in map.transitions:
+        return False
+    outside = len(map.descriptors) - map.inobject_properties
+    return (outside > MAX_OUT_OF_OBJECT_FIELDS and not map.unused_property_fields) or (
+        len(map.transitions) >= MAX_NUMBER_OF_TRANSITIONS
+    )
+
+
+async def _normalize(heap: Heap, holder: JSObject) -> None:
+    """Move the properties into a hash table, where compilers leave them alone."""
+    old_map = holder.map
+    if old_map.is_dictionary_map:
+        return
+    map = old_map.detached_copy([])
+    map.is_dictionary_map, map.is_stable = True, False
+    await notify_leaf_map_layout_change(heap, old_map)
+    names = [field.name for field in old_map.descriptors]
+    holder.dictionary, holder.fields = dict(zip(names, holder.fields, strict=True)), []
+    await migrate_to_map(heap, holder, map)
+
+
+async def delete_property(heap: Heap, holder: JSObject, key: str | int) -> bool:
+    """False if the property cannot be deleted."""
+    if key == holder.map.header_property:
+        return False
+    if isinstance(key, int):
+        await delete_element(heap, holder, key)
+    elif has_own(holder, key):
+        await _normalize(heap, holder)
+        del holder.dictionary[key]
+        holder.map.hidden -= {key}
+    return True
+
+
+def has_own(holder: JSObject, key: str | int) -> bool:
+    if isinstance(key, int):
+        return 0 <= key < len(holder.elements) and holder.elements[key] is not HOLE
+    map = holder.map
+    if key == map.header_property or key in map.loads:
+        return True
+    return key in (holder.dictionary if map.is_dictionary_map else _names(holder))
+
+
+def own_keys(holder: JSObject) -> list[str | int]:
+    """The enumerable keys: indices in order, then names in order of addition."""
+    names = [name for name in _names(holder) if name not in holder.map.hidden]
+    return [*element_indices(holder), *names]
+
+
+def _names(holder: JSObject) -> list[str]:
+    if holder.map.is_dictionary_map:
+        return list(holder.dictionary)
+    return [field.name for field in holder.map.descriptors]
