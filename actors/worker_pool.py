@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from ..protocol.errors import ScenarioError, unknown
+from ..protocol.lifecycle import Fail
+from ..protocol.message import NO_CELL
 from ..protocol.values import Value, checked
 from ..protocol.worker_pool import (
     PRIORITIES,
@@ -48,7 +50,7 @@ async def work(thread: "Thread", pool: str) -> None:
         await thread.invoke(task.task, thread.isolate.tasks[task.task], task.arguments)
         del task
         if not thread.is_parked:
-            await thread.fail("state", "a worker task must end Parked")
+            await thread.send(Fail(NO_CELL, "state", "a worker task must end Parked"))
         await thread.send(FinishWorkerTask(pool, thread.name))
 
 

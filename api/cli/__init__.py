@@ -19,6 +19,7 @@ COMMANDS = (
     "run",
     "replay",
     "diagnose",
+    "copy",
 )
 
 

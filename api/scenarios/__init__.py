@@ -6,10 +6,33 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ..actors.scenario import Scenario
 
+# Known bugs. Each fails until its parameter `fix` is set.
+GALLERY = (
+    "node-drain-tasks",
+    "node-exit-hang",
+    "parked-join",
+    "logger-reentry",
+    "cleanup-task-loop",
+    "forked-pool",
+    "slack-tracking-shrink",
+    "boilerplate-elements",
+    "parked-job-destruction",
+    "lost-failed-job",
+    "aliased-handles",
+    "left-trimming",
+    "deprecated-map",
+    "compiler-locks",
+    "global-safepoint",
+    "julia-lock-wait",
+    "jsc-atomic-wait",
+    "go-tight-loop",
+)
+
 # Each is the function of that name, with underscores, in the module of that name.
 BUILTINS = (
     "maglev",
     "stress",
+    *GALLERY,
 )
 
 

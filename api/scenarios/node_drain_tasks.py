@@ -1,0 +1,50 @@
+from typing import Literal
+
+import safepoint as sp
+
+Fix = Literal["none", "user-blocking-only", "user-blocking-job", "signal", "no-drain", "timed-wait"]
+
+
+@sp.scenario
+def node_drain_tasks(
+    isolate: sp.Isolate,
+    *,
+    fix: Fix = "none",
+    barrier: Literal["baseline", "later"] = "baseline",
+    workers: int = 1,
+) -> None:
+    """Node drains worker tasks while a compile job waits for a GC.
+
+    Reported in https://github.com/nodejs/node/issues/54918.
+    """
+    isolate.use_collection_barrier(barrier)
+    pool = isolate.worker_pool(
+        workers,
+        drained="user-blocking" if fix.startswith("user-blocking") else "best-effort",
+        broadcast=fix != "signal",
+    )
+
+    @isolate.task
+    async def compile_job(thread: sp.Thread) -> None:
+        async with thread.unparked():
+            await thread.allocate()
+
+    @isolate.main
+    async def main(thread: sp.Thread) -> None:
+        for _ in range(workers):
+            if fix == "user-blocking-job":  # --concurrent-maglev-high-priority-threads
+                await thread.post_worker_task(pool, compile_job, priority="user-blocking")
+            else:
+                await thread.post_worker_task(pool, compile_job)
+
+        # The script has ended: NodePlatform::DrainTasks.
+        await thread.run_foreground_tasks()
+        if fix == "timed-wait":
+            while not await thread.drain(pool, timeout=0.001):
+                await thread.run_foreground_tasks()
+        elif fix != "no-drain":
+            await thread.drain(pool)
+
+        # Isolate::Dispose, and then the platform's end.
+        await thread.start_teardown()
+        await thread.shut_down(pool)

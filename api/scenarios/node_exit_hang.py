@@ -1,0 +1,43 @@
+from typing import Literal
+
+import safepoint as sp
+
+Fix = Literal["none", "teardown-first", "teardown-last", "parked-join", "no-background-allocation"]
+
+
+@sp.scenario
+def node_exit_hang(
+    isolate: sp.Isolate,
+    *,
+    fix: Fix = "none",
+    barrier: Literal["baseline", "later"] = "baseline",
+    workers: int = 1,
+) -> None:
+    """process.exit() joins the worker pool while a compile job waits for a GC.
+
+    Reported in https://github.com/nodejs/node/issues/64274.
+    """
+    isolate.use_collection_barrier(barrier)
+    pool = isolate.worker_pool(workers)
+
+    @isolate.task
+    async def compile_job(thread: sp.Thread) -> None:
+        async with thread.unparked():
+            if fix != "no-background-allocation":
+                await thread.allocate()
+
+    @isolate.main
+    async def main(thread: sp.Thread) -> None:
+        for _ in range(workers):
+            await thread.post_worker_task(pool, compile_job)
+
+        # process.exit()
+        if fix == "teardown-first":
+            await thread.start_teardown()
+        if fix == "parked-join":
+            async with thread.parked():
+                await thread.shut_down(pool)
+        else:
+            await thread.shut_down(pool)
+        if fix == "teardown-last":
+            await thread.start_teardown()
