@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from hashlib import sha256
+from random import Random
 from typing import Any
 
 from msgspec import json, structs
@@ -14,6 +15,7 @@ from ..traces.events import FORMAT, declaration
 from ..traces.journal import Journal, Sink
 from ..traces.sinks import FileSink
 from .ending import Ending, Standing
+from .policies import in_bursts
 from .process import Process
 from .result import Result
 from .scenario import Setup
@@ -71,7 +73,7 @@ def seeded(seed: int, max_steps: int) -> Schedule:
         raise InputError(f"the step limit must be at least 1, not {max_steps}")
 
     def schedule(machine: Machine) -> Ending | None:
-        machine.run(seed, max_steps)
+        in_bursts(machine, Random(seed).random, max_steps)
         limit = f"the run had not ended at the limit of {max_steps:,} steps"
         return machine.conclude() or Ending("inconclusive", limit)
 

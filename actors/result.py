@@ -1,14 +1,17 @@
 """What `run`, `check` and `replay` return."""
 
+import os
+from contextlib import closing
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import json, to_builtins
 
 from ..protocol.errors import InputError, Verdict
 from ..protocol.values import Value, to_json
 from ..traces.events import Event
 from ..traces.journal import KEPT_ENTRIES, Journal
+from ..traces.sinks import FileSink
 from .ending import Standing
 
 
@@ -41,6 +44,10 @@ class Result:
     time_to_safepoint: int | None = 0
     slowest_to_stop: str | None = None
     unreached: list[str] = field(default_factory=list)
+    # With `reach`: whether some schedule gets there.
+    reached: bool | None = None
+    # The search was ended by Ctrl-C.
+    interrupted: bool = False
     # The file that holds the schedule shown, if it was saved.
     trace: str | None = None
     journal: Journal | None = None
@@ -60,6 +67,15 @@ class Result:
                 "record it with `trace=` and read the file"
             )
         return self.journal.events()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the schedule shown as a trace."""
+        events = self.events
+        if not events:
+            raise InputError("this result has no schedule to save; pass `trace=` to get one")
+        with closing(FileSink(path)) as sink:
+            sink.write(events, json.Encoder().encode_lines(events))
+        self.trace = os.fspath(path)
 
     def to_json(self) -> dict[str, Any]:
         data = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "journal"}

@@ -1,8 +1,8 @@
 """The stepped driver: resumes the threads' coroutines directly, one message at a time."""
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from random import Random
+from operator import attrgetter
 from typing import Any
 
 from ..protocol.errors import Verdict, Violation
@@ -19,15 +19,16 @@ from .process import Process, ThreadSpec
 from .thread import Thread
 from .waiters import Waiters, is_blocked
 
-# A run draws one of these. Short bursts find close races; long ones let a thread get far ahead.
-_LONGEST_BURSTS = (1, 4, 4, 16, 16, 64)
+_BATCH = 1024
+_NUMBER = attrgetter("number")
 
 
 class SteppedThread(Thread):
-    __slots__ = ("coroutine", "message", "result", "waiting")
+    __slots__ = ("coroutine", "message", "number", "result", "waiting")
 
-    def __init__(self, spec: ThreadSpec, journal: Journal) -> None:
+    def __init__(self, spec: ThreadSpec, journal: Journal, number: int) -> None:
         super().__init__(spec, journal.entries.append)
+        self.number = number
         self.coroutine: Coroutine[Any, Any, Value] = live_out(self, spec)
         # The next message, or None once the thread has ended.
         self.message: Message | None = None
@@ -64,7 +65,10 @@ class Machine:
         process.sealed = True
         self.process = process
         self.journal = journal
-        self.threads = {name: SteppedThread(s, journal) for name, s in process.threads.items()}
+        self.threads = {
+            name: SteppedThread(spec, journal, number)
+            for number, (name, spec) in enumerate(process.threads.items())
+        }
         # The threads that are not known to be blocked.
         self.ready = list(self.threads.values())
         self.steps = 0
@@ -106,7 +110,7 @@ class Machine:
         if new is not old:
             self._cells[cell] = new
             if cell in self._waiters.by_cell:
-                self.ready += self._waiters.wake(cell)
+                self.ready += sorted(self._waiters.wake(cell), key=_NUMBER)
         if self._accessing and thread in (accessing := self._accessing.get(cell, ())):
             accessing.remove(thread)  # type: ignore[union-attr]
         thread.waiting = False
@@ -118,23 +122,15 @@ class Machine:
             self._watch_for_race(thread)
         return self.ending is None
 
-    def run(self, seed: int, max_steps: int) -> None:
-        """Step at random until the run ends or the limit is reached."""
-        rng = Random(seed)
-        random, ready, step, journal = rng.random, self.ready, self.step, self.journal
-        longest = _LONGEST_BURSTS[int(random() * len(_LONGEST_BURSTS))]
-        while ready and self.ending is None and self.steps < max_steps:
-            stop = min(self.steps + 1024, max_steps)
-            while ready and self.ending is None and self.steps < stop:
-                thread = ready[int(random() * len(ready))]
-                until = self.steps + 1 + int(random() * longest)
-                while (
-                    step(thread)
-                    if type(message := thread.message) is not Choose
-                    else step(thread, int(random() * message.options))
-                ) and stop > self.steps < until:
-                    pass
-            journal.flush()
+    def advance(self, thread: SteppedThread, count: int, choose: Callable[[int], int]) -> None:
+        """Let a ready thread take up to `count` steps."""
+        while count:
+            message = thread.message
+            if not self.step(thread, choose(message.options) if type(message) is Choose else 0):
+                break
+            count -= 1
+        if len(self.journal.entries) > _BATCH:
+            self.journal.flush()
 
     def notice_blocked(self) -> None:
         """Log every thread whose message has to wait, without letting any other step."""
@@ -196,3 +192,4 @@ class Machine:
 
     def _end(self, verdict: Verdict, explanation: str) -> None:
         self.ending = Ending(verdict, explanation)
+        self.ready.clear()

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from .actors.waits import ConditionVariable as ConditionVariable
     from .actors.waits import Semaphore as Semaphore
     from .actors.worker_pool import WorkerPool as WorkerPool
+    from .analysis import analyze as analyze
+    from .analysis import export as export
+    from .analysis import view as view
+    from .checking import check as check
+    from .checking import check_async as check_async
     from .diagnosis import diagnose as diagnose
     from .loading import load as load
     from .protocol.errors import InputError as InputError
@@ -30,10 +35,12 @@ if TYPE_CHECKING:
     from .running import replay_async as replay_async
     from .running import run as run
     from .running import run_async as run_async
+    from .traces.analysis.figures import Analysis as Analysis
     from .traces.audit import Divergence as Divergence
     from .traces.dumps.diagnosis import Diagnosis as Diagnosis
 
 _HOMES = {
+    "Analysis": "traces.analysis.figures",
     "ConditionVariable": "actors.waits",
     "Diagnosis": "traces.dumps.diagnosis",
     "Divergence": "traces.audit",
@@ -54,6 +61,11 @@ _HOMES = {
     "Violation": "protocol.errors",
     "WorkerPool": "actors.worker_pool",
     "diagnose": "diagnosis",
+    "analyze": "analysis",
+    "export": "analysis",
+    "view": "analysis",
+    "check": "checking",
+    "check_async": "checking",
     "load": "loading",
     "replay": "running",
     "replay_async": "running",

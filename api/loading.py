@@ -28,8 +28,8 @@ def load(reference: ScenarioLike) -> Scenario:
     text = os.fspath(reference)
     if text in BUILTINS:
         return builtin(text)
-    if match := _PYTHON.fullmatch(text):
-        found = _choose(Path(match["file"]), match["function"])
+    if _PYTHON.fullmatch(text):
+        found = _choose(*split_reference(text))
     elif text.endswith(".js"):
         from .javascript import javascript_scenario
 
@@ -52,15 +52,30 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}:{line}: the file is not UTF-8; save it as UTF-8") from None
 
 
-def scenarios_in(path: Path) -> dict[str, Scenario]:
-    """The scenarios that a Python file defines, by the names that it binds them to."""
-    return _marked(_execute(path))
+def split_reference(reference: str) -> tuple[Path, str | None]:
+    match = _PYTHON.fullmatch(reference)
+    return (Path(match["file"]), match["function"]) if match else (Path(reference), None)
 
 
-def _marked(module: ModuleType) -> dict[str, Scenario]:
+def scenarios_under(folder: Path) -> list[Scenario]:
+    """The scenarios of a folder's own files. Python that never says `scenario` is not run."""
+    found = []
+    for path in sorted(folder.iterdir()):
+        if path.suffix == ".js":
+            found.append(load(path))
+        elif path.suffix == ".py" and "scenario" in read_text(path):
+            for name, scenario in _marked(_execute(path), own_only=True).items():
+                scenario.reference = f"{path}:{name}"
+                found.append(scenario)
+    if not found:
+        raise InputError(f"{folder} holds no .js file, and no .py file with a @safepoint.scenario")
+    return found
+
+
+def _marked(module: ModuleType, *, own_only: bool = False) -> dict[str, Scenario]:
     found = {name: s for name, s in vars(module).items() if isinstance(s, Scenario)}
     own = {name: s for name, s in found.items() if s.declare.__module__ == module.__name__}
-    return own or found
+    return own if own or own_only else found
 
 
 def _choose(path: Path, function: str | None) -> Scenario:

@@ -69,6 +69,7 @@ class Audit:
         self._digest = 0
         self._clock = 0
         self._live = False
+        self._at_goal = False
         self._alive: set[str] = set()
         self._known: set[str] = set()
         self._blocked: dict[str, Message | None] = {}
@@ -113,6 +114,8 @@ class Audit:
                     self.trusted.add(own["kind"])
             case "loop":
                 self._loop = dict(self.cells)
+            case "goal":
+                self._at_goal = True
             case "end":
                 self._check_end(own)
                 self.end = own
@@ -218,6 +221,8 @@ class Audit:
         waiting = {t: m for t, m in self._blocked.items() if m is None or self._waits(m)}
         at_rest = self._alive <= waiting.keys()
         match verdict:
+            case "ok" if self._at_goal:
+                return True
             case "ok":
                 return at_rest and all(m is None or m.idle for m in waiting.values())
             case "deadlock" if self._live:

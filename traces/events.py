@@ -11,6 +11,7 @@ from ..protocol.message import Message
 from ..protocol.values import Value
 
 FORMAT = 1
+FIRST_BYTES = b'{"event":"start","run":"'
 
 Event: TypeAlias = dict[str, Any]
 # A file and a line; and the line's text, where the file is not Python that is running.
@@ -49,6 +50,7 @@ DECLARATIONS: dict[str, tuple[str, ...]] = {
     "source": ("at", "text"),
     "schema": ("kind", "fields", "step"),
     "loop": (),
+    "goal": ("point",),
     "standing": ("actor", "state", "status", "at", "text", "wait", "waits_for"),
     "end": ("verdict", "explanation", "steps"),
 }

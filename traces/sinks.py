@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..protocol.errors import InputError
-from .events import Event
-
-_FIRST_BYTES = b'{"event":"start","run":"'
+from .events import FIRST_BYTES, Event
 
 
 class LoggerSink:
@@ -46,7 +44,7 @@ class FileSink:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         with self._naming_the_file():
-            _check_replaceable(self.path)
+            check_replaceable(self.path)
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._raw = self.path.open("wb")
         self._file: Any = self._raw
@@ -71,11 +69,13 @@ class FileSink:
             raise InputError(f"cannot write {self.path}: {error.strerror}") from None
 
 
-def _check_replaceable(path: Path) -> None:
+def check_replaceable(name: str | os.PathLike[str]) -> None:
+    """A trace may replace another trace, and nothing else."""
+    path = Path(name)
     if not path.is_file() or not path.stat().st_size:
         return
     opener: Any = gzip.open if path.suffix == ".gz" else open
     with suppress(EOFError, gzip.BadGzipFile), opener(path, "rb") as file:
-        if file.read(len(_FIRST_BYTES)) == _FIRST_BYTES:
+        if file.read(len(FIRST_BYTES)) == FIRST_BYTES:
             return
     raise InputError(f"{path} exists and is not a trace, so it will not be overwritten")

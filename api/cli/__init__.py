@@ -17,7 +17,11 @@ from .output import BAD_INPUT, INCONCLUSIVE, emit_json
 COMMANDS = (
     "list",
     "run",
+    "check",
     "replay",
+    "analyze",
+    "view",
+    "export",
     "diagnose",
     "copy",
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from ..actors.scenario import Scenario
 
 VIOLATION, BAD_INPUT, INCONCLUSIVE = 1, 2, 3
+# Where `check` saves a schedule, unless it is told.
+TRACES = Path(".safepoint")
 
 ScenarioArgument = Annotated[
     str,
@@ -129,3 +132,28 @@ def show_printed(text: str) -> None:
     if sys.stdout.isatty():
         text = "\n".join(printable(line.expandtabs()) for line in text.split("\n"))
     sys.stdout.write(text)
+
+
+def check_status(result: "Result", expect: str | None) -> int:
+    if expect is not None and result.verdict == expect:
+        return 0
+    if result.ok and (expect is not None or result.reached is False):
+        return VIOLATION
+    return status(result.verdict)
+
+
+def file_stem(*words: str) -> str:
+    return ".".join(re.sub(r"[^\w-]+", "_", word)[:60] for word in words if word != "-")
+
+
+def again(**changed: object) -> str:
+    """This command line, with other values for some options."""
+    words, names = [], {f"--{name}" for name in changed}
+    arguments = iter(sys.argv[1:])
+    for word in arguments:
+        if word in names:
+            next(arguments, None)
+        elif word.partition("=")[0] not in names:
+            words.append(word)
+    words += [word for name, value in changed.items() for word in (f"--{name}", str(value))]
+    return shlex.join(["safepoint", *words])

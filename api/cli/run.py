@@ -1,5 +1,3 @@
-import shlex
-import sys
 from typing import Annotated
 
 import typer
@@ -44,5 +42,5 @@ def command(
         if trace is not None:
             print("To replay it:", output.replay_command(str(trace), found))
         elif not result.ok:
-            print("To replay it:", shlex.join(["safepoint", *sys.argv[1:]]))
+            print("To replay it:", output.again())
     raise typer.Exit(output.status(result.verdict))

@@ -1,0 +1,127 @@
+"""`check`, of one scenario or of many."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from .actors.faults import catching_forgotten_awaits
+from .actors.recording import TracePath
+from .actors.result import Result
+from .actors.scenario import Setup
+from .checker.search import Options, Report, Search, Strategy
+from .checker.verdict import conclude
+from .loading import ScenarioLike, load
+from .protocol.errors import InputError
+from .traces.sinks import check_replaceable
+
+if TYPE_CHECKING:
+    from .workers import Portable
+
+Progress = Callable[[Report], None]
+
+
+def check(
+    scenario: ScenarioLike,
+    *,
+    params: Mapping[str, object] | None = None,
+    without: Iterable[str] | None = None,
+    trace: TracePath | None = None,
+    strategy: Strategy | None = None,
+    runs: int | None = None,
+    seed: int = 0,
+    timeout: float | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    max_memory: int = 4096,
+    max_steps: int | None = None,
+    reach: str | None = None,
+    merge: bool = True,
+    progress: Progress | None = None,
+    cancelled: Event | None = None,
+) -> Result:
+    """Try every schedule; or, with `runs` or the strategy "random" or "pct", a sample of them.
+
+    `trace` gets the schedule that fails, or else one that passes. `reach` looks for the shortest
+    way to a slow path, a V8 function or a pause point. `max_memory` is in MB. `jobs` and
+    `scheduler` spread a sample over processes; one exhaustive search runs on one core.
+    """
+    options = Options(strategy, runs, seed, timeout, max_memory, max_steps, reach, merge)
+    setup = configure(scenario, params, without)
+    return check_one(setup, options, trace, jobs, scheduler, progress, cancelled)
+
+
+async def check_async(scenario: ScenarioLike, **options: Any) -> Result:
+    """`check`, on a worker thread. Cancelling it ends the search."""
+    from anyio import to_thread
+
+    cancelled = Event()
+    try:
+        call = partial(check, scenario, cancelled=cancelled, **options)
+        return await to_thread.run_sync(call, abandon_on_cancel=True)
+    finally:
+        cancelled.set()
+
+
+def configure(
+    scenario: ScenarioLike, params: Mapping[str, object] | None, without: Iterable[str] | None
+) -> Setup:
+    if sys.flags.optimize:
+        raise InputError("under `python -O` no assert can fail, so `check` would pass anything")
+    found = load(scenario)
+    return found.configure({**found.check_params, **(params or {})}, without)
+
+
+def check_one(
+    setup: Setup,
+    options: Options,
+    trace: TracePath | None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    cancelled: Event | None = None,
+) -> Result:
+    if trace is not None:
+        check_replaceable(trace)
+    spread = None
+    if jobs != 1 or scheduler is not None:
+        from .workers import Workers
+
+        spread = partial(Workers(jobs, scheduler).sample, setup)
+    with catching_forgotten_awaits():
+        report = Search(setup, options, spread).run(progress, cancelled)
+        return conclude(setup, options, report, trace)
+
+
+def check_each(
+    cases: Sequence[tuple[Setup, TracePath | None]],
+    options: Options,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Result]:
+    """A result for each case, in order. Each is one piece of work for the workers."""
+    if jobs == 1 and scheduler is None:
+        for setup, trace in cases:
+            yield check_one(setup, options, trace, progress=progress)
+        return
+    from .workers import Workers, portable
+
+    calls = [(portable(setup), options) for setup, _ in cases]
+    for index, report in enumerate(Workers(jobs, scheduler).map(_search, calls)):
+        setup, trace = cases[index]
+        with catching_forgotten_awaits():
+            result = conclude(setup, options, report or Search(setup, options).run(), trace)
+        yield result
+
+
+def _search(package: "Portable", options: Options) -> Report | None:
+    """None if the scenario is at fault: the caller then meets the fault itself, with its line."""
+    from .workers import unpack
+
+    try:
+        with catching_forgotten_awaits():
+            return Search(unpack(package), options).run()
+    except Exception:
+        return None

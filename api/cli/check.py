@@ -1,0 +1,108 @@
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from ..protocol.errors import InputError, Verdict, unknown
+from . import output
+
+if TYPE_CHECKING:
+    from ..actors.result import Result
+    from ..actors.scenario import Scenario
+    from ..checker.search import Options
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def command(
+    scenario: Annotated[
+        str,
+        typer.Argument(
+            metavar="SCENARIO",
+            help="A built-in, file.py, file.py:function, file.js, or a folder of such files.",
+        ),
+    ],
+    settings: output.Set = None,
+    without: output.Without = None,
+    trace: Annotated[
+        Path | None, _option("PATH", "Where to save the schedule; for a table, a folder.")
+    ] = None,
+    strategy: Annotated[
+        str | None, _option("NAME", "exhaustive (or explicit, or symbolic), random or pct.")
+    ] = None,
+    runs: Annotated[int | None, _option("N", "Sample N schedules. [default: 1000]")] = None,
+    seed: Annotated[int, _option("N", "The first seed of a sample.")] = 0,
+    each: Annotated[
+        list[str] | None,
+        _option("NAME[=A,B]", "A table: once per value of a parameter, or per `without` switch."),
+    ] = None,
+    reach: Annotated[
+        str | None, _option("NAME", "Find the shortest way to a slow path or pause point.")
+    ] = None,
+    expect: Annotated[str | None, _option("VERDICT", "Exit with 0 only for this verdict.")] = None,
+    timeout: Annotated[float | None, _option("SECONDS", "Then stop, as inconclusive.")] = None,
+    max_memory: Annotated[int, _option("MB", "Likewise, for memory.")] = 4096,
+    max_steps: output.MaxSteps = None,
+    jobs: Annotated[int, _option("N", "Processes for a sample, a table or a folder.")] = 1,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Use a Dask cluster for those.")] = None,
+    skip: Annotated[int, typer.Option(metavar="N", min=0, help="Omit a table's first rows.")] = 0,
+    tier: output.Tier = None,
+    model: output.Model = None,
+    events: output.Events = None,
+    json: output.Json = False,
+) -> None:
+    """Try every schedule, or a sample: prove the scenario, or show a short way to break it."""
+    from ..checker.search import Options
+    from ..checking import check_one, configure
+    from ..loading import load
+    from .progress import showing_progress
+
+    if expect is not None and expect not in get_args(Verdict):
+        raise unknown("verdict", expect, get_args(Verdict))
+    options = Options(strategy, runs, seed, timeout, max_memory, max_steps, reach)  # type: ignore[arg-type]
+    if each or _is_folder(scenario):
+        from .tables import check_table, list_cases
+
+        with output.only_json(json):
+            cases = list_cases(scenario, each or [], settings, without, tier=tier, model=model)
+        raise typer.Exit(check_table(cases, skip, options, trace, jobs, scheduler, expect, json))
+    if skip:
+        raise InputError("--skip is for a table: give --each, or a folder")
+
+    with output.only_json(json), showing_progress() as progress:
+        found = load(scenario)
+        setup = configure(
+            found, output.parameters(found, settings, tier=tier, model=model), without
+        )
+        result = check_one(setup, options, trace, jobs, scheduler, progress)
+    if trace is None and result.journal is not None and result.journal.whole:
+        # A place of our own choosing must not cost the user a verdict if it cannot be written.
+        with suppress(InputError):
+            name = output.file_stem(found.name, result.journal.run)
+            result.save(output.TRACES / f"{name}.jsonl")
+    if json:
+        output.emit_json(result.to_json())
+    else:
+        _show(result, found, options, events)
+    raise typer.Exit(output.check_status(result, expect))
+
+
+def _is_folder(scenario: str) -> bool:
+    from ..scenarios import BUILTINS
+
+    return scenario not in BUILTINS and Path(scenario).is_dir()
+
+
+def _show(result: "Result", found: "Scenario", options: "Options", events: int | None) -> None:
+    from ..checker.search import DEFAULT_RUNS
+
+    output.show(result, 200 if events is None else events)
+    if result.trace is not None:
+        print("To replay it:", output.replay_command(result.trace, found))
+    left = (options.runs or DEFAULT_RUNS) - result.runs
+    sampling = options.runs is not None or options.strategy in ("random", "pct")
+    if result.verdict == "inconclusive" and sampling and left:
+        print("To continue:", output.again(seed=options.seed + result.runs, runs=left))

@@ -1,0 +1,148 @@
+"""The scenario as tables: (node, cell value) to (node, cell value), filled in on demand."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from ..actors.faults import located
+from ..actors.scenario import Setup
+from ..protocol.errors import Verdict, Violation
+from ..protocol.lifecycle import Choose
+from ..protocol.message import NO_CELL, Answer, Message
+from ..protocol.values import Value, canonical, is_own
+from ..protocol.variables import conflict, may_race
+from .automaton import Automaton, Node
+from .isolation import RULES, Builder
+
+
+class Stop(NamedTuple):
+    """A step after which there is no next state. The verdict of a goal is "ok"."""
+
+    verdict: Verdict
+    choice: int = 0
+
+
+# For each choice, the next node and the cell's next value. None of them: the step is blocked.
+Moves: TypeAlias = list[tuple[Node, int]]
+
+
+class Cell:
+    """A cell's values, numbered as they are met. Its first value is 0."""
+
+    def __init__(self, name: str, initial: Value) -> None:
+        self.name = name
+        self.values: list[Value] = []
+        self._numbers: dict[bytes, int] = {}
+        self.number(initial)
+
+    def number(self, value: Value) -> int:
+        number = self._numbers.setdefault(canonical(value), len(self.values))
+        if number == len(self.values):
+            self.values.append(value)
+        return number
+
+
+class Model:
+    """With a `goal`, reaching that place is the only Stop, and violations are dead ends."""
+
+    def __init__(self, setup: Setup, *, merge: bool = True, goal: str | None = None) -> None:
+        self.builder = Builder(setup)
+        self.process = self.builder.process
+        self.goal = goal
+        self.cells = [Cell(NO_CELL, None)]
+        self.cell_numbers = {NO_CELL: 0}
+        self.threads: list[Automaton] = []
+        # Every move in the order learned, by thread, for searches that keep tables of their own.
+        self.learned: list[list[tuple[Node, int]]] = []
+        self.places: set[str] = set()
+        self.has_racy_nodes = False
+        self._prepared: set[Node] = set()
+        try:
+            for name in self.process.threads:
+                self.threads.append(thread := Automaton(name, self.builder, merge=merge))
+                self.learned.append([])
+                self.places.update(thread.first_places)
+                self._prepare(thread.root)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        for thread in self.threads:
+            thread.close()
+
+    def moves(self, thread: int, node: Node, value: int) -> Moves | Stop:
+        """What the thread can do. Ask only about a pair that some schedule really reaches."""
+        moves: Moves | Stop | None = node.moves.get(value)
+        if moves is None:
+            node.moves[value] = moves = self._learn(thread, node, value)
+            self.learned[thread].append((node, value))
+        return moves
+
+    def racers(self, nodes: Sequence[Node]) -> bool:
+        """Whether two threads at these nodes are in a data race."""
+        racy = [node.message for node in nodes if node.racy and node.message is not None]
+        return any(conflict(a, b) for index, a in enumerate(racy) for b in racy[:index])
+
+    def edges(self, thread: int) -> Iterator[tuple[Node, int, int, Node, int]]:
+        """Each known step: its node, the cell's value, the choice, and what those become."""
+        for node, value in self.learned[thread]:
+            if not isinstance(moves := node.moves[value], Stop):
+                for choice, (after, new) in enumerate(moves):
+                    yield node, value, choice, after, new
+
+    def _learn(self, thread: int, node: Node, value: int) -> Moves | Stop:
+        if (message := node.message) is None:
+            return []
+        cell = self.cells[node.cell]
+        try:
+            answer = self._answer(node, message, cell.values[value])
+        except Violation as violation:
+            return [] if self.goal else Stop(violation.verdict)
+        if answer is None:
+            return []
+        new = value if answer[0] is cell.values[value] else cell.number(answer[0])
+        moves = []
+        for choice, reply in enumerate(
+            range(message.options) if type(message) is Choose else [answer[1]]
+        ):
+            after, places = self.threads[thread].follow(node, reply)
+            self.places.update(places)
+            if self.goal and any(names(place, self.goal) for place in places):
+                return Stop("ok", choice)
+            self._prepare(after)
+            moves.append((after, new))
+        return moves
+
+    def _answer(self, node: Node, message: Message, value: Value) -> Answer:
+        replaced = type(message) in self.process.rules
+        if is_own(type(message)) and not replaced:
+            return message.rule(value)
+        try:
+            with self.builder.watching(RULES, None if replaced else node.build):
+                return self.process.answer(message, value)
+        except Violation:
+            raise
+        except Exception as error:
+            raise located(error) from error.__cause__
+
+    def _prepare(self, node: Node) -> None:
+        if node in self._prepared:
+            return
+        self._prepared.add(node)
+        message = node.message
+        node.resting = message is None or message.idle
+        if message is None:
+            return
+        if message.cell not in self.cell_numbers:
+            self.cell_numbers[message.cell] = len(self.cells)
+            self.cells.append(Cell(message.cell, self.process.cells.get(message.cell)))
+        node.cell = self.cell_numbers[message.cell]
+        node.racy = may_race(message) and not self.goal
+        self.has_racy_nodes |= node.racy
+        if is_own(type(message)):
+            node.build = None
+
+
+def names(place: str, wanted: str) -> bool:
+    """A V8 function may be named without its class."""
+    return place == wanted or place.endswith(f"::{wanted}")
