@@ -24,7 +24,8 @@ def aliased_handles(
     async def compiler(thread: sp.Thread) -> None:
         async with thread.unparked():
             left, right = await thread.read(first), await thread.read(second)
-            # Two internalised strings are equal only if they are one object.
+            # Two internalised strings are equal only if they are one object. The bug asks
+            # instead whether the handles are one slot.
             if "internalised" in left and "internalised" in right:
                 same = left == right if fix == "compare-objects" else first is second
                 await thread.write(folded, same)

@@ -19,9 +19,11 @@ def node_exit_hang(
     """
     isolate.use_collection_barrier(barrier)
     pool = isolate.worker_pool(workers)
+    compiling = isolate.semaphore("compiling")
 
     @isolate.task
     async def compile_job(thread: sp.Thread) -> None:
+        await thread.release(compiling)
         async with thread.unparked():
             if fix != "no-background-allocation":
                 await thread.allocate()
@@ -30,6 +32,7 @@ def node_exit_hang(
     async def main(thread: sp.Thread) -> None:
         for _ in range(workers):
             await thread.post_worker_task(pool, compile_job)
+        await thread.acquire(compiling)  # The script runs on until a job has started.
 
         # process.exit()
         if fix == "teardown-first":

@@ -122,7 +122,8 @@ class _Case:
             else f"{names[0]} waits for itself."
         )
         others = [t for t in self._threads if t in self._graph.stuck and t not in cycle]
-        waits = {thread.wait for thread in cycle}
+        # A thread that the safepoint has stopped only passes the wait on.
+        waits = {thread.wait for thread in cycle} - {"resume"}
         fitting = [shape for shape in table().bugs if shape.waits == waits]
         known = next((shape for shape in fitting if _shows(shape, cycle)), None)
         alike = fitting[0] if fitting and not known and len(waits) > 1 else None
@@ -141,7 +142,7 @@ class _Case:
         else:
             cause = "threads that have been told to go on"
         summary = f"{_describe(first)} is held up by {cause}."
-        return self._result("stall", summary, chain, _AGAIN, alike=self._hint(chain))
+        return self._result("stall", summary, chain, _AGAIN, alike=_hint(chain))
 
     def _lost(self, chain: list[DumpedThread]) -> Diagnosis:
         """Somebody waits, and the trail ends at a thread that the dump does not show."""
@@ -155,7 +156,7 @@ class _Case:
         summary = (
             f"{_describe(last)} waits for {what}, and the dump does not show who can end that."
         )
-        return self._result("incomplete", summary, chain, alike=self._hint(chain))
+        return self._result("incomplete", summary, chain, alike=_hint(chain))
 
     def _is_forked(self, waiter: DumpedThread) -> bool:
         others = [t for t in self._threads if t is not waiter]
@@ -179,23 +180,7 @@ class _Case:
         doing = "is working" if not main.kind else f"waits for {main.kind.what}"
         doing = "is idle" if main.is_idle else doing
         summary = f"{_describe(main)} {doing}, and no thread is seen to wait for another."
-        return self._result(
-            "none", summary, [], alike=self._hint([t for t in owners if t.is_working])
-        )
-
-    def _hint(self, threads: list[DumpedThread]) -> Shape | None:
-        """A known bug of which these threads could be a part."""
-        for shape in table().bugs:
-            fitting = [
-                t
-                for t in threads
-                if t.wait in shape.waits
-                or t.wait == "pool-signal"
-                or (shape.inside and t.is_working)
-            ]
-            if _shows(shape, fitting) and (shape.inside or not any(t.is_working for t in threads)):
-                return shape
-        return None
+        return self._result("none", summary, [], alike=_hint([t for t in owners if t.is_working]))
 
     def _result(
         self,
@@ -241,6 +226,22 @@ class _Case:
         options = "--set barrier=later" if later else shape.options
         command = f"safepoint check {shape.scenario} {options}".strip()
         return Bug(shape.scenario, shape.title, shape.report, shape.workaround, command)
+
+
+def _hint(threads: list[DumpedThread]) -> Shape | None:
+    """A known bug of which these threads could be a part."""
+    waits = {thread.wait for thread in threads}
+    working = [thread for thread in threads if thread.is_working]
+    for shape in table().bugs:
+        if shape.inside:
+            fitting = working
+        elif working and not (len(shape.waits) > 1 and shape.waits <= waits):
+            continue  # Work that is under way explains half of a cycle well enough.
+        else:
+            fitting = [t for t in threads if t.wait in shape.waits or t.wait == "pool-signal"]
+        if _shows(shape, fitting):
+            return shape
+    return None
 
 
 def _shows(shape: Shape, threads: list[DumpedThread]) -> bool:

@@ -72,7 +72,7 @@ _FRAMES = [
         # gdb, eu-stack, systemd-coredump
         rf"(?:^|\s)#(\d{{1,6}}):?\s+{_ADDRESS}(?: - 1)?\s*(?:in\b\s*)?(.*)",
         # gdb's innermost and inlined frames
-        r"^\s*#(\d{1,4}):?\s+(.*)",
+        r"^\s*#(\d{1,4}):?\s+(?:- 1 )?(.*)",
         # Apple's crash reports
         rf"^\s*(\d{{1,4}})\s+\S.{{0,60}}?\s{_ADDRESS} (.*)",
         # Node's own stack traces
@@ -140,9 +140,9 @@ def plain_line(line: str, *, in_stack: bool) -> PlainLine | None:
     split = _LABEL.fullmatch(line)
     if split and _is_label(split[1]) and not (in_stack and _is_symbol(split[1])):
         label, line = split[1], split[2]
-    elif not in_stack and line.lower() in ("main", "worker"):
+    elif not in_stack and line in ("main", "worker"):
         return PlainLine(line, (), "")
-    names, arrow = _chain(line)
+    names, arrow = ((), "") if line.endswith(":") else _chain(line)
     if not names and not label and _is_label(line):
         label = line
     return PlainLine(label.strip("#-=*:[] "), names, arrow) if label or names else None
@@ -164,6 +164,13 @@ def _chain(line: str) -> tuple[tuple[str, ...], str]:
 def _is_label(text: str) -> bool:
     short = len(text.split()) <= (16 if text.endswith(":") else 7)
     return short and "::" not in text and bool(_THREAD_WORD.search(text))
+
+
+def is_remark(line: str) -> bool:
+    """Whether a line among frames is a comment on them, which starts no new stack."""
+    return (
+        line.lstrip().startswith(("# ", "//", "<", "^", "(", "[", "...", "…")) and line[-1] != ":"
+    )
 
 
 def _is_symbol(text: str, *, loose: bool = False) -> bool:

@@ -28,10 +28,11 @@ class Stack:
     names: list[str] = field(default_factory=list)  # Innermost first.
     joins: frozenset[int] = frozenset()  # Thread ids among the arguments of the innermost calls.
     unsteady: int = 0  # So many of the innermost frames were not there in every sample.
+    typed: bool = False  # Nothing in its form comes from a tool.
 
     @property
     def key(self) -> str:
-        """What a tool calls the thread. Empty for a stack that somebody typed."""
+        """What a tool calls the thread. Empty if no tool's heading precedes the stack."""
         return self.heading.number or self.heading.tid
 
 
@@ -87,6 +88,8 @@ class _Reader:
             self._read_other(line)
 
     def _add_numbered(self, number: int, text: str) -> None:
+        if number == 0 and len(self._numbered) == 1 and self._numbered[0] == (0, text):
+            return  # gdb shows the top frame when it switches threads, and again in `bt`.
         if self._plain or (self._numbered and self._restarts(number)):
             self._end_stack()
         self._numbered.append((number, text))
@@ -115,7 +118,8 @@ class _Reader:
         elif self._last_width and self._continues_frame(line):
             pass
         elif plain := lines.plain_line(line, in_stack=bool(self._plain)):
-            self._add_plain(plain)
+            if plain.names or not (self._has_frames and lines.is_remark(line)):
+                self._add_plain(plain)
         elif _ELISION.match(line):
             self._cut = True
 
@@ -134,9 +138,12 @@ class _Reader:
         self._last_width = len(line)
         return True
 
+    @property
+    def _has_frames(self) -> bool:
+        return bool(self._numbered or self._sampled or self._plain)
+
     def _add_plain(self, plain: PlainLine) -> None:
-        has_frames = self._numbered or self._sampled or self._plain
-        if plain.label and (has_frames or not self._heading or not self._heading.number):
+        if plain.label and (self._has_frames or not self._heading or not self._heading.number):
             self._end_stack(Heading(name=plain.label))
         elif self._numbered or self._sampled:
             self._end_stack()
@@ -150,7 +157,7 @@ class _Reader:
         elif self._numbered:
             _take_numbered(stack, [text for _, text in sorted(self._numbered)])
         elif self._plain:
-            stack.names = _innermost_first(self._plain)
+            stack.names, stack.typed = _innermost_first(self._plain), not stack.key
             if all(facts(name) is NOTHING for name in stack.names):
                 stack.names = []  # Identifiers in the text around the dump.
         self._start(following)
@@ -179,6 +186,9 @@ class _Reader:
         if self._known:
             # As it attaches, gdb prints where it stopped: a frame that belongs to no new thread.
             process.stacks = [s for s in process.stacks if s.key or len(set(s.names)) > 1]
+        if len(self._known) > 1:
+            # Beside a tool's dump, typed frames are somebody's summary of it.
+            process.stacks = [stack for stack in process.stacks if not stack.typed]
         if process.stacks:
             numbers = {s.heading.number for s in process.stacks} - {""}
             gapless = numbers <= {str(n) for n in range(len(numbers) + 1)}

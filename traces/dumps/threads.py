@@ -108,8 +108,8 @@ def _wait(near: list[Facts], site: int, blocks: Blocks | None) -> tuple[str | No
             return "global-safepoint", index
         # Everything runs under its thread's loop. Only the loop's own sleep is idleness.
         is_loop = wait and table().waits[wait].idle and near[index].role != "helper"
-        deeper = blocks == "join" or (index > site and (wait, blocks) != ("event", "outside"))
-        if is_loop and deeper:
+        deeper = blocks not in (None, "outside") if wait == "event" else index > site
+        if is_loop and (deeper or blocks == "join"):
             break
         if wait:
             return wait, index
