@@ -23,6 +23,8 @@ def columns(
 ) -> Iterator[str]:
     """The lines to show. With a `limit`, a longer schedule loses its beginning."""
     rows = [e for e in events if e["event"] not in DECLARATIONS or e["event"] == "loop"]
+    # Making an object visible to compilers is the emulator's bookkeeping, and no step of V8's.
+    rows = [e for e in rows if e["event"] != "Publish" or "violation" in e]
     omitted = 0 if limit is None else max(0, len(rows) - limit)
     rows = rows[omitted:]
     actors = _actors(events, rows)

@@ -149,6 +149,7 @@ _STEPS: dict[str, Callable[[Event], str]] = {
     "EndCompileTask": lambda e: "task done",
     "AwaitCompileTasks": lambda e: "compile tasks are done",
     "TakeFinishedJobs": lambda e: f"take finished jobs ({len(e['reply'])})",
+    "statement": lambda e: f"> {e['text']}  // {e['effect']}",
     "deoptimize": lambda e: f"deoptimise {e['function']} ({e['reason']})",
     "slow_path": lambda e: f"slow path: {e['function'].rpartition('::')[2]}",
     "v8": lambda e: f"{e['function']}",

@@ -73,23 +73,24 @@ async def _build(heap: Heap, site: AllocationSite) -> Boilerplate:
     description = site.description
     if isinstance(description, ArrayLiteral):
         values = [
-            0 if value is UNINITIALIZED else await _build_value(heap, site, value)
-            for value in description.values
+            0 if value is UNINITIALIZED else await _build_value(heap, f"{site.name}[{i}]", value)
+            for i, value in enumerate(description.values)
         ]
         kind = kind_for(values)
         boilerplate = Boilerplate(heap.array_maps[kind], [], as_elements(values, kind), site)
     else:
-        boilerplate = Boilerplate(_literal_map(heap, len(description.names)), [], ())
+        boilerplate = Boilerplate(_literal_map(heap, len(description.names)), [], (), site)
         for name, value in zip(description.names, description.values, strict=True):
-            await define_property(heap, boilerplate, name, await _build_value(heap, site, value))
+            built = await _build_value(heap, f"{site.name}.{name}", value)
+            await define_property(heap, boilerplate, name, built)
     boilerplate.nested = any(map(_is_literal, description.values))
     return boilerplate
 
 
-async def _build_value(heap: Heap, outer: AllocationSite, value: Any) -> Any:
+async def _build_value(heap: Heap, name: str, value: Any) -> Any:
     if not _is_literal(value):
         return value
-    site = AllocationSite(value, outer.name)
+    site = AllocationSite(value, name)
     site.boilerplate = await _build(heap, site)
     return site.boilerplate
 

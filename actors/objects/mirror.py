@@ -179,15 +179,17 @@ def _name(thing: HeapThing) -> str:
         case TransitionArray():
             return f"transitions:{thing.label}"
         case AllocationSite():
-            return f"site:{thing.name}"
+            return f"site:site({thing.name})"
         case PropertyCell():
             return f"global:{thing.name}"
         case JSFunction():
             return f"function:{thing.name}"
         case Boilerplate():
-            return f"boilerplate:{thing.map!r}"
+            return f"object:boilerplate({thing.site and thing.site.name})"
+        case _ if thing.map.label.endswith(".prototype"):
+            return f"object:{thing.map.label}"
         case _:
-            return f"object:{thing.map.label or repr(thing.map)}"
+            return f"object:object({thing.map!r})"
 
 
 def _constant_fields(holder: JSObject) -> list[Any]:

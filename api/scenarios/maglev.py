@@ -1,18 +1,14 @@
-"""The function that is compiled, and what the main thread does meanwhile, in JavaScript:
+"""The main thread queues this function, and goes on running while it is compiled:
 
-function Point(x, y) { this.x = x; this.y = y; }
-Point.prototype.norm = function () { ... };
+    function hot(point, list) {
+      const box = {size: {depth: 1}, width: 2, height: 3, top: 4};
+      const origin = new Point(0, 0);
+      point.norm, point.x;
+      for (...) list[i];
+    }
 
-function hot(point, list) {
-  const box = {size: {depth: 1}, width: 2};
-  const origin = new Point(0, 0);
-  point.norm, point.x;
-  for (...) list[i];
-}
-
-box.width = 0.5;      // Deprecates the literal's map. Making a new one may need a collection.
-hot(point, list);     // Migrates the boilerplate, and ends Point's slack tracking.
-point.x = "text";     // Generalises the field in place.
+Between them, the job and the main thread use every site at which V8 takes `map_updater_access` or
+`boilerplate_migration_access`.
 """
 
 from typing import Literal
@@ -22,10 +18,10 @@ import safepoint as sp
 from ..actors.compiler import CompilerPool, Compilers
 from ..actors.compiler.dependencies import KINDS, first_invalid
 from ..actors.compiler.outline import Bytecode, OutlineCompiler, freeze
-from ..actors.objects import AllocationSite, Heap, JSFunction, JSObject
+from ..actors.objects import AllocationSite, Heap, JSObject
 from ..protocol.objects import HOLEY_SMI, PACKED_SMI, ObjectLiteral
 
-BOX = ObjectLiteral(("size", "width"), (ObjectLiteral(("depth",), (1,)), 2))
+BOX = ObjectLiteral(("size", "width", "height", "top"), (ObjectLiteral(("depth",), (1,)), 2, 3, 4))
 
 
 @sp.scenario
@@ -39,57 +35,85 @@ def maglev(
 
     @isolate.main
     async def main(thread: sp.Thread) -> str:
-        heap = Heap(thread)
+        script = Script(thread)
+        heap, hot = script.heap, script.hot
         compilers = Compilers(pool, heap)
-        hot = heap.new_function("hot")
-        constructor = heap.new_function("Point", expected_properties=2)
-        await heap.set(await heap.get(constructor, "prototype"), "norm", heap.new_function("norm"))
-        site = AllocationSite(BOX, "box")
-        for _ in range(6):  # One short of the end of slack tracking.
-            box = await heap.create_literal(site)
-            point = await _new_point(heap, constructor)
+        stages: list[str] = []
+        compilers.on_finalized = lambda function, tier, stage, reason: stages.append(stage)
+        await script.warm_up()
+        await compilers.compile(hot, tier, freeze(heap, script.body_of_hot(bytecodes)))
 
-        body = _body_of_hot(heap, site, constructor, point, bytecodes)
-        await compilers.compile(hot, tier, freeze(heap, body))
-
-        await heap.set(box, "width", 0.5)
-        await heap.create_literal(site)
-        await _new_point(heap, constructor)
+        script.say("point.x = 'text'", "generalises the field in place")
+        await heap.set(script.point, "x", "text")
+        changes = [script.end_slack_tracking, script.migrate_boilerplate]
+        await changes.pop(await thread.choose(2, "the literal changes first"))()
+        await changes.pop()()
+        script.say("gc()", "stops the compiler thread")
+        await thread.collect()
         await compilers.handle_interrupts()
-        await _call(thread, heap, hot)
-        installed = hot.code
-        await heap.set(point, "x", "text")
 
+        script.say("Point.prototype.norm = other", "the job may have folded the old method")
+        await heap.set(script.prototype, "norm", heap.new_function("other"))
         await compilers.finalize()
-        await _call(thread, heap, hot)
-        return "optimised" if hot.code else "deoptimised" if installed else "discarded"
+        await script.call_hot()
+
+        script.say("Point.prototype.area = area", "installed code depends on the prototype's map")
+        await heap.set(script.prototype, "area", heap.new_function("area"))
+        await script.call_hot()
+        return stages[0]
 
 
-async def _new_point(heap: Heap, constructor: JSFunction) -> JSObject:
-    point = await heap.construct(constructor)
-    await heap.set(point, "x", 0)
-    await heap.set(point, "y", 0)
-    return point
+class Script:
+    """The script's objects, and the statements that take more than a line to emulate."""
 
+    prototype: JSObject
+    point: JSObject
+    box: JSObject
 
-def _body_of_hot(
-    heap: Heap, site: AllocationSite, constructor: JSFunction, point: JSObject, length: int
-) -> list[Bytecode]:
-    lists = [heap.array_maps[PACKED_SMI], heap.array_maps[HOLEY_SMI]]
-    load_x = ("GetNamedProperty", "x", [point.map])
-    body: list[Bytecode] = [
-        ("CreateObjectLiteral", site),
-        ("Construct", constructor),
-        ("GetNamedProperty", "norm", [point.map]),
-        load_x,
-        ("JumpLoop", [("GetKeyedProperty", lists)]),
-    ]
-    return body[:length] + [load_x] * (length - len(body))
+    def __init__(self, thread: sp.Thread) -> None:
+        self.thread = thread
+        self.heap = Heap(thread)
+        self.hot = self.heap.new_function("hot")
+        self.constructor = self.heap.new_function("Point", expected_properties=2)
+        self.site = AllocationSite(BOX, "box")
 
+    def say(self, statement: str, effect: str) -> None:
+        self.thread.note("statement", text=statement, effect=effect)
 
-async def _call(thread: sp.Thread, heap: Heap, function: JSFunction) -> None:
-    """Optimised code checks none of the assumptions that the heap has promised to watch."""
-    if function.code:
-        watched = [each for each in function.code.dependencies if KINDS[each.kind].group]
-        broken = first_invalid(heap, watched)
-        await thread.check(not broken, f"stale code is installed: {broken} does not hold")
+    async def warm_up(self) -> None:
+        self.prototype = await self.heap.get(self.constructor, "prototype")
+        await self.heap.set(self.prototype, "norm", self.heap.new_function("norm"))
+        for _ in range(6):  # One short of the end of slack tracking.
+            self.box = await self.heap.create_literal(self.site)
+            self.point = await self.heap.construct(self.constructor)
+            await self.heap.set(self.point, "x", 0)
+            await self.heap.set(self.point, "y", 0)
+
+    def body_of_hot(self, length: int) -> list[Bytecode]:
+        lists = [self.heap.array_maps[PACKED_SMI], self.heap.array_maps[HOLEY_SMI]]
+        load_x = ("GetNamedProperty", "x", [self.point.map])
+        body: list[Bytecode] = [
+            ("CreateObjectLiteral", self.site),
+            ("Construct", self.constructor),
+            ("GetNamedProperty", "norm", [self.point.map]),
+            load_x,
+            ("JumpLoop", [("GetKeyedProperty", lists)]),
+        ]
+        return body[:length] + [load_x] * (length - len(body))
+
+    async def end_slack_tracking(self) -> None:
+        self.say("new Point(0, 0)", "the seventh ends slack tracking")
+        await self.heap.construct(self.constructor)
+
+    async def migrate_boilerplate(self) -> None:
+        self.say("box.width = 0.5", "deprecates the literal's map")
+        await self.heap.set(self.box, "width", 0.5)
+        self.say("box = {size: ...}", "migrates the boilerplate")
+        await self.heap.create_literal(self.site)
+
+    async def call_hot(self) -> None:
+        """Optimised code tests none of the assumptions that the heap has promised to watch."""
+        if code := self.hot.code:
+            watched = [each for each in code.dependencies if KINDS[each.kind].group]
+            broken = first_invalid(self.heap, watched)
+            await self.thread.check(not broken, f"stale code is installed: {broken} does not hold")
