@@ -1,10 +1,11 @@
 """A classic script, from text to bytecode."""
 
 import sys
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from .bytecode import Bytecode
+from .bytecode import Bytecode, Instruction
 from .early import MAX_NESTING, check_syntax
 from .scopes import Scopes
 from .source import Source
@@ -21,6 +22,10 @@ class Script(Struct, frozen=True, eq=False):
     functions: tuple[Bytecode, ...]  # Inner functions come before those that hold them.
     variables: tuple[str, ...]  # The globals that `var` and `function` declare.
     lexicals: tuple[str, ...]  # Those that `let` and `const` declare.
+
+    def instructions(self) -> Iterator[Instruction]:
+        for function in (self.main, *self.functions):
+            yield from function.instructions
 
 
 def compile_script(text: str, filename: str = "script.js") -> Script:

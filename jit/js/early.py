@@ -14,6 +14,7 @@ MAX_NESTING = 1000
 FUNCTIONS = frozenset(
     {"function_declaration", "function_expression", "arrow_function", "method_definition"}
 )
+PROPERTIES = ("member_expression", "subscript_expression")
 _SUPPORTED = FUNCTIONS | frozenset(
     """
     program expression_statement variable_declaration lexical_declaration variable_declarator
@@ -90,7 +91,7 @@ def _assignable(source: Source, node: Node) -> None:
         raise source.unsupported(target, "assigning to undefined")
     if target.type.endswith("_pattern"):
         raise source.unsupported(target, "destructuring")
-    if target.type not in ("identifier", "member_expression", "subscript_expression"):
+    if target.type not in ("identifier", *PROPERTIES):
         raise source.syntax_error(target, "Invalid left-hand side in assignment")
 
 
@@ -115,8 +116,9 @@ def _operand(source: Source, node: Node) -> None:
 
 
 def _unary(source: Source, node: Node) -> None:
-    if field(node, "operator").type == "delete":
-        raise source.unsupported(node, "delete")
+    is_property = unwrap(field(node, "argument")).type in PROPERTIES
+    if field(node, "operator").type == "delete" and not is_property:
+        raise source.unsupported(node, "delete of anything but a property")
     _operand(source, field(node, "argument"))
 
 

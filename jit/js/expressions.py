@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from . import literals
 from .bytecode import THIS, Op
-from .early import FUNCTIONS
+from .early import FUNCTIONS, PROPERTIES
 from .emitter import Emitter, Label
 from .literals import COMPUTED, constant
 from .source import field, parts, unwrap
@@ -38,7 +38,6 @@ _NEGATED = {"!=": "==", "!==": "==="}
 _UNARY = {"-": Op.Negate, "+": Op.ToNumber, "~": Op.BitwiseNot, "!": Op.LogicalNot}
 _RELATIONS = {"instanceof": "InstanceOf", "in": "HasProperty"}
 _LOGICAL = ("&&", "||", "??")
-_PROPERTIES = ("member_expression", "subscript_expression")
 
 
 class Reference(NamedTuple):
@@ -145,6 +144,8 @@ class Expressions(Emitter, ABC):
 
     def _unary_expression(self, node: Node) -> None:
         operator, argument = field(node, "operator").type, unwrap(field(node, "argument"))
+        if operator == "delete":
+            return self._delete(argument)
         if operator == "typeof" and argument.type == "identifier" and not self.variable(argument):
             name = self.constant_register(self.name(argument))
             self.runtime("LoadGlobalInsideTypeof", name, at=argument)
@@ -154,6 +155,14 @@ class Expressions(Emitter, ABC):
             self.load_constant(None)
         else:
             self.emit(_UNARY.get(operator, Op.TypeOf), at=node)
+
+    def _delete(self, node: Node) -> None:
+        holder = self.register(field(node, "object"), node)
+        if name := node.child_by_field_name("property"):
+            key = self.constant_register(self.name(name))
+        else:
+            key = self.register(field(node, "index"), node)
+        self.runtime("DeleteProperty", holder, key, at=node)
 
     def _binary_expression(self, node: Node) -> None:
         operator, left, right = (field(node, name) for name in ("operator", "left", "right"))
@@ -282,7 +291,7 @@ class Expressions(Emitter, ABC):
         callee = unwrap(field(node, "function"))
         if self.source.is_intrinsic(callee):
             return self.runtime("%" + self.name(callee), *self._arguments(node), at=callee)
-        if callee.type in _PROPERTIES:
+        if callee.type in PROPERTIES:
             receiver = self._receiver(callee, node)
             self._load_property(callee, receiver)
             function = self.star()
@@ -341,5 +350,11 @@ class Expressions(Emitter, ABC):
             else:
                 self.load_constant(name)
             computed = self.star()
-            self.expression(value, name or "")
+            self.expression(value)
+            function = unwrap(value)
+            is_named = function.type == "function_expression" and function.child_by_field_name(
+                "name"
+            )
+            if function.type in FUNCTIONS and not is_named:
+                self.runtime("SetFunctionName", self.star(), computed)
             self.runtime("DefineKeyedOwnProperty", literal, computed, self.star(), at=key)

@@ -17,8 +17,8 @@ Number: TypeAlias = int | float
 
 SMI_MIN, SMI_MAX = -(2**31), 2**31 - 1
 MAX_STRING_LENGTH = 2**26
-PRIMITIVES = frozenset({type(None), Oddball, bool, int, float, str})
-NUMBERS = frozenset({int, float})
+PRIMITIVES: frozenset[type] = frozenset({type(None), Oddball, bool, int, float, str})
+NUMBERS: frozenset[type] = frozenset({int, float})
 
 WHITE_SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
     map(chr, range(0x2000, 0x200B))

@@ -1,0 +1,217 @@
+"""The interpreter, which is also the runtime that compiled code calls."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING
+
+from ...jit.js.bytecode import CLOSURE, CONTEXT, FIRST_PARAMETER, THIS, Bytecode
+from ...jit.js.compiler import Script
+from ...jit.js.values import SMI_MAX, Value
+from ...protocol.errors import InputError
+from ..objects import Heap, JSFunction
+from ..thread import Thread
+from .errors import EngineError, Misuse, Thrown, range_error, type_error
+from .formatting import brief, describe
+from .handlers import make_handler
+from .realm import Realm
+from .slow_paths import SLOW_PATHS
+from .stack import MAX_DEPTH, SEGMENT_DEPTH, NewSegment
+from .vector import FeedbackVector, Frame, Handler, Site
+from .wiring import RETURN
+
+if TYPE_CHECKING:
+    from .host import Host
+
+POLL_INTERVAL = 64  # Calls and loop turns between messages, while no job can interrupt.
+SEMI_SPACE_OBJECTS = 1024
+
+
+class Interpreter:
+    # The whole JavaScript heap hangs off this, which is too much for the checker to compare.
+    keyed_by_history = True
+
+    def __init__(self, thread: Thread, heap: Heap, script: Script, host: Host) -> None:
+        self.thread = thread
+        self.heap = heap
+        self.script = script
+        self.host = host
+        self.slow_paths = SLOW_PATHS
+        self.realm = Realm(heap, script)
+        self.site: Site = None  # type: ignore[assignment]  # The latest to take a slow path.
+        self.depth = 0
+        self.budget = self._interval = POLL_INTERVAL
+        self.allocated = 0
+        self.caught: Thrown | None = None
+        self._vectors: dict[int, FeedbackVector] = {}
+
+    async def run_script(self) -> None:
+        main = self.new_closure(self.script.main, None)
+        vector = self.vector_of(main)
+        vector.never_optimize = True
+        try:
+            await self._resume(vector, self._frame(vector, main, self.realm.global_object, ()), 0)
+        except Thrown as thrown:
+            assert thrown.place
+            self.thread.source = self.source_of(thrown.place[0])
+            shown = describe(await self.catch(thrown))
+            await self.host.fail(f"{self._place(*thrown.place)}: Uncaught {shown}")
+        except Misuse as misuse:
+            place = self._place(self.site.instruction.line, self.site.instruction.column)
+            raise InputError(f"{place}: {misuse}") from None
+
+    def _place(self, line: int, column: int) -> str:
+        return f"{self.script.filename}:{line}:{column}"
+
+    def source_of(self, line: int) -> tuple[str, int, str]:
+        return self.script.filename, line, self.script.lines[line - 1][:200].strip()
+
+    def new_closure(self, code: Bytecode, context: Value) -> JSFunction:
+        self.allocated += 1
+        return self.heap.new_function(
+            code.name, code, context, code.expected_properties, code.is_constructor
+        )
+
+    def vector_of(self, function: JSFunction) -> FeedbackVector:
+        bytecode = function.shared
+        if bytecode.id not in self._vectors:
+            self._vectors[bytecode.id] = FeedbackVector(self, bytecode)
+        function.feedback = vector = self._vectors[bytecode.id]
+        return vector
+
+    def stub(self, vector: FeedbackVector, offset: int) -> Handler:
+        def make_and_run(frame: Frame) -> int:
+            handler = vector.handlers[offset] = make_handler(self, vector, offset)
+            return handler(frame)
+
+        return make_and_run
+
+    async def call(self, function: Value, this: Value, arguments: tuple[Value, ...]) -> Value:
+        if type(function) is not JSFunction:
+            raise type_error(f"{brief(function)} is not a function")
+        depth = self.depth + 1
+        if depth > MAX_DEPTH:
+            raise range_error("Maximum call stack size exceeded")
+        self.depth = depth
+        try:
+            if not depth % SEGMENT_DEPTH:
+                return await NewSegment(self.call(function, this, arguments))
+            vector = function.feedback
+            if vector is None:
+                if type(function.shared) is not Bytecode:
+                    return await function.shared.call(self, this, *arguments)
+                vector = self.vector_of(function)
+            vector.budget -= 1
+            self.budget -= 1
+            if self.budget < 0 or vector.budget < 0:
+                await self._check_at_entry(function)
+            if (code := vector.code) is not None:
+                return await code.entry(self, function, this, arguments)
+            return await self._resume(vector, self._frame(vector, function, this, arguments), 0)
+        finally:
+            self.depth = depth - 1
+
+    @staticmethod
+    def _frame(
+        vector: FeedbackVector, function: JSFunction, this: Value, arguments: tuple[Value, ...]
+    ) -> Frame:
+        frame = vector.blank_frame.copy()
+        frame[THIS], frame[CLOSURE], frame[CONTEXT] = this, function, function.context
+        passed = arguments[: vector.parameter_count]
+        frame[FIRST_PARAMETER : FIRST_PARAMETER + len(passed)] = passed
+        return frame
+
+    async def _resume(self, vector: FeedbackVector, frame: Frame, offset: int) -> Value:
+        handlers, sites, accumulator = vector.handlers, vector.sites, vector.accumulator
+        while True:
+            while offset >= 0:
+                offset = handlers[offset](frame)
+            if offset == RETURN:
+                return frame[accumulator]
+            self.site = site = sites[~offset]
+            self.thread.source = site.source
+            try:
+                frame[accumulator] = await site.run(self, site, *site.inputs(frame))
+                offset = site.next
+            except Thrown as thrown:
+                offset = await self._unwind(vector, frame, site.offset, thrown)
+
+    async def _unwind(
+        self, vector: FeedbackVector, frame: Frame, offset: int, thrown: Thrown
+    ) -> int:
+        """The offset of the handler that catches an exception. Raises it again if none does."""
+        thrown.place = thrown.place or (self.site.instruction.line, self.site.instruction.column)
+        for handler in vector.bytecode.handlers:
+            if handler.start <= offset < handler.end:
+                frame[vector.accumulator] = await self.catch(thrown)
+                return handler.target
+        raise thrown.with_traceback(None)
+
+    async def catch(self, thrown: Thrown) -> Value:
+        if isinstance(thrown, EngineError) and thrown.value is None:
+            thrown.value = await self.realm.new_error(thrown.kind, thrown.message)
+        self.caught = thrown
+        return thrown.value
+
+    async def _check_at_entry(self, function: JSFunction) -> None:
+        if self.budget < 0:
+            await self.check_interrupts()
+        if function.feedback.budget < 0:
+            await self._tier_up(function, at_entry=True)
+
+    async def _tier_up(self, function: JSFunction, at_entry: bool) -> None:
+        if (tiering := self.host.tiering) is None:
+            function.feedback.budget = SMI_MAX
+            return
+        await tiering.on_budget_spent(function, at_entry)
+        if tiering.compilers.pending:
+            self.budget = self._interval = 0
+
+    async def check_interrupts(self) -> None:
+        """The stack check. It takes a message every time only while a job is outstanding."""
+        if self.allocated >= SEMI_SPACE_OBJECTS:
+            self.allocated = 0
+            await self.host.collect(requested=False)
+        await self.host.handle_interrupts()
+        has_jobs = self.host.tiering and self.host.tiering.compilers.pending
+        self.budget = self._interval = 0 if has_jobs else POLL_INTERVAL
+
+    # What compiled code calls.
+
+    def generic(self, closure: JSFunction, offset: int, *inputs: Value) -> Awaitable[Value]:
+        """Runs one instruction by its slow path."""
+        self.site = site = closure.feedback.sites[offset]
+        self.thread.source = site.source
+        return site.run(self, site, *inputs)  # type: ignore[no-any-return]
+
+    async def interrupt(self, closure: JSFunction, offset: int) -> None:
+        """A back edge has used up the budget. Its function is charged for the whole interval."""
+        vector = closure.feedback
+        self.thread.source = vector.sites[offset].source
+        vector.budget -= self._interval + 1
+        await self.check_interrupts()
+        if vector.budget < 0:
+            await self._tier_up(closure, at_entry=False)
+
+    async def deoptimize(
+        self,
+        closure: JSFunction,
+        offset: int,
+        registers: list[Value],
+        accumulator: Value,
+        reason: str | None,
+        owner: JSFunction | None = None,
+        thrown: Exception | None = None,
+    ) -> Value:
+        """Finishes a compiled activation in the interpreter. A `reason` makes it eager."""
+        if thrown is not None and not isinstance(thrown, Thrown):
+            raise thrown
+        vector = closure.feedback
+        frame = [*registers, accumulator, *vector.blank_frame[vector.accumulator + 1 :]]
+        frame[CLOSURE] = closure
+        if thrown is not None:
+            offset = await self._unwind(vector, frame, offset, thrown)
+        elif self.host.tiering:
+            self.thread.source = self.source_of(vector.bytecode.instructions[offset].line)
+            self.host.tiering.on_bailout((owner or closure).feedback, reason)
+        return await self._resume(vector, frame, offset)

@@ -1,0 +1,83 @@
+"""An isolate that runs one script: its main thread, and the compiler threads behind it."""
+
+from functools import partial
+from typing import NoReturn
+
+from ...jit.js.bytecode import Op
+from ...jit.js.compiler import Script
+from ...jit.js.values import from_code_units
+from ...jit.pipeline import Options, Pipeline
+from ..compiler import CompilerPool, Compilers
+from ..isolate import Isolate
+from ..objects import Heap
+from ..thread import Thread
+from .host import Host
+from .interpreter import Interpreter
+from .oracle import END, Observation, Oracle
+from .stack import segmented
+from .tiering import TIERS, TieringManager
+
+
+def declare_script(
+    isolate: Isolate, script: Script, tier: str, options: Options, oracle: bool = False
+) -> None:
+    """Adds the threads. `tier` is the highest that a function may reach."""
+    pipelines = dict.fromkeys(TIERS[1 : TIERS.index(tier) + 1], partial(Pipeline, options=options))
+    blockable = any(
+        each.operand == "%BlockAt" for each in script.instructions() if each.op is Op.CallRuntime
+    )
+    pool = CompilerPool(isolate, pipelines, blockable=blockable) if pipelines else None
+
+    async def main(thread: Thread) -> None:
+        await MainThread(thread, script, tier, pool, oracle).run()
+
+    isolate.main(main)
+
+
+class MainThread(Host):
+    keyed_by_history = True
+
+    def __init__(
+        self, thread: Thread, script: Script, tier: str, pool: CompilerPool | None, oracle: bool
+    ) -> None:
+        self._thread = thread
+        self.highest_tier = tier
+        heap = Heap(thread)
+        self.tiering = TieringManager(heap, Compilers(pool, heap), tier) if pool else None
+        self._oracle = Oracle(thread, script, tier) if oracle and pool else None
+        self._interpreter = Interpreter(thread, heap, script, self)
+
+    async def run(self) -> None:
+        await segmented(self._interpreter.run_script())
+        await self._observe(END)
+        self._thread.source = None
+        if self.tiering:
+            await self.tiering.compilers.tear_down()
+
+    async def _observe(self, observation: Observation) -> None:
+        if self._oracle and self.tiering:
+            await self._oracle.observe(observation, self.tiering.has_run_code)
+
+    async def print(self, text: str) -> None:
+        self._thread.note("print", text=from_code_units(text))
+        await self._observe(Observation("prints", text))
+
+    async def fail(self, text: str) -> NoReturn:
+        await self._thread.check(False, from_code_units(text))
+        raise AssertionError("a failed check ends the run")
+
+    async def handle_interrupts(self) -> None:
+        if self._oracle:
+            self._oracle.record_interrupt_check()
+        if self.tiering and self.tiering.compilers.pending:
+            await self.tiering.compilers.handle_interrupts()
+        else:
+            await self._thread.poll()
+
+    async def collect(self, requested: bool) -> None:
+        await (self._thread.collect() if requested else self._thread.allocate(fails=True))
+
+    def answer(self, truth: bool) -> bool:
+        if self._oracle:
+            self._oracle.record_answer(truth)
+        return truth

@@ -1,0 +1,53 @@
+"""A JavaScript file as a scenario."""
+
+from pathlib import Path
+from typing import Literal
+
+from .actors.isolate import Isolate
+from .actors.js.builtins.intrinsics import check_intrinsics
+from .actors.js.main_thread import declare_script
+from .actors.scenario import Scenario
+from .jit.js.compiler import Script, compile_script
+from .jit.pipeline import Options
+from .loading import read_text
+
+Tier = Literal["interpreter", "maglev", "turbofan"]
+Model = Literal["click", "c2", "firm", "graal", "turbofan"]
+
+# A loop that sends nothing else takes a step every 64 turns, so it gets here in seconds.
+MAX_STEPS = 100_000
+SAMPLE_BEYOND = 800
+
+
+def load_script(text: str, filename: str) -> Script:
+    """Compiles a script. Raises InputError for anything that can be refused before the run."""
+    script = compile_script(text, filename)
+    check_intrinsics(script)
+    return script
+
+
+def javascript_scenario(path: Path) -> Scenario:
+    return script_scenario(read_text(path), str(path))
+
+
+def script_scenario(text: str, filename: str = "script.js") -> Scenario:
+    script = load_script(text, filename)
+
+    def javascript(
+        isolate: Isolate,
+        *,
+        tier: Tier = "turbofan",
+        model: Model = "turbofan",
+        oracle: bool = False,
+    ) -> None:
+        """Run a script on the main thread while compiler threads optimise it."""
+        declare_script(isolate, script, tier, Options(model=model), oracle)
+
+    return Scenario(
+        javascript,
+        name=Path(filename).name,
+        source=text,
+        max_steps=MAX_STEPS,
+        sample_beyond=SAMPLE_BEYOND,
+        check_params={"oracle": True},
+    )
