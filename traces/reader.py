@@ -1,86 +1,195 @@
 """Reading one run out of a trace, or out of a host's log that has other lines and keys too."""
 
 import gzip
-import os
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, Literal, TypeAlias
 
-from msgspec import DecodeError, json
+from msgspec import DecodeError, Struct, ValidationError, convert, defstruct, json
 
 from ..protocol.errors import InputError
-from .events import FORMAT, Event
+from .events import FIRST_BYTES, FORMAT, Event
+from .files import FilePath
 
 MAX_LINE_BYTES = 16 << 20
 MAX_FILE_BYTES = 64 << 30
 
+# Small enough that a block and its events stay in the processor's cache.
+_BLOCK_BYTES = 128 << 10
 _DECODER = json.Decoder()
+_UNREADABLE = (DecodeError, UnicodeDecodeError, RecursionError)
+
+# Some events of a run, with the line of each.
+Batch: TypeAlias = tuple[Sequence[int], list[Any]]
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    """The numbered lines of a file, plain or gzipped. A cut-off archive just ends."""
+def read_run(path: FilePath, run: str | None = None) -> Iterator[tuple[int, Event]]:
+    """The events of one run, with their line numbers. The first is `start`.
+
+    A log with several runs needs `run`: an id, or a position counted from 1.
+    """
+    path = Path(path)
+    for lines, events in RunReader(path, run).batches(read_blocks(path)):
+        yield from zip(lines, events, strict=True)
+
+
+def read_blocks(path: Path) -> Iterator[bytes]:
+    """The bytes of a file, plain or gzipped, without a byte-order mark."""
+    blocks = _raw_blocks(path)
+    first = next(blocks, b"")
+    if first.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise InputError(f"{path}:1: the file is not UTF-8; save it as UTF-8")
+    yield first.removeprefix(BOM_UTF8)
+    size = len(first)
+    for block in blocks:
+        if (size := size + len(block)) > MAX_FILE_BYTES:
+            raise InputError(f"{path}: the file is larger than {MAX_FILE_BYTES >> 30} GiB")
+        yield block
+
+
+def _raw_blocks(path: Path) -> Iterator[bytes]:
     try:
         with path.open("rb") as raw:
-            zipped = raw.peek(2)[:2] == b"\x1f\x8b"
-            yield from _numbered(gzip.GzipFile(fileobj=raw) if zipped else raw, path)  # type: ignore[arg-type]
+            file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+            # Unlike `read`, this hands over all that comes before the cut in a cut-off archive.
+            while block := file.read1(_BLOCK_BYTES):
+                yield block
     except EOFError:
         return
     except (OSError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
 
 
-def _numbered(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
-    size = 0
-    for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
-        size += len(line)
-        if len(line) == MAX_LINE_BYTES:
-            raise InputError(f"{path}:{number}: the line is longer than {MAX_LINE_BYTES >> 20} MiB")
-        if size > MAX_FILE_BYTES:
-            raise InputError(f"{path}:{number}: the file is larger than {MAX_FILE_BYTES >> 30} GiB")
-        if number == 1 and line.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-            raise InputError(f"{path}:1: the file is not UTF-8; save it as UTF-8")
-        yield number, line.removeprefix(BOM_UTF8)
+class RunReader:
+    """Picks one run's events out of a log: as dicts, or, much faster, as Structs of a `shape`."""
 
+    def __init__(self, path: Path, run: str | None, shape: type[Struct] | None = None) -> None:
+        self._path = path
+        self._wanted = run
+        self._shape = shape
+        self._runs: list[str] = []
+        self._chosen: str | None = None
+        self._following = False
+        self._typed: json.Decoder[Any] | None = None
+        self._lines = 0
+        self._absence = "1: the file is empty"
 
-def _decode(line: bytes, path: Path, number: int) -> Any:
-    """The JSON object on a line, which may follow a prefix of the host's. None if there is none."""
-    try:
-        return _DECODER.decode(line)
-    except UnicodeDecodeError:
-        if b'"seq"' in line:
-            raise InputError(f"{path}:{number}: the line is not UTF-8") from None
+    def batches(self, blocks: Iterable[bytes]) -> Iterator[Batch]:
+        for block in self._whole_lines(blocks):
+            first = self._lines + 1
+            self._lines += block.count(b"\n") or 1
+            lines = range(first, self._lines + 1)
+            if events := self._decode_clean(block, len(lines)):
+                yield lines, events
+            elif self._following or not self._runs or b'"start"' in block:
+                yield self.select(lines, self._decode_mixed(block, lines))
+        self.finish()
+
+    def select(self, lines: Iterable[int], objects: Iterable[Any]) -> Batch:
+        """Those of the decoded objects that are events of the chosen run."""
+        kept_lines, kept = [], []
+        for line, event in zip(lines, objects, strict=False):
+            if type(event) is not dict or "seq" not in event or type(event.get("event")) is not str:
+                continue
+            if event["event"] == "start" and "safepoint" in event and type(event.get("run")) is str:
+                self._begin(event, line)
+            if self._following and event.get("run") == self._chosen:
+                kept_lines.append(line)
+                kept.append(event if self._shape is None else self.shaped(event, self._shape, line))
+        return kept_lines, kept
+
+    def shaped(self, event: Event, shape: type[Struct], line: int) -> Any:
+        try:
+            return convert(event, shape)
+        except ValidationError as error:
+            raise InputError(f"{self._path}:{line}: the event is malformed ({error})") from None
+
+    def finish(self) -> None:
+        """Refuse a log in which it is not clear which run was meant."""
+        path, runs = self._path, self._runs
+        if not runs:
+            raise InputError(f"{path}:{self._absence}")
+        listed = ", ".join(runs[:8]) + (", ..." if len(runs) > 8 else "")
+        if self._chosen is None:
+            raise InputError(f"{path} has no run {self._wanted!r}; it has {listed}")
+        if self._wanted is None and len(runs) > 1:
+            raise InputError(
+                f"{path} holds {len(runs)} runs ({listed}); "
+                "choose one with --run, by id or position"
+            )
+
+    def _whole_lines(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        rest: list[bytes | memoryview] = []
+        size = 0
+        for block in blocks:
+            cut = block.rfind(b"\n") + 1
+            if cut:
+                yield b"".join([*rest, memoryview(block)[:cut]])
+                rest, size = [], 0
+            rest.append(block[cut:])
+            if (size := size + len(block) - cut) > MAX_LINE_BYTES:
+                limit = f"the line is longer than {MAX_LINE_BYTES >> 20} MiB"
+                raise InputError(f"{self._path}:{self._lines + 1}: {limit}")
+        if size:
+            yield b"".join(rest)
+
+    def _decode_clean(self, block: bytes, count: int) -> list[Any] | None:
+        """A block's events in one call, if it holds the run's next events and nothing else."""
+        if self._typed is None or not self._following:
+            return None
+        try:
+            events = self._typed.decode_lines(block)
+        except _UNREADABLE:
+            return None
+        whole = len(events) == count and 0 < events[0].seq == events[-1].seq - count + 1
+        return events if whole else None
+
+    def _decode_mixed(self, block: bytes, lines: range) -> list[Any]:
+        if not self._runs:
+            self._explain_absence(block, lines[0])
+        try:
+            if len(objects := _DECODER.decode_lines(block)) == len(lines):
+                return objects
+        except _UNREADABLE:
+            pass
+        return list(map(self._decode_line, block.split(b"\n"), lines))
+
+    def _decode_line(self, line: bytes, number: int) -> Any:
+        """The JSON object on a line, which may follow a prefix of the host's, or None."""
+        try:
+            return _DECODER.decode(line[line.find(b"{") :])
+        except UnicodeDecodeError:
+            if b'"seq"' in line:
+                raise InputError(f"{self._path}:{number}: the line is not UTF-8") from None
+        except _UNREADABLE:
+            pass
         return None
-    except (DecodeError, RecursionError):
-        brace = line.find(b"{")
-        return _decode(line[brace:], path, number) if brace > 0 else None
 
+    def _explain_absence(self, block: bytes, line: int) -> None:
+        """Prepare the words for a file in which no run begins."""
+        if line > 1 or block.isspace():
+            return
+        if block.startswith(FIRST_BYTES) or FIRST_BYTES.startswith(block):
+            self._absence = "1: the trace is cut off or damaged in its first line"
+        elif block.startswith(b'{"traceEvents"'):
+            self._absence = "1: this is trace-event JSON, which only analyze, view and export read"
+        else:
+            self._absence = "1: this is not a trace: no line is the `start` event of a run"
 
-def read_run(path: str | os.PathLike[str], run: str | None = None) -> Iterator[tuple[int, Event]]:
-    """The events of one run, with their line numbers. The first is `start`.
-
-    A log with several runs needs `run`: an id, or a position counted from 1.
-    """
-    path = Path(path)
-    runs: list[str] = []
-    chosen = None
-    lines = 0
-    for lines, line in read_lines(path):
-        event = _decode(line, path, lines)
-        if type(event) is not dict or "seq" not in event or type(event.get("event")) is not str:
-            continue
-        if event["event"] == "start" and "safepoint" in event and "run" in event:
-            runs.append(str(event["run"]))
-            if event["run"] == chosen:
-                chosen = False  # The same scenario and seed again: the first has ended.
-            elif chosen is None and run in (None, event["run"], str(len(runs))):
-                _check_format(event, f"{path}:{lines}")
-                chosen = event["run"]
-        if chosen and event.get("run") == chosen:
-            yield lines, event
-    _check_choice(path, lines, runs, run, chosen is not None)
+    def _begin(self, start: Event, line: int) -> None:
+        run = start["run"]
+        self._runs.append(run)
+        if run == self._chosen:
+            self._following = False  # The same scenario and seed again: the first has ended.
+        elif self._chosen is None and self._wanted in (None, run, str(len(self._runs))):
+            _check_format(start, f"{self._path}:{line}")
+            self._chosen, self._following = run, True
+            if self._shape is not None:
+                # The decoder itself then refuses a block that has another run's events in it.
+                own = defstruct("Own", [("run", Literal[run])], bases=(self._shape,), kw_only=True)
+                self._typed = json.Decoder(own)
 
 
 def _check_format(start: Event, place: str) -> None:
@@ -88,17 +197,4 @@ def _check_format(start: Event, place: str) -> None:
         raise InputError(
             f"{place}: the trace has format {start.get('format')!r}, from safepoint "
             f"{start['safepoint']!r}; this release reads format {FORMAT}. Upgrade safepoint."
-        )
-
-
-def _check_choice(path: Path, lines: int, runs: list[str], run: str | None, found: bool) -> None:
-    if not runs:
-        cause = "no line is the `start` event of a trace" if lines else "the file is empty"
-        raise InputError(f"{path}:1: {cause}")
-    listed = ", ".join(runs[:8]) + (", ..." if len(runs) > 8 else "")
-    if not found:
-        raise InputError(f"{path} has no run {run!r}; it has {listed}")
-    if run is None and len(runs) > 1:
-        raise InputError(
-            f"{path} holds {len(runs)} runs ({listed}); choose one with --run, by id or position"
         )

@@ -1,0 +1,65 @@
+"""`analyze`, `view` and `export`. Each reads the emulator's traces and Node's."""
+
+from pathlib import Path
+
+from .protocol.errors import InputError, unknown
+from .traces.analysis.figures import Analysis
+from .traces.analysis.study import analyse, study
+from .traces.files import FilePath, write_file
+
+FORMATS = ("perfetto", "mermaid")
+
+
+def analyze(path: FilePath, run: str | int | None = None) -> Analysis:
+    """Pauses, waits, locks and jobs; and the races and deadlocks that other schedules may show."""
+    return analyse(path, _chosen(run))
+
+
+def view(path: FilePath, output: FilePath, run: str | int | None = None) -> Analysis:
+    """Write the timeline as one HTML file that works offline."""
+    from .traces.timeline.page import page
+
+    whole = study(path, _chosen(run))
+    write_file(output, page(whole), inputs=[path])
+    return whole.analysis
+
+
+def export(
+    path: FilePath,
+    output: FilePath,
+    run: str | int | None = None,
+    *,
+    format: str | None = None,
+    events: int | None = None,
+) -> Analysis:
+    """Write trace-event JSON for Perfetto, or a Mermaid diagram of the last `events` events.
+
+    Without a `format`, an output that ends in .mmd, .mermaid or .md is Mermaid.
+    """
+    from .traces.export import mermaid, trace_events
+
+    format = format_for(output, format)
+    if events is not None and (format != "mermaid" or events < 0):
+        raise InputError("--events takes a count of 0 or more, and is for a Mermaid diagram only")
+    whole = study(path, _chosen(run))
+    if format == "mermaid":
+        text = mermaid.diagram(whole, events)
+        fenced = Path(output).suffix.lower() == ".md"
+        write_file(output, f"```mermaid\n{text}```\n" if fenced else text, inputs=[path])
+    else:
+        pieces = trace_events.exported(whole) if whole.events else trace_events.repaired(Path(path))
+        zipped = Path(output).suffix.lower() == ".gz"
+        write_file(output, trace_events.gzipped(pieces) if zipped else pieces, inputs=[path])
+    return whole.analysis
+
+
+def format_for(output: FilePath, format: str | None) -> str:
+    if format is None:
+        return FORMATS[Path(output).suffix.lower() in (".mmd", ".mermaid", ".md")]
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    return format
+
+
+def _chosen(run: str | int | None) -> str | None:
+    return None if run is None else str(run)

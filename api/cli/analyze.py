@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import output
+
+AnyTrace = Annotated[
+    Path,
+    typer.Argument(metavar="TRACE", help="A trace of the emulator or of Node, plain or gzipped."),
+]
+
+
+def command(trace: AnyTrace, run: output.Run = None, json: output.Json = False) -> None:
+    """Measure pauses, waits and locks, and predict races and deadlocks."""
+    from ..analysis import analyze
+    from ..traces.analysis.report import report
+
+    analysis = analyze(trace, run)
+    if json:
+        output.emit_json(analysis.to_json())
+    else:
+        print(report(analysis, output.paint))
+    if analysis.races or analysis.lock_cycles:
+        raise typer.Exit(output.VIOLATION)
+    raise typer.Exit(output.status(analysis.verdict or "ok"))

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import output
+from .analyze import AnyTrace
+from .view import announce
+
+_HINTS = {"perfetto": "Open it at ui.perfetto.dev.", "mermaid": "Paste it into a bug report."}
+
+
+def command(
+    trace: AnyTrace,
+    file: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
+    ],
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="perfetto, or mermaid (the default for .mmd and .md)."),
+    ] = None,
+    events: output.Events = None,
+    run: output.Run = None,
+    json: output.Json = False,
+) -> None:
+    """Write trace-event JSON for Perfetto, or a Mermaid sequence diagram."""
+    from ..analysis import export, format_for
+
+    format = format_for(file, format)
+    analysis = export(trace, file, run, format=format, events=events)
+    announce(analysis, file, format, _HINTS[format], json)

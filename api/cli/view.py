@@ -1,0 +1,37 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import output
+from .analyze import AnyTrace
+
+if TYPE_CHECKING:
+    from ..traces.analysis.figures import Analysis
+
+
+def command(
+    trace: AnyTrace,
+    file: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")
+    ],
+    run: output.Run = None,
+    json: output.Json = False,
+) -> None:
+    """Draw a trace as a timeline: one HTML file that works offline."""
+    from ..analysis import view
+
+    announce(view(trace, file, run), file, "html", "Open it in a browser.", json)
+
+
+def announce(analysis: "Analysis", file: Path, format: str, hint: str, json: bool) -> None:
+    from ..traces.describe import printable
+
+    if json:
+        written = {"output": str(file), "format": format, "events": analysis.events}
+        return output.emit_json(written | {"warnings": analysis.warnings})
+    for warning in analysis.warnings:
+        print("safepoint:", printable(warning), file=sys.stderr)
+    # With `-o /dev/stdout` the file is all that standard output should carry.
+    print(f"Wrote {printable(str(file))}. {hint}", file=None if file.is_file() else sys.stderr)

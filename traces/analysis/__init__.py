@@ -1,0 +1,1 @@
+"""Figures and predictions from a trace, in one pass over it."""

@@ -1,0 +1,38 @@
+"""Vector clocks that count only the events worth comparing."""
+
+from collections import defaultdict
+from typing import TypeAlias
+
+# For each thread, the `seq` of its latest marked event that is known to have happened.
+# A clock is never changed, so that threads and cells can share one, and compare by identity.
+Clock: TypeAlias = dict[str, int]
+
+
+def follows(clock: Clock, thread: str, seq: int) -> bool:
+    return clock.get(thread, -1) >= seq
+
+
+class Clocks:
+    def __init__(self) -> None:
+        nothing: Clock = {}
+        self.known: defaultdict[str, Clock] = defaultdict(lambda: nothing)
+        # Each thread's latest marked event, until the thread next publishes its clock.
+        self.marks: dict[str, int] = {}
+        self._cells: dict[str, Clock] = {}
+
+    def acquire(self, thread: str, cell: str) -> None:
+        theirs = self._cells.get(cell)
+        if theirs and theirs is not (mine := self.known[thread]):
+            newer = {name: seq for name, seq in theirs.items() if seq > mine.get(name, -1)}
+            joined = mine | newer if newer else mine
+            self.known[thread] = theirs if joined == theirs else joined
+
+    def release(self, thread: str, cell: str) -> None:
+        if thread in self.marks:
+            self.known[thread] = self.known[thread] | {thread: self.marks.pop(thread)}
+        self._cells[cell] = self.known[thread]
+
+    def exchange(self, thread: str, cell: str) -> None:
+        """Order a step after every earlier one on its cell, and before every later one."""
+        self.acquire(thread, cell)
+        self.release(thread, cell)

@@ -1,0 +1,156 @@
+"""What `analyze` returns. The names are also the keys of `analyze --json`."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, to_builtins
+
+
+class Durations(Struct, kw_only=True):
+    """Percentiles are by nearest rank, so each is a duration that occurred."""
+
+    count: int = 0
+    sum_us: int = 0
+    max_us: int = 0
+    p50_us: int = 0
+    p90_us: int = 0
+    p99_us: int = 0
+
+
+class Pauses(Struct):
+    minor: Durations
+    major: Durations
+    by_reason: dict[str, Durations]
+
+
+class Holdup(Struct, kw_only=True):
+    """One safepoint, and the thread that kept it waiting."""
+
+    start_us: int
+    duration_us: int
+    initiator: str
+    # False if the trace ends while the initiator is still waiting.
+    reached: bool = True
+    thread: str | None = None
+    phase: str | None = None
+    at: str | None = None
+    certainty: Literal["certain", "likely", "suspect", "unknown"] = "certain"
+    explanation: str = ""
+    seq: int | None = None
+
+
+class TimeToSafepoint(Durations, kw_only=True):
+    worst: list[Holdup]
+
+
+class BackgroundWaits(Struct):
+    safepoint: Durations
+    unpark: Durations
+    total: Durations
+    by_job: dict[str, int]
+    by_phase: dict[str, int]
+
+
+class TierJobs(Durations, kw_only=True):
+    """The durations are of the background step. None stands for what a trace does not record."""
+
+    prepared: int
+    finalized: int
+    installed: int | None
+    discarded: int | None
+    declined: int | None
+    reasons: dict[str, int]
+
+
+class Jobs(Struct):
+    maglev: TierJobs
+    turbofan: TierJobs
+
+
+class ThreadTime(Struct):
+    thread: str
+    running_us: int | None
+    parked_us: int | None
+    blocked_us: int
+    compiling_us: int
+    collecting_us: int
+
+
+class Paths(Struct):
+    fast: int = 0
+    slow: int = 0
+
+
+class LockUse(Struct):
+    lock: str
+    acquisitions: int
+    max_depth: int
+    waits: Durations
+    holds: Durations
+    longest_holder: str | None
+    longest_at: str | None
+
+
+class Place(Struct, frozen=True):
+    """Something that a thread did, and the line that did it."""
+
+    thread: str
+    action: str
+    at: str
+    text: str
+    seq: int
+
+
+class Race(Struct):
+    variable: str
+    first: Place
+    second: Place
+
+
+class LockEdge(Struct):
+    holds: Place
+    wants: Place
+
+
+class LockCycle(Struct):
+    locks: list[str]
+    edges: list[LockEdge]
+
+
+class Analysis(Struct, kw_only=True):
+    trace: str
+    source: Literal["emulator", "node"]
+    clock: Literal["modelled", "real"]
+    title: str
+    # How the recorded run ended. A trace of Node has no verdict.
+    verdict: str | None = None
+    explanation: str = ""
+    complete: bool = True
+    events: int
+    duration_us: int
+    gc_pauses: Pauses
+    time_to_safepoint: TimeToSafepoint
+    background_waits: BackgroundWaits
+    background_collection_requests: Durations
+    jobs: Jobs
+    threads: list[ThreadTime]
+    paths: dict[str, Paths] = {}
+    slow_paths: dict[str, int] = {}
+    locks: list[LockUse] = []
+    races: list[Race] = []
+    lock_cycles: list[LockCycle] = []
+    missing_categories: list[str] = []
+    # What a reader must know before trusting the figures.
+    warnings: list[str] = []
+
+    @property
+    def ok(self) -> bool:
+        """Whether the trace shows no violation, and predicts none."""
+        return self.verdict in ("ok", None) and not self.races and not self.lock_cycles
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(to_builtins(self))
+
+    def __str__(self) -> str:
+        from .report import report
+
+        return report(self)

@@ -1,0 +1,178 @@
+"""Cycles in the order of locks, which another schedule could turn into a deadlock.
+
+A safepoint is a reader-writer lock. Each Running thread holds RUNNING, which the initiator wants.
+The initiator holds the barrier, which a poll or an Unpark wants. Likewise main holds the collection
+barrier while it is Running, because a request for a collection waits for its next poll.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...protocol.collection_barrier import COLLECTION_BARRIER
+from ...protocol.safepoint import BARRIER
+from ..describe import cell_name
+from .clocks import Clock, Clocks, follows
+from .figures import LockCycle, LockEdge
+from .steps import Handlers, Lane, Run, Step
+
+RUNNING = "running"
+STOPPED = "stopped"
+
+MAX_CYCLES = 20
+_MAX_TRIES = 300_000
+# Of the times that one line wanted a lock while holding the same others, the first and last few.
+_KEPT = 16
+
+# What a cycle calls each part of a safepoint, and what it is to hold it and to want it.
+_WORDS = {
+    RUNNING: ("safepoint", "stays Running", "waits for Running threads to stop"),
+    BARRIER: ("safepoint", "begins a safepoint", "may have to wait for a safepoint to end"),
+    COLLECTION_BARRIER: ("collection", "stays Running", "waits for main to collect"),
+}
+
+
+class Want(NamedTuple):
+    lock: str
+    held: frozenset[str]
+    at: str
+
+
+class Occasion(NamedTuple):
+    thread: str
+    step: Step
+    clock: Clock
+    taken: dict[str, Step]
+
+
+class LockOrder:
+    def __init__(self, run: Run) -> None:
+        self.gave_up = False
+        self._run = run
+        # Only waits for a thread's progress order these clocks. Who got a lock first is luck.
+        self._clocks = Clocks()
+        self._wants: defaultdict[Want, list[Occasion]] = defaultdict(list)
+        self._latest: dict[tuple[object, ...], Clock] = {}
+        self._torn_down: set[str] = set()
+        self._tries = 0
+
+    def handlers(self) -> Handlers:
+        return {"NotifyShutdownRequested": lambda step: self._torn_down.add(step.cell)}
+
+    def synchronise(self, step: Step) -> None:
+        self._clocks.exchange(self._run.lanes[step.actor].name, step.cell)
+
+    def observe(self, step: Step) -> None:
+        self._clocks.acquire(self._run.lanes[step.actor].name, step.cell)
+
+    def publish(self, step: Step) -> None:
+        self._clocks.release(self._run.lanes[step.actor].name, step.cell)
+
+    def want(self, lane: Lane, lock: str, step: Step, running: bool) -> None:
+        """The thread took a step that could have waited for `lock`; `running`, without parking."""
+        clock = self._clocks.known[lane.name]
+        self._clocks.marks[lane.name] = step.seq
+        key = lane.name, lock, step.at, running, *lane.held
+        if self._latest.get(key) is clock:
+            return
+        self._latest[key] = clock
+        taken = dict(lane.held)
+        if running:
+            taken[RUNNING + lane.isolate] = step
+            if lane.main and COLLECTION_BARRIER + lane.isolate not in self._torn_down:
+                taken[COLLECTION_BARRIER + lane.isolate] = step
+        occasions = self._wants[Want(lock, frozenset(taken), step.at)]
+        occasions.append(Occasion(lane.name, step, clock, taken))
+        if len(occasions) > _KEPT:
+            del occasions[_KEPT // 2]
+
+    def cycles(self) -> list[LockCycle]:
+        found: dict[frozenset[tuple[str, str]], LockCycle] = {}
+        for path, cast in self._search():
+            key = frozenset((want.lock, want.at) for want in path)
+            found.setdefault(key, self._describe(path, cast))
+            if len(found) == MAX_CYCLES:
+                break
+        return list(found.values())
+
+    def _search(self) -> Iterator[tuple[list[Want], list[Occasion]]]:
+        """Breadth first, so that the short cycles are found even if the search is cut short."""
+        wants = _on_cycles(list(self._wants))
+        holding = defaultdict(list)
+        for index, want in enumerate(wants):
+            for lock in want.held:
+                holding[lock].append((index, want))
+        queue = deque((index, [want]) for index, want in enumerate(wants))
+        while queue and not self.gave_up:
+            least, path = queue.popleft()
+            for index, want in holding[path[-1].lock]:
+                self._count_try()
+                longer = [*path, want]
+                if index > least and _may_join(path, want) and (cast := self._cast(longer, [])):
+                    if want.lock in path[0].held:
+                        yield longer, cast
+                    else:
+                        queue.append((least, longer))
+
+    def _cast(self, path: list[Want], cast: list[Occasion]) -> list[Occasion] | None:
+        """An occasion for each want, in different threads, such that all could coincide."""
+        if len(cast) == len(path):
+            return cast
+        for occasion in self._wants[path[len(cast)]]:
+            self._count_try()
+            possible = not self.gave_up and all(_concurrent(occasion, other) for other in cast)
+            if possible and (whole := self._cast(path, [*cast, occasion])):
+                return whole
+        return None
+
+    def _count_try(self) -> None:
+        self._tries += 1
+        self.gave_up = self._tries > _MAX_TRIES
+
+    def _describe(self, path: list[Want], cast: list[Occasion]) -> LockCycle:
+        edges, place = [], self._run.place
+        for index, (want, occasion) in enumerate(zip(path, cast, strict=True)):
+            held = path[index - 1].lock
+            holds = place(occasion.taken[held], _words(held)[1])
+            edges.append(LockEdge(holds, place(occasion.step, _words(want.lock)[2])))
+        return LockCycle(list(dict.fromkeys(_words(want.lock)[0] for want in path)), edges)
+
+
+def _words(lock: str) -> tuple[str, str, str]:
+    kind, at, isolate = lock.partition("@")
+    if kind in _WORDS:
+        name, holds, wants = _WORDS[kind]
+        return name + at + isolate, holds, wants
+    return cell_name(lock), f"holds {cell_name(lock)}", f"locks {cell_name(lock)}"
+
+
+def _on_cycles(wants: list[Want]) -> list[Want]:
+    """Drop the wants that nobody could block, and those that block nobody."""
+    while True:
+        held = {lock for want in wants for lock in want.held}
+        wanted = {want.lock for want in wants}
+        kept = [want for want in wants if want.lock in held and want.held & wanted]
+        if len(kept) == len(wants):
+            return kept
+        wants = kept
+
+
+def _may_join(path: list[Want], want: Want) -> bool:
+    return all(
+        other.lock != want.lock and not _excludes(other, want) and not _excludes(want, other)
+        for other in path
+    )
+
+
+def _excludes(a: Want, b: Want) -> bool:
+    """Whether something that `a` holds keeps another thread from being where `b` is."""
+    for lock in a.held:
+        kind, at, isolate = lock.partition("@")
+        if kind != RUNNING and (RUNNING + at + isolate if kind == STOPPED else lock) in b.held:
+            return True
+    return False
+
+
+def _concurrent(a: Occasion, b: Occasion) -> bool:
+    ordered = follows(a.clock, b.thread, b.step.seq) or follows(b.clock, a.thread, a.step.seq)
+    return a.thread != b.thread and not ordered

@@ -1,0 +1,211 @@
+"""Safepoints and pauses: how long each took, who held it up, and who slept through it."""
+
+from msgspec import Struct
+
+from ...protocol.message import sibling
+from ...protocol.thread_state import PARKED, SAFEPOINT_REQUESTED
+from ..describe import cell_name
+from .figures import Holdup
+from .lock_order import RUNNING, STOPPED, LockOrder
+from .steps import Handlers, Lane, Run, Step
+
+
+class _Safepoint(Struct):
+    initiator: Lane
+    armed: Step
+    stopped: Step | None = None
+    # The threads that were Running when they were flagged, and have yet to stop.
+    awaited: dict[str, Lane] = {}
+    # The latest of them to stop, how it did, and what it was doing meanwhile.
+    latest: tuple[Lane, Step, dict[str, int]] | None = None
+
+
+class _Scope(Struct):
+    entered: Step
+    reason: str | None = None
+
+
+class Safepoints:
+    def __init__(self, run: Run, order: LockOrder) -> None:
+        self._run = run
+        self._lanes = run.lanes
+        self._tally = run.tally
+        self._order = order
+        # Those under way, by their barrier.
+        self._safepoints: dict[str, _Safepoint] = {}
+        # Each isolate's open safepoint scopes, outermost first.
+        self._scopes: dict[str, list[_Scope]] = {}
+        # The outermost scope of an isolate, from when it is left until the threads are released.
+        self._leaving: dict[str, _Scope] = {}
+        # The step with which each sleeping thread went to sleep.
+        self._asleep: dict[str, Step] = {}
+        self._requested: dict[str, Step] = {}
+
+    def handlers(self) -> Handlers:
+        return {
+            "EnterSafepointScope": self._enter_scope,
+            "LeaveSafepointScope": self._leave_scope,
+            "BeginCollection": self._begin_collection,
+            "Arm": self._arm,
+            "SetSafepointRequested": self._flag,
+            "NotifyPark": self._arrive,
+            "NotifyStopped": self._stop,
+            "WaitUntilRunningThreadsInSafepoint": self._reached,
+            "Disarm": self._disarm,
+            "WaitInSafepoint": self._wake,
+            "WaitInUnpark": self._wake,
+            "TryRequestGC": self._request,
+            "CancelCollectionAndResumeThreads": self._cancel_request,
+            "AwaitCollection": self._await_collection,
+        }
+
+    # The initiator
+
+    def _enter_scope(self, step: Step) -> None:
+        self._scopes.setdefault(_isolate(step), []).append(_Scope(step))
+
+    def _begin_collection(self, step: Step) -> None:
+        isolate = _isolate(step)
+        if scopes := self._scopes.get(isolate):
+            scopes[-1].reason = str(step.reason)
+        if self._requested and (request := self._requested.pop(isolate, None)):
+            self._tally.requests[step.t - request.t] += 1
+            self._run.span("request", self._lanes[step.actor], request, step)
+
+    def _leave_scope(self, step: Step) -> None:
+        isolate = _isolate(step)
+        if scopes := self._scopes.get(isolate):
+            scope = scopes.pop()
+            if scopes:
+                self._end_pause(scope, step)
+            else:
+                self._leaving[isolate] = scope
+
+    def _end_pause(self, scope: _Scope, step: Step) -> None:
+        if scope.reason is not None:
+            lane, duration = self._lanes[scope.entered.actor], step.t - scope.entered.t
+            lane.time["collecting"] += duration
+            # The model has no generations: every collection moves the whole heap.
+            self._run.span("pause", lane, scope.entered, step, "major", scope.reason)
+            if not self._run.over:
+                self._tally.pauses["major", scope.reason][duration] += 1
+
+    def _arm(self, step: Step) -> None:
+        lane = self._lanes[step.actor]
+        self._safepoints[step.cell] = _Safepoint(lane, step)
+        lane.held[step.cell] = step
+
+    def _flag(self, step: Step) -> None:
+        if not step.reply & PARKED:
+            lane = self._lanes[cell_name(step.cell)]
+            if safepoint := self._safepoints.get(sibling(lane.name, "barrier")):
+                safepoint.awaited[lane.name] = lane
+                lane.delay, lane.delay_since = {}, step.t
+
+    def _reached(self, step: Step) -> None:
+        safepoint = self._safepoints.get(step.cell)
+        if safepoint is None:
+            return
+        lane, isolate = safepoint.initiator, _isolate(step)
+        self._order.want(lane, RUNNING + isolate, step, True)
+        safepoint.stopped = lane.held[STOPPED + isolate] = step
+        self._tally.time_to_safepoint[duration := step.t - safepoint.armed.t] += 1
+        self._run.span("time_to_safepoint", lane, safepoint.armed, step, "", isolate)
+        if safepoint.latest and duration > self._tally.least_worst:
+            self._tally.add_holdup(_holdup(safepoint, step, *safepoint.latest))
+
+    def _disarm(self, step: Step) -> None:
+        isolate = _isolate(step)
+        if safepoint := self._safepoints.pop(step.cell, None):
+            lane = safepoint.initiator
+            lane.held.pop(step.cell, None)
+            if stopped := lane.held.pop(STOPPED + isolate, None):
+                self._run.span("stopped", lane, stopped, step, detail=isolate)
+        if scope := self._leaving.pop(isolate, None):
+            self._end_pause(scope, step)
+
+    # The other threads
+
+    def _arrive(self, step: Step) -> None:
+        lane = self._lanes[step.actor]
+        safepoint = self._safepoints.get(step.cell)
+        if safepoint and safepoint.awaited.pop(lane.name, None):
+            lane.charge_delay(step.t)
+            safepoint.latest = lane, step, lane.delay or {}
+        lane.delay = None
+
+    def _stop(self, step: Step) -> None:
+        self._arrive(step)
+        self._asleep[step.actor] = step
+
+    def unpark(self, step: Step) -> None:
+        if step.reply & SAFEPOINT_REQUESTED:
+            self._asleep[step.actor] = step
+
+    def _wake(self, step: Step) -> None:
+        if since := self._asleep.pop(step.actor, None):
+            lane = self._lanes[step.actor]
+            kind = "unpark" if since.event == "Unpark" else "safepoint"
+            self._run.span("wait", lane, since, step, kind)
+            if not lane.main and not self._run.over:
+                tier = str(lane.job.tier) if lane.job else ""
+                self._tally.waits[kind, tier, lane.phase_name][step.t - since.t] += 1
+
+    def _request(self, step: Step) -> None:
+        if step.reply:
+            self._requested.setdefault(_isolate(step), step)
+            # Whether it really has to wait depends on the schedule.
+            self._await_collection(step)
+
+    def _cancel_request(self, step: Step) -> None:
+        self._requested.pop(_isolate(step), None)
+
+    def _await_collection(self, step: Step) -> None:
+        lane = self._lanes[step.actor]
+        if lane.held:
+            self._order.want(lane, step.cell, step, False)
+
+    def close(self, last: Step, waits: dict[str, Step | None]) -> None:
+        """Deal with what is under way when the trace ends. `waits` has the blocked threads."""
+        for safepoint in self._safepoints.values():
+            lane, begun = safepoint.initiator, safepoint.stopped or safepoint.armed
+            kind = "stopped" if safepoint.stopped else "time_to_safepoint"
+            self._run.span(kind, lane, begun, last, detail=_isolate(begun))  # type: ignore[arg-type]
+            for late in safepoint.awaited.values():
+                if late.name in waits or len(safepoint.awaited) == 1:
+                    holdup = _holdup(safepoint, last, late, waits.get(late.name), late.delay or {})
+                    self._tally.add_holdup(holdup)
+        for scopes in (*self._scopes.values(), self._leaving.values()):
+            for scope in scopes:
+                self._end_pause(scope, last)
+        for actor in list(self._asleep):
+            self._wake(Step("", last.seq, last.t, actor))
+
+
+def _isolate(step: Step) -> str:
+    _, at, isolate = step.cell.partition("@")
+    return f"{at}{isolate}"
+
+
+def _holdup(
+    safepoint: _Safepoint, end: Step, lane: Lane, step: Step | None, delay: dict[str, int]
+) -> Holdup:
+    phase = max(delay, key=delay.__getitem__, default=lane.phase_name)
+    doing = f"{lane.name} was Running" + (f" in {phase}" if phase else "")
+    if step is None:
+        outcome = "and had not stopped when the trace ended"
+    elif step.event == "blocked":
+        outcome = f"and is blocked without parking at {step.at}"
+    else:
+        outcome = f"until it {'parked' if step.event == 'NotifyPark' else 'polled'} at {step.at}"
+    return Holdup(
+        start_us=safepoint.armed.t,
+        duration_us=end.t - safepoint.armed.t,
+        initiator=safepoint.initiator.name,
+        reached=safepoint.stopped is not None,
+        thread=lane.name,
+        phase=phase or None,
+        at=step.at if step else None,
+        explanation=f"{doing} {outcome}",
+        seq=safepoint.armed.seq,
+    )

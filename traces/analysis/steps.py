@@ -1,0 +1,98 @@
+"""The few keys of an event that analysis reads, and what it remembers about each thread."""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+from .figures import Place
+from .spans import Span, SpanKind
+from .tally import Tally
+
+
+class Step(Struct, gc=False):
+    """A scenario's own kinds may use the later keys for anything, so those have no type."""
+
+    event: str
+    seq: int
+    t: int = 0
+    actor: str = ""
+    at: str = ""
+    cell: Any = ""
+    reply: Any = None
+    flags: Any = None
+    atomic: Any = None
+    on: Any = None
+    function: Any = None
+    point: Any = None
+    reason: Any = None
+    tier: Any = None
+    stage: Any = None
+    violation: Any = None
+    # Of declarations.
+    kind: Any = None
+    text: Any = None
+    step: Any = None
+    scenario: Any = None
+    driver: Any = None
+    seed: Any = None
+    without: Any = None
+    verdict: Any = None
+    explanation: Any = None
+
+
+Handlers: TypeAlias = dict[str, Callable[[Step], None]]
+State: TypeAlias = Literal["running", "parked", "blocked"]
+
+
+class Lane(Struct):
+    """One thread, as far as the trace has been read."""
+
+    name: str
+    # "" for the first isolate, and "@name" for another.
+    isolate: str
+    main: bool
+    parked: bool
+    state: State
+    since: Step | None
+    time: dict[str, int]
+    # The mutexes and barriers that it holds, each with the step that took it.
+    held: dict[str, Step] = {}
+    phase: Step | None = None
+    job: Step | None = None
+    # While a safepoint waits for it: the time that it has spent in each phase since the request.
+    delay: dict[str, int] | None = None
+    delay_since: int = 0
+
+    @property
+    def phase_name(self) -> str:
+        return str(self.phase.point) if self.phase else ""
+
+    def charge_delay(self, now: int) -> None:
+        if self.delay is not None:
+            phase = self.phase_name
+            self.delay[phase] = self.delay.get(phase, 0) + now - self.delay_since
+            self.delay_since = now
+
+
+class Run:
+    """What the parts of the tracker share."""
+
+    def __init__(self, *, keep_spans: bool) -> None:
+        # By actor, so that the GC actor leads to main.
+        self.lanes: dict[str, Lane] = {}
+        self.sources: dict[str, str] = {}
+        self.tally = Tally()
+        self.spans: list[Span] | None = [] if keep_spans else None
+        # The spans that are recorded from now on were cut short by the end of the trace.
+        self.over = False
+
+    def span(
+        self, kind: SpanKind, lane: Lane, first: Step, last: Step, name: str = "", detail: str = ""
+    ) -> None:
+        if self.spans is not None:
+            bounds = first.seq, last.seq, not self.over
+            self.spans.append(Span(kind, lane.name, first.t, last.t, name, detail, *bounds))
+
+    def place(self, step: Step, action: str) -> Place:
+        return Place(step.actor, action, step.at, self.sources.get(step.at, ""), step.seq)

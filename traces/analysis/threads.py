@@ -1,0 +1,170 @@
+"""Each thread's states, the paths by which it changed them, and its jobs and phases."""
+
+from ...protocol.message import own_messages
+from ...protocol.safepoint import BARRIER
+from ...protocol.thread_state import PARKED
+from ..events import thread_of
+from .figures import Paths, ThreadTime
+from .lock_order import LockOrder
+from .steps import Handlers, Lane, Run, State, Step
+
+_ENDINGS = ("installed", "discarded", "declined")
+_WORDS = ("Running", "Parked")
+_RETRY = "HeapAllocator::AllocateRawWithLightRetrySlowPath"
+
+
+class Threads:
+    def __init__(self, run: Run, order: LockOrder) -> None:
+        self.all: list[Lane] = []
+        # The actors that are waiting for a reply.
+        self.blocked: set[str] = set()
+        self.paths = {name: Paths() for name in ("park", "unpark", "poll", "allocation")}
+        self.slow_paths: dict[str, int] = {}
+        self._run = run
+        self._lanes = run.lanes
+        self._order = order
+        self._polls = self.paths["poll"]
+        self._idle = {kind for kind, message in own_messages().items() if message.idle}
+        # The operations that are on their slow path, whose retries are not new operations.
+        self._retrying: set[tuple[str, str]] = set()
+
+    def handlers(self) -> Handlers:
+        return {
+            "Park": self._park,
+            "SetParked": self._set_parked,
+            "Unpark": self._unpark,
+            "Poll": self._poll,
+            "Allocate": self._allocate,
+            "Exit": self._exit,
+            "PausePoint": self._enter_phase,
+            "slow_path": self._slow_path,
+            "job": self._job,
+        }
+
+    def declare(self, step: Step, now: Step) -> None:
+        main = step.kind == "main"
+        _, at, isolate = step.actor.partition("@")
+        state: State = "running" if main else "parked"
+        time = dict.fromkeys(("running", "parked", "blocked", "compiling", "collecting"), 0)
+        lane = Lane(step.actor, at + isolate, main, not main, state, now, time)
+        self._lanes[lane.name] = lane
+        if thread_of(f"gc{lane.isolate}") == lane.name:
+            self._lanes[f"gc{lane.isolate}"] = lane
+        self.all.append(lane)
+
+    def _enter(self, lane: Lane, state: State, step: Step) -> None:
+        if since := lane.since:
+            lane.time[lane.state] += step.t - since.t
+            if self._run.spans is not None:
+                asleep = (str(since.on), _WORDS[lane.parked]) if lane.state == "blocked" else ()
+                self._run.span(lane.state, lane, since, step, *asleep)
+        lane.state, lane.since = state, step
+
+    def block(self, step: Step) -> None:
+        # A worker that waits for a job is not being kept from anything.
+        if step.on not in self._idle:
+            self.blocked.add(step.actor)
+            self._enter(self._lanes[step.actor], "blocked", step)
+
+    def wake(self, step: Step) -> None:
+        lane = self._lanes[step.actor]
+        self.blocked.remove(step.actor)
+        self._enter(lane, "parked" if lane.parked else "running", step)
+
+    def _count(self, operation: str, step: Step, done: bool) -> None:
+        key = operation, step.actor
+        if key in self._retrying:
+            if done:
+                self._retrying.remove(key)
+        elif done:
+            self.paths[operation].fast += 1
+        else:
+            self.paths[operation].slow += 1
+            self._retrying.add(key)
+
+    def _park(self, step: Step) -> None:
+        done = step.reply == step.flags
+        self._count("park", step, done)
+        if done:
+            self._set_parked(step)
+
+    def _set_parked(self, step: Step) -> None:
+        lane = self._lanes[step.actor]
+        lane.parked = True
+        self._retrying.discard(("park", step.actor))
+        self._enter(lane, "parked", step)
+
+    def _unpark(self, step: Step) -> None:
+        lane = self._lanes[step.actor]
+        done = step.reply == step.flags | PARKED
+        self._count("unpark", step, done)
+        if lane.held:
+            self._order.want(lane, BARRIER + lane.isolate, step, False)
+        if done:
+            lane.parked = False
+            self._enter(lane, "running", step)
+
+    def _poll(self, step: Step) -> None:
+        if step.reply and not step.reply & PARKED:
+            self._polls.slow += 1
+        else:
+            self._polls.fast += 1
+        lane = self._lanes[step.actor]
+        if lane.held and not lane.parked:
+            self._order.want(lane, BARRIER + lane.isolate, step, False)
+
+    def _allocate(self, step: Step) -> None:
+        if step.reply:
+            self._count("allocation", step, True)
+
+    def _slow_path(self, step: Step) -> None:
+        function = str(step.function)
+        self.slow_paths[function] = self.slow_paths.get(function, 0) + 1
+        if function == _RETRY:
+            self.paths["allocation"].slow += 1
+            self._retrying.add(("allocation", step.actor))
+
+    def _exit(self, step: Step) -> None:
+        lane = self._lanes[step.actor]
+        self._order.synchronise(step)
+        self.close(lane, step)
+
+    def _enter_phase(self, step: Step) -> None:
+        lane = self._lanes[step.actor]
+        self._leave_phase(lane, step)
+        lane.phase = step
+
+    def _leave_phase(self, lane: Lane, step: Step) -> None:
+        lane.charge_delay(step.t)
+        if lane.phase:
+            self._run.span("phase", lane, lane.phase, step, lane.phase_name)
+            lane.phase = None
+
+    def _job(self, step: Step) -> None:
+        lane, tally, tier = self._lanes[step.actor], self._run.tally, str(step.tier)
+        self._leave_phase(lane, step)
+        if lane.job:
+            self._leave_job(lane, lane.job, step)
+        if step.stage == "execute":
+            lane.job = step
+        tally.stages[tier, str(step.stage)] += 1
+        if step.reason and step.stage in _ENDINGS:
+            tally.reasons[tier][f"{step.stage}: {step.reason}"] += 1
+
+    def _leave_job(self, lane: Lane, job: Step, step: Step) -> None:
+        lane.job = None
+        lane.time["compiling"] += step.t - job.t
+        self._run.span("job", lane, job, step, str(job.tier), str(job.function))
+        if not lane.main and not self._run.over:
+            self._run.tally.jobs[str(job.tier)][step.t - job.t] += 1
+
+    def close(self, lane: Lane, step: Step) -> None:
+        self._leave_phase(lane, step)
+        if lane.job:
+            self._leave_job(lane, lane.job, step)
+        self._enter(lane, lane.state, step)
+        lane.since = None
+
+    def times(self) -> list[ThreadTime]:
+        lanes = sorted(self.all, key=lambda lane: (lane.isolate, not lane.main))
+        return [ThreadTime(lane.name, *lane.time.values()) for lane in lanes]

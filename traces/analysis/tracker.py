@@ -1,0 +1,185 @@
+"""One pass over a run of the emulator. Each kind of event goes to the part that follows it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...protocol.errors import InputError
+from ...protocol.message import own_messages
+from ..events import DECLARATIONS
+from .figures import Analysis
+from .lock_order import LockOrder
+from .locks import Locks
+from .races import SILENT, RaceFinder
+from .safepoints import Safepoints
+from .steps import Handlers, Run, Step
+from .tally import ranked
+from .threads import Threads
+
+_MODELLED = ("stepped", "checker", "script")
+# Steps of a collection, and accesses to the JavaScript heap: no thread waits for these as such.
+_UNORDERED_MODULES = ("thread_state", "safepoint", "collection_barrier", "heap", "words")
+
+
+class Tracker:
+    def __init__(self, path: Path, *, keep_spans: bool = False) -> None:
+        self.run = run = Run(keep_spans=keep_spans)
+        self._path = path
+        self._order = LockOrder(run)
+        self._threads = Threads(run, self._order)
+        self._safepoints = Safepoints(run, self._order)
+        self._locks = Locks(run, self._order)
+        self._races = RaceFinder(run)
+        self._own = self._wire()
+        self._handlers = dict(self._own)
+        self._start = self._last = Step("", 0)
+        self._end: Step | None = None
+        self._batch: list[Step] = []
+        self._count = 0
+        self._line = 1
+
+    def _wire(self) -> Handlers:
+        handlers: Handlers = dict.fromkeys(SILENT, _ignore)
+        for kind, message in own_messages().items():
+            if message.__module__.rpartition(".")[2] in _UNORDERED_MODULES:
+                handlers[kind] = _ignore
+        for part in (self._order, self._threads, self._safepoints, self._locks):
+            handlers |= part.handlers()
+        self._change_state = handlers["Unpark"]
+        return handlers | {
+            "start": self._begin,
+            "thread": self._declare_thread,
+            "source": self._declare_source,
+            "schema": self._declare_kind,
+            "end": self._conclude,
+            "blocked": self._block,
+            "Unpark": self._unpark,
+            **dict.fromkeys(("Read", "Write", "WaitUntil", "CompareExchange"), self._access),
+        }
+
+    def feed(self, lines: Sequence[int], steps: list[Step]) -> None:
+        if not steps:
+            return
+        self._check_sequence(lines, steps)
+        self._batch = steps
+        handler_of, other = self._handlers.get, self._order.synchronise
+        blocked = self._threads.blocked
+        try:
+            for step in steps:
+                if step.actor in blocked and step.event not in DECLARATIONS:
+                    self._threads.wake(step)
+                if step.violation is None:
+                    handler_of(step.event, other)(step)
+            if self._races.needed:
+                self._races.feed(steps)
+        except (KeyError, TypeError, AttributeError) as error:
+            cause = f"there is no thread {error}" if type(error) is KeyError else error
+            line = lines[steps.index(step)]
+            raise InputError(f"{self._path}:{line}: the event is malformed ({cause})") from None
+        self._last = self._now(steps[-1])
+        self._count += len(steps)
+        self._line = lines[-1]
+
+    def _check_sequence(self, lines: Sequence[int], steps: list[Step]) -> None:
+        if steps[0].seq != self._count or steps[-1].seq != self._count + len(steps) - 1:
+            gap = next(i for i, step in enumerate(steps) if step.seq != self._count + i)
+            raise InputError(
+                f"{self._path}:{lines[gap]}: event {self._count + gap} of the run is missing or "
+                "damaged, just before this line"
+            )
+
+    def _now(self, step: Step) -> Step:
+        """A declaration, with the time of the latest event that has one."""
+        earlier = self._batch[: step.seq - self._count + 1]
+        time = next((s.t for s in reversed(earlier) if s.t), self._last.t)
+        return Step("", step.seq, time)
+
+    def _begin(self, step: Step) -> None:
+        self._start = step
+
+    def _conclude(self, step: Step) -> None:
+        self._end = step
+
+    def _declare_thread(self, step: Step) -> None:
+        self._threads.declare(step, self._now(step))
+
+    def _declare_source(self, step: Step) -> None:
+        self.run.sources[step.at] = str(step.text)
+
+    def _declare_kind(self, step: Step) -> None:
+        """A note, a message of the scenario's own, or one of ours with another rule."""
+        self._races.declare(step.kind, step=bool(step.step))
+        if step.kind not in self._own:
+            self._handlers[step.kind] = self._order.synchronise if step.step else _ignore
+        elif step.step and step.kind not in own_messages():
+            self._handlers[step.kind] = self._order.synchronise
+
+    def _block(self, step: Step) -> None:
+        self._threads.block(step)
+        if step.on == "Lock":
+            self._locks.found_busy(step)
+
+    def _unpark(self, step: Step) -> None:
+        self._change_state(step)
+        self._safepoints.unpark(step)
+
+    def _access(self, step: Step) -> None:
+        if step.atomic is False:
+            self._races.needed = True
+        if step.event == "Write":
+            self._order.publish(step)
+        elif step.event == "CompareExchange":
+            self._order.synchronise(step)
+        elif step.event == "WaitUntil" or (step.atomic and step.cell.startswith("variable:")):
+            self._order.observe(step)
+
+    def finish(self) -> Analysis:
+        run, threads, start, end = self.run, self._threads, self._start, self._end
+        run.over = True
+        waits = {lane.name: lane.since for lane in threads.all if lane.state == "blocked"}
+        for lane in threads.all:
+            threads.close(lane, self._last)
+            self._locks.close(lane, self._last)
+        self._safepoints.close(self._last, waits)
+        cycles = self._order.cycles()
+        cut = f"the trace is cut off after line {self._line}, so it has no verdict"
+        return Analysis(
+            trace=str(self._path),
+            source="emulator",
+            clock="modelled" if start.driver in _MODELLED else "real",
+            title=_title(start),
+            verdict=str(end.verdict) if end else "inconclusive",
+            explanation=str(end.explanation) if end else cut,
+            complete=end is not None,
+            events=self._count,
+            duration_us=self._last.t,
+            **run.tally.figures(outcomes=True),
+            threads=threads.times(),
+            paths=threads.paths | {"guard": self._locks.guards},
+            slow_paths=ranked(threads.slow_paths),
+            locks=self._locks.uses(),
+            races=list(self._races.races.values()),
+            lock_cycles=cycles,
+            warnings=self._warnings(),
+        )
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        if self._end is None:
+            warnings.append(
+                f"{self._path}:{self._line}: the trace is cut off after this line. "
+                "Only what comes before the cut is covered."
+            )
+        if self._order.gave_up:
+            warnings.append("The locks are taken in too many orders to try every long cycle.")
+        return warnings
+
+
+def _ignore(step: Step) -> None:
+    pass
+
+
+def _title(start: Step) -> str:
+    without = start.without if type(start.without) is list else []
+    schedule = f"{start.driver} run" if start.seed is None else f"seed {start.seed}"
+    schedule = {"checker": "found by check", "live": "live run"}.get(str(start.driver), schedule)
+    return ", ".join([str(start.scenario), *(f"without {name}" for name in without), schedule])

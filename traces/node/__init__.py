@@ -1,0 +1,1 @@
+"""Reading the trace-event JSON that Node writes."""

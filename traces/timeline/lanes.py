@@ -1,0 +1,108 @@
+"""Spans laid out in lanes. Within a lane's track no two spans overlap."""
+
+from collections import defaultdict
+from typing import Any
+
+from ..analysis.spans import Span, span_label
+from ..analysis.study import Study
+from .rows import Rows
+
+# The kinds that share a track, and the tracks' order from the top.
+_GROUPS = {
+    **dict.fromkeys(("running", "parked", "blocked"), 0),
+    "pause": 1,
+    **dict.fromkeys(("time_to_safepoint", "stopped"), 2),
+    "job": 3,
+    "phase": 4,
+    "wait": 5,
+    "hold": 6,
+}
+_DEEPEST = 4
+
+
+class Lanes:
+    """A span's ends are points: rows, or for Node further times that follow those of the rows."""
+
+    def __init__(self, study: Study, rows: Rows) -> None:
+        self.extra_times: list[int] = []
+        self._study = study
+        self._rows = rows
+        self._threads = [thread.thread for thread in study.analysis.threads]
+        # Each track is flat: from, to, style, label; and again.
+        self._tracks: defaultdict[str, dict[tuple[int, int], list[int]]] = defaultdict(dict)
+        self._ends: dict[tuple[str, int, int], int] = {}
+        self._bands: defaultdict[str, list[int]] = defaultdict(list)
+
+    def add_real(self, span: Span) -> None:
+        row = len(self._rows.rows)
+        self._rows.add_span(span)
+        self.extra_times.append(span.end)
+        end = len(self._study.spans) + row
+        self._add(span.thread, span, (row, end), (span.start, span.end), span_label(span))
+        if span.kind in ("time_to_safepoint", "stopped"):
+            self._bands[span.thread] += self._flat(span, (row, end), "")
+
+    def add_emulated(self, span: Span) -> None:
+        rows, lane, label = self._rows, span.thread, span_label(span)
+        points = (
+            rows.row_of(span.first),
+            rows.row_of(span.last) if span.finished else len(rows.rows),
+        )
+        if span.kind == "wait" or points[0] >= points[1]:
+            return
+        if span.kind == "hold":
+            lane, label = f"lock {span.name}", span.thread
+        elif span.kind in ("time_to_safepoint", "stopped"):
+            lane = "coordinator"
+            self._bands[span.detail] += self._flat(span, points, "")
+        elif span.kind == "blocked":
+            label = rows.text_of(points[0]).removeprefix("blocked: ")
+        self._add(lane, span, points, points, label)
+
+    def _flat(self, span: Span, points: tuple[int, int], label: str) -> list[int]:
+        stuck = span.kind == "blocked" and span.detail == "Running"
+        return [*points, self._rows.texts["stuck" if stuck else span.kind], self._rows.texts[label]]
+
+    def _add(
+        self, lane: str, span: Span, points: tuple[int, int], extent: tuple[int, int], label: str
+    ) -> None:
+        if (group := _GROUPS.get(span.kind)) is None:
+            return
+        for depth in range(_DEEPEST):
+            if self._ends.get((lane, group, depth), extent[0]) <= extent[0]:
+                self._ends[lane, group, depth] = extent[1]
+                track = self._tracks[lane].setdefault((group, depth), [])
+                track += self._flat(span, points, label)
+                return
+
+    def described(self) -> list[dict[str, Any]]:
+        """In the order of `rows.lanes`."""
+        self._rows.lanes.include(self._tracks)
+        threads = set(self._threads)
+        return [
+            {
+                "name": name if name in threads else name.removeprefix("lock "),
+                "kind": "thread"
+                if name in threads
+                else "lock"
+                if name[:5] == "lock "
+                else "service",
+                "tracks": [track for _, track in sorted(self._tracks[name].items())],
+            }
+            for name in self._rows.lanes
+        ]
+
+    def bands(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "spans": spans,
+                "lanes": [self._rows.lanes[t] for t in self._threads if self._stops(key, t)],
+            }
+            for key, spans in self._bands.items()
+        ]
+
+    def _stops(self, isolate: str, thread: str) -> bool:
+        if self._study.events:
+            return "".join(thread.partition("@")[1:]) == isolate
+        # Node's isolates share the pool.
+        return thread == isolate or thread not in self._bands

@@ -1,0 +1,49 @@
+// The two strips above the lanes: the whole trace, and the ruler.
+
+const overview = $("overview");
+
+function drawOverview() {
+  const pen = prepare(overview), width = overview.clientWidth - 1, scale = width / axisEnd();
+  box(pen, colour("raised"), 0, 2, width, 26);
+  for (const { spans } of trace.bands) {
+    eachVisible(spans, 0, scale, width, (at, x, size) => {
+      const waiting = texts[spans[at + STYLE]] !== "stopped";
+      box(pen, colour(waiting ? "pause" : "stopped-fill"), x, waiting ? 8 : 12, size, waiting ? 14 : 6);
+    });
+  }
+  let painted = -1;
+  for (const row of search.rows) {
+    const x = Math.floor(place(row) * scale);
+    if (x > painted) box(pen, colour("blocked"), (painted = x), 23, 2, 5);
+  }
+  const [left, right] = [view.left, view.right].map((position) => clamp(position * scale, 1, width));
+  Object.assign(pen, { strokeStyle: colour("accent"), lineWidth: 2 });
+  pen.strokeRect(Math.min(left, width - 3), 2, Math.max(3, right - left), 26);
+  if (trace.violation >= 0) paintCross(pen, Math.min(place(trace.violation) * scale, width - 9), 15);
+}
+
+function drawRuler() {
+  const pen = prepare($("ruler")), scale = scaleOf(chart);
+  const least = Math.max(1, 96 / scale), power = 10 ** Math.floor(Math.log10(least));
+  const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= least);
+  const last = Math.min(view.right, view.byTime ? trace.duration : count - 1);
+  for (let tick = Math.max(0, Math.ceil(view.left / step)) * step; tick <= last; tick += step) {
+    const x = Math.round((tick - view.left) * scale);
+    box(pen, colour("faint"), x, 14, 1, 10);
+    pen.fillText(view.byTime ? timeText(tick, step) : number(events.seq[tick]), x + 4, 14);
+  }
+  $("axis-name").textContent = !view.byTime ? "event" : trace.clock ? "modelled time" : "time";
+  $("by-time").setAttribute("aria-pressed", view.byTime);
+  $("by-events").setAttribute("aria-pressed", !view.byTime);
+}
+
+function moveTo(mouse) {
+  if (!mouse.buttons) return;
+  const position = ((mouse.clientX - overview.getBoundingClientRect().left) / overview.clientWidth) * axisEnd();
+  if (view.right - view.left >= axisEnd()) zoom(0.1, position);
+  pan(position - (view.left + view.right) / 2);
+}
+
+overview.addEventListener("pointerdown", moveTo);
+overview.addEventListener("pointermove", moveTo);
+view.listeners.push(drawOverview, drawRuler);

@@ -1,0 +1,138 @@
+"""Putting the page together from its markup, style, scripts and data."""
+
+import html
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
+
+from msgspec import json
+
+from ..analysis.figures import Analysis, Place
+from ..analysis.report import MODELLED
+from ..analysis.spans import duration_text
+from ..analysis.study import Study
+from .lanes import Lanes
+from .rows import NONE, VIOLATION, Rows
+
+_SCRIPTS = ("trace", "viewport", "paint", "chart", "overview", "panel", "list", "search", "main")
+_SLOT = re.compile(r"\{\{(\w+)\}\}")
+
+
+def page(study: Study) -> str:
+    parts = {
+        "title": html.escape(study.analysis.title),
+        "style": _asset("page.css"),
+        "script": "\n".join(_asset(f"{name}.js") for name in _SCRIPTS),
+        # Without a `<`, nothing in the data can end its element or begin a comment.
+        "data": json.encode(_data(study)).replace(b"<", b"\\u003c").decode(),
+    }
+    return _SLOT.sub(lambda slot: parts[slot[1]], _asset("page.html"))
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
+
+
+def _data(study: Study) -> dict[str, Any]:
+    analysis, rows = study.analysis, Rows()
+    lanes = Lanes(study, rows)
+    rows.lanes.include(thread.thread for thread in analysis.threads)
+    for event in study.events:
+        rows.add_event(event)
+    if study.events:
+        for span in sorted(study.spans, key=lambda span: (span.first, -span.last)):
+            lanes.add_emulated(span)
+    else:
+        for span in sorted(study.spans, key=lambda span: (span.start, -span.end)):
+            lanes.add_real(span)
+    columns = rows.columns()
+    culpable = _culpable(study, rows, columns["tone"])
+    return {
+        **_heading(analysis),
+        "events": columns,
+        "extraTimes": lanes.extra_times or [analysis.duration_us],
+        "duration": analysis.duration_us,
+        "lanes": lanes.described(),
+        "bands": lanes.bands(),
+        "cells": rows.described_cells(),
+        "sources": list(rows.sources.items()),
+        "loop": rows.loop,
+        "violation": _violation(analysis, rows, culpable),
+        "culpable": culpable,
+        "findings": list(_findings(analysis, rows)),
+        "holdups": list(_holdups(analysis, rows, columns)),
+        "texts": list(rows.texts),
+    }
+
+
+def _heading(analysis: Analysis) -> dict[str, Any]:
+    pauses, jobs = analysis.gc_pauses, analysis.jobs
+    figures = {
+        "events": f"{analysis.events:,}",
+        "modelled time" if analysis.clock == "modelled" else "time": duration_text(
+            analysis.duration_us
+        ),
+        "GC pauses": f"{pauses.minor.count + pauses.major.count:,}",
+        "longest time to safepoint": duration_text(analysis.time_to_safepoint.max_us),
+        "background waits": f"{analysis.background_waits.total.count:,}",
+        "jobs": f"{jobs.maglev.count + jobs.turbofan.count:,}",
+    }
+    return {
+        "title": analysis.title,
+        "file": PurePath(analysis.trace).name.encode(errors="replace").decode(),
+        "emulated": analysis.source == "emulator",
+        "clock": MODELLED if analysis.clock == "modelled" else "",
+        "verdict": analysis.verdict,
+        "explanation": analysis.explanation if analysis.complete else "",
+        # The page may be passed on, so it names the trace without its folder.
+        "warnings": [
+            warning.replace(f"{analysis.trace}:", "Line ") for warning in analysis.warnings
+        ],
+        "figures": [item for item in figures.items() if item[1] not in ("0", "0 µs")],
+    }
+
+
+def _culpable(study: Study, rows: Rows, tones: tuple[int, ...]) -> list[int]:
+    """The rows that break a rule or race; or, in a deadlock, each wait that never ends."""
+    if study.analysis.verdict == "deadlock":
+        waits = (span for span in study.spans if span.kind == "blocked" and not span.finished)
+        return sorted(rows.row_of(span.first) for span in waits)
+    return [row for row, tone in enumerate(tones) if tone == VIOLATION]
+
+
+def _violation(analysis: Analysis, rows: Rows, culpable: list[int]) -> int:
+    """The row that a counterexample opens on."""
+    if analysis.verdict in (None, "ok", "inconclusive"):
+        return NONE
+    last = len(rows.rows) - 1
+    return min(rows.loop, last) if rows.loop != NONE else max(culpable, default=last)
+
+
+def _findings(analysis: Analysis, rows: Rows) -> Iterator[dict[str, Any]]:
+    def link(place: Place) -> tuple[int, str]:
+        return rows.row_of(place.seq), f"{place.thread} {place.action} at {place.at}"
+
+    for race in analysis.races:
+        links = [link(race.first), link(race.second)]
+        yield {"title": f"Predicted data race on {race.variable}", "links": links}
+    for cycle in analysis.lock_cycles:
+        links = [link(place) for edge in cycle.edges for place in (edge.holds, edge.wants)]
+        yield {"title": f"Predicted lock-order cycle: {', '.join(cycle.locks)}", "links": links}
+
+
+def _holdups(analysis: Analysis, rows: Rows, columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for holdup in analysis.time_to_safepoint.worst:
+        if holdup.seq is None:
+            begun = zip(columns["t"], columns["lane"], strict=True)
+            key = holdup.start_us, rows.lanes[holdup.initiator]
+            row = max(row for row, pair in enumerate(begun) if pair == key)
+        else:
+            row = rows.row_of(holdup.seq)
+        yield {
+            "row": row,
+            "until": holdup.start_us + holdup.duration_us,
+            "duration": duration_text(holdup.duration_us) if holdup.reached else "never",
+            "text": holdup.explanation,
+        }

@@ -1,0 +1,96 @@
+// The heading, and the panel beside the timeline: the chosen event and the state just after it.
+
+const MOST_THREADS = 200, MOST_CELLS = 12;
+
+const cellsOf = (group) => trace.cells.filter((cell) => cell.group === group);
+const stateCells = new Map(cellsOf("state").map((cell) => [cell.name, cell]));
+const threads = lanes.filter((lane) => lane.kind === "thread");
+const CELL_GROUPS = [
+  ["Coordinator", cellsOf("coordinator")],
+  ["Locks", cellsOf("lock").filter((cell) => cell.changes.length)],
+  ["Heap and variables", cellsOf("heap")],
+];
+
+function button(action, ...children) {
+  return Object.assign(element("button", "", ...children), { onclick: action });
+}
+
+function drawHeading() {
+  $("title").textContent = trace.title;
+  $("file").textContent = trace.file;
+  $("axes").hidden = !trace.emulated;
+  if (trace.verdict) {
+    const mark = { ok: "✓", inconclusive: "?" }[trace.verdict];
+    Object.assign($("verdict"), { hidden: false, textContent: `${mark ?? "✕"} ${trace.verdict}` });
+    if (mark) $("verdict").classList.add(trace.verdict);
+  }
+  $("figures").title = trace.clock;
+  for (const [name, value] of trace.figures) {
+    $("figures").append(element("div", "", element("dt", "", name), element("dd", "", value)));
+  }
+}
+
+function drawNotices() {
+  const add = (kind, ...children) => $("notices").append(element("div", `notice ${kind}`, ...children));
+  if (trace.explanation) add(trace.violation < 0 ? "warning" : "", trace.explanation);
+  for (const warning of trace.warnings) add("warning", warning);
+  for (const { title, links } of trace.findings) {
+    add("", element("strong", "", title), ...links.map(([row, text]) => button(() => reveal(row), text)));
+  }
+  for (const { row, until, duration, text } of trace.holdups) {
+    $("holdups").hidden = false;
+    $("holdups").append(button(() => reveal(row, until), element("strong", "", duration), ` ${text}`));
+  }
+}
+
+function drawEvent(row) {
+  const text = (column) => texts[events[column][row]];
+  const when = `${trace.emulated ? "Event" : "Span"} ${number(events.seq[row])} · ${timeText(times[row])}`;
+  const parts = [
+    element("p", "faint", when),
+    element("p", `what ${TONES[events.tone[row]]}`, `${text("actor")}: ${text("text")}`),
+  ];
+  if (text("v8")) parts.push(element("p", "", element("code", "faint", text("v8"))));
+  if (sources.get(text("at"))) {
+    parts.push(element("p", "faint", text("at")), element("code", "source", sources.get(text("at"))));
+  }
+  $("event").replaceChildren(...parts);
+}
+
+function section(title, entries, total) {
+  if (!entries.length) return "";
+  const rows = entries.map(({ name, value, since }) =>
+    element("tr", since === view.row ? "changed" : "", element("th", "", name), element("td", "", value)));
+  const more = total > entries.length ? element("div", "faint", `and ${number(total - entries.length)} more`) : "";
+  return element("section", "", element("h2", "", title), element("table", "", ...rows), more);
+}
+
+function threadEntry(lane, row) {
+  const cell = stateCells.get(lane.name);
+  const entry = cell ? cellAt(cell, row) : { name: lane.name, value: "" };
+  const activities = doing(lane, row).filter(({ style }) => style !== "running" && style !== "parked");
+  const lines = activities.map(({ style, label }) => (style === "blocked" || style === "stuck" ? `blocked: ${label}` : label));
+  return { ...entry, value: [entry.value, ...lines].filter(Boolean).join("\n") || "no span" };
+}
+
+/** All of a short list of cells; of a long one, those that changed last. */
+function cellEntries(cells, row) {
+  const entries = cells.map((cell) => cellAt(cell, row)).filter((entry) => entry.value);
+  if (entries.length <= MOST_CELLS) return [entries, 0];
+  return [entries.sort((a, b) => b.since - a.since).slice(0, MOST_CELLS), entries.length];
+}
+
+let panelRow = -1;
+
+function drawPanel() {
+  const row = view.row;
+  if (row === panelRow) return;
+  panelRow = row;
+  drawEvent(row);
+  $("state").replaceChildren(
+    section("Threads", threads.slice(0, MOST_THREADS).map((lane) => threadEntry(lane, row)), threads.length),
+    ...CELL_GROUPS.map(([title, cells]) => section(title, ...cellEntries(cells, row))),
+  );
+}
+
+view.listeners.push(drawPanel);

@@ -1,0 +1,165 @@
+"""The events that the page steps through, as columns of numbers that point into one list of texts."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from typing import Any
+
+from ...protocol.thread_state import ThreadState
+from ..analysis.spans import Span, span_text
+from ..describe import cell_name, show
+from ..events import DECLARATIONS, Event
+from .story import Routes, words
+
+NONE = -1
+# What a row is, for the page to mark it.
+STEP, NOTE, BLOCKED, VIOLATION = range(4)
+
+_COLUMNS = (
+    "seq",
+    "t",
+    "tone",
+    "actor",
+    "lane",
+    "target",
+    "cause",
+    "text",
+    "v8",
+    "at",
+    "cell",
+    "now",
+)
+
+
+class Table(dict[str, int]):
+    """Numbers each text the first time that it is asked for."""
+
+    def __init__(self, *texts: str) -> None:
+        self.order: list[str] = []
+        self.include(texts)
+
+    def __missing__(self, text: str) -> int:
+        self[text] = number = len(self)
+        self.order.append(text)
+        return number
+
+    def include(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self[text]
+
+
+class Rows:
+    def __init__(self) -> None:
+        self.texts = Table("")
+        self.lanes = Table()
+        self.cells = Table()
+        self.initial: dict[str, str] = {}
+        self.sources: dict[str, str] = {}
+        self.routes = Routes()
+        self.rows: list[tuple[int, ...]] = []
+        self.seqs: list[int] = []
+        self.loop = NONE
+        self._values: dict[str, tuple[Any, int]] = {}
+
+    def columns(self) -> dict[str, Any]:
+        columns = list(zip(*self.rows, strict=True)) or [()] * len(_COLUMNS)
+        return dict(zip(_COLUMNS, columns, strict=True))
+
+    def row_of(self, seq: int) -> int:
+        """The row of an event or, for a declaration, of what follows it."""
+        return bisect_left(self.seqs, seq)
+
+    def text_of(self, row: int) -> str:
+        return self.texts.order[self.rows[row][_COLUMNS.index("text")]]
+
+    def add_span(self, span: Span) -> None:
+        """A trace of Node has no steps, so its rows are its spans."""
+        lane, text = self.lanes[span.thread], self.texts[span_text(span)]
+        tone = BLOCKED if span.kind == "wait" else STEP
+        actor, row = self.texts[span.thread], len(self.rows)
+        self.rows.append((row, span.start, tone, actor, lane, NONE, NONE, text, 0, 0, NONE, 0))
+
+    def add_event(self, event: Event) -> None:
+        thread, target, cause = self.routes.follow(event)
+        if event["event"] in DECLARATIONS:
+            return self._declare(event)
+        texts, get = self.texts, event.get
+        changes = target and "now" in event
+        self.seqs.append(event["seq"])
+        self.rows.append(
+            (
+                event["seq"],
+                get("t", 0),
+                _tone(event),
+                texts[get("actor", "")],
+                self.lanes[thread],
+                self.lanes[target] if target else NONE,
+                self.row_of(cause["seq"]) if cause else NONE,
+                texts[words(event)],
+                texts[str(get("v8", ""))],
+                texts[get("at", "")],
+                self.cells[event["cell"]] if changes else NONE,
+                self._value(event["cell"], event["now"]) if changes else 0,
+            )
+        )
+
+    def _declare(self, event: Event) -> None:
+        if event["event"] == "source":
+            self.sources[event.get("at", "")] = str(event.get("text"))
+        elif event["event"] == "loop":
+            self.loop = len(self.rows)
+        elif event["event"] == "cell":
+            cell = str(event.get("cell"))
+            self.cells.include([cell])
+            self.initial[cell] = _value_text(cell, event.get("now"))
+
+    def _value(self, cell: str, value: Any) -> int:
+        # Most steps leave a record as it was. Plain values are compared as text, since 1 == 1.0.
+        old = self._values.get(cell)
+        if old is None or cell.startswith(("variable:", "heap:")) or old[0] != value:
+            old = self._values[cell] = value, self.texts[_value_text(cell, value)]
+        return old[1]
+
+    def described_cells(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": cell_name(cell)
+                if cell.startswith(("mutex:", "variable:", "state:"))
+                else cell,
+                "group": _group(cell, self.routes.services.get(cell, "heap")),
+                "initial": self.texts[self.initial.get(cell, "")],
+            }
+            for cell in self.cells
+        ]
+
+
+def _tone(event: Event) -> int:
+    if "reply" in event:
+        return STEP
+    if "violation" in event or event["event"] == "pending":
+        return VIOLATION
+    return BLOCKED if event["event"] == "blocked" else NOTE
+
+
+def _group(cell: str, service: str) -> str:
+    kind = cell.partition(":")[0]
+    return kind if kind in ("state", "life") else service.partition(" ")[0]
+
+
+def _value_text(cell: str, value: Any) -> str:
+    if cell.startswith("state:") and type(value) is int and 0 <= value < 8:
+        return str(ThreadState(value))
+    match cell.partition(":")[0], value:
+        case "mutex", None:
+            return "free"
+        case "mutex", {"owner": owner, "depth": depth}:
+            return f"{owner}" + f", depth {depth}" * (depth != 1)
+        case "variable", _:
+            return show(value)
+        case _, {"type": "Barrier", "armed": armed, "stopped": stopped}:
+            return f"armed, {stopped} stopped" if armed else "not armed"
+        case _, {"type": _, **fields}:
+            shown = (k if v is True else f"{k} {show(v)}" for k, v in fields.items() if v)
+            return ", ".join(shown) or "idle"
+        case _, []:
+            return "empty"
+    return show(value)
