@@ -29,6 +29,8 @@ def _blob(value: Value) -> Blob:
 
 
 class OutlineCompiler:
+    keyed_by_history = True
+
     def __init__(self, broker: JSHeapBroker, tier: str, bytecodes: tuple[Bytecode, ...]) -> None:
         self.broker = broker
         self.tier = tier

@@ -43,8 +43,8 @@ def maglev(
         await script.warm_up()
         await compilers.compile(hot, tier, freeze(heap, script.body_of_hot(bytecodes)))
 
-        script.say("point.x = 'text'", "generalises the field in place")
-        await heap.set(script.point, "x", "text")
+        script.say("point.y = 'text'", "generalises a field that the job does not use")
+        await heap.set(script.point, "y", "text")
         changes = [script.end_slack_tracking, script.migrate_boilerplate]
         await changes.pop(await thread.choose(2, "the literal changes first"))()
         await changes.pop()()
@@ -52,13 +52,13 @@ def maglev(
         await thread.collect()
         await compilers.handle_interrupts()
 
-        script.say("Point.prototype.norm = other", "the job may have folded the old method")
-        await heap.set(script.prototype, "norm", heap.new_function("other"))
+        script.say("point.x = 'text'", "the job may have taken x for a Smi")
+        await heap.set(script.point, "x", "text")
         await compilers.finalize()
         await script.call_hot()
 
-        script.say("Point.prototype.area = area", "installed code depends on the prototype's map")
-        await heap.set(script.prototype, "area", heap.new_function("area"))
+        script.say("Point.prototype.norm = other", "installed code has folded the old method")
+        await heap.set(script.prototype, "norm", heap.new_function("other"))
         await script.call_hot()
         return stages[0]
 
