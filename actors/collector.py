@@ -82,8 +82,7 @@ async def handle_gc_request(thread: "Thread") -> None:
 
 
 async def _perform(thread: "Thread", wanted: object) -> None:
-    later = thread.isolate.later_barrier
-    thread.slow_path("Heap::PerformRequestedGC" if later else "Heap::CollectGarbageForBackground")
+    thread.slow_path("Heap::CollectGarbageForBackground")  # Later called PerformRequestedGC.
     reason = "last resort" if wanted == "last resort" else "background allocation failure"
     await thread.hand_over(pause(thread, reason))
 

@@ -180,17 +180,15 @@ class Isolate:
         """
         if type(workers) is not int or workers < 1:
             raise ScenarioError(f"a pool needs one worker or more, not {workers!r}")
-        cell = self._declare(f"pool:{_valid(name)}", None)
+        cell = self._declare(f"pool:{_valid(name)}", Pool(rank(drained), bool(broadcast)))
         handles = [self.background(work, cell, name=f"{name}-{n + 1}") for n in range(workers)]
-        names = tuple(handle.name for handle in handles)
-        self.process.redeclare(cell, Pool(names, rank(drained), bool(broadcast)))
         return WorkerPool(cell, tuple(handles))
 
     def add_isolate(self, name: str) -> "Isolate":
         """Add an isolate with a heap of its own. Its threads' names end in `@name`."""
         if any(other.suffix == f"@{_valid(name)}" for other in self.process.isolates):
             raise ScenarioError(f"there is an isolate named {name!r} already")
-        return Isolate(self.process, name)
+        return type(self)(self.process, name)
 
     def add_client(self, name: str, *, attached: bool = True) -> "Isolate":
         """Add an isolate that shares this one's heap, from the start or from `attach_client`."""

@@ -20,7 +20,6 @@ class WorkerTask(Record, frozen=True):
 
 
 class Pool(Record, frozen=True):
-    workers: tuple[str, ...]
     # A drain waits for the tasks of this priority and higher.
     drained_priority: int = 0
     # Whether the last such task wakes every thread that drains, or only one.
@@ -104,7 +103,7 @@ class AwaitDrain(Message, frozen=True):
 
     def waits_for(self, cells: Cells) -> tuple[str, ...]:
         pool: Pool = cells[self.cell]
-        return pool.busy or (() if pool.is_drained else pool.workers)
+        return pool.busy
 
 
 class StopPool(Message, frozen=True):

@@ -12,12 +12,15 @@ def node_drain_tasks(
     fix: Fix = "none",
     barrier: Literal["baseline", "later"] = "baseline",
     workers: int = 1,
+    hard_limit: bool = False,
 ) -> None:
     """Node drains worker tasks while a compile job waits for a GC.
 
     Reported in https://github.com/nodejs/node/issues/54918.
     """
     isolate.use_collection_barrier(barrier)
+    if hard_limit:
+        isolate.limit_heap(1)
     pool = isolate.worker_pool(
         workers,
         drained="user-blocking" if fix.startswith("user-blocking") else "best-effort",
@@ -31,6 +34,7 @@ def node_drain_tasks(
 
     @isolate.main
     async def main(thread: sp.Thread) -> None:
+        await thread.allocate(fails=False)  # Garbage, which fills a heap that has a hard limit.
         for _ in range(workers):
             if fix == "user-blocking-job":  # --concurrent-maglev-high-priority-threads
                 await thread.post_worker_task(pool, compile_job, priority="user-blocking")

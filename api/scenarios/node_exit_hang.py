@@ -12,12 +12,15 @@ def node_exit_hang(
     fix: Fix = "none",
     barrier: Literal["baseline", "later"] = "baseline",
     workers: int = 1,
+    hard_limit: bool = False,
 ) -> None:
     """process.exit() joins the worker pool while a compile job waits for a GC.
 
     Reported in https://github.com/nodejs/node/issues/64274.
     """
     isolate.use_collection_barrier(barrier)
+    if hard_limit:
+        isolate.limit_heap(1)
     pool = isolate.worker_pool(workers)
     compiling = isolate.semaphore("compiling")
 
@@ -30,6 +33,7 @@ def node_exit_hang(
 
     @isolate.main
     async def main(thread: sp.Thread) -> None:
+        await thread.allocate(fails=False)  # Garbage, which fills a heap that has a hard limit.
         for _ in range(workers):
             await thread.post_worker_task(pool, compile_job)
         await thread.acquire(compiling)  # The script runs on until a job has started.
