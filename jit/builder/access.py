@@ -1,0 +1,236 @@
+"""Properties, elements, globals and literals, laid out as the broker describes them."""
+
+from typing import Any
+
+from ...protocol import objects
+from ...protocol.objects import Ref
+from ...protocol.refs import AccessInfo, AccessMode, FastLiteral
+from .. import operators as ops
+from .. import types
+from ..graph import Node
+from ..js.bytecode import Op
+from ..types import ANY, DOUBLE, NUMBER, SMI, Type
+from .arithmetic import to_float
+from .assembler import Arm
+from .frame import AbstractFrame, may_be, reference
+
+_REPRESENTATIONS = {objects.SMI: SMI, objects.DOUBLE: DOUBLE, objects.HEAP_OBJECT: types.NOT_NUMBER}
+_MODES: dict[Op, AccessMode] = {
+    Op.GetNamedProperty: "load",
+    Op.SetNamedProperty: "store",
+    Op.DefineNamedOwnProperty: "define",
+}
+
+
+def _fitted(frame: AbstractFrame, value: Node, type: Type) -> Node:
+    """The value as a slot of that type holds it."""
+    if type == DOUBLE:
+        return to_float(frame, frame.check_type(value, NUMBER, "not a Number"))
+    return frame.check_type(value, type, "not a Smi" if type == SMI else "wrong representation")
+
+
+async def load_global(frame: AbstractFrame) -> Node | None:
+    name = frame.instruction.operand
+    cell = frame.function.globals.get(name)
+    info = cell and await frame.broker.global_access(cell)
+    if not info:
+        return None
+    if info.cell_type == objects.CONSTANT:
+        return frame.constant(info.value)
+    type = _cell_type(info.cell_type, info.representation) or ANY
+    return frame.emit(ops.LoadGlobal, frame.constant(cell), param=ops.global_cell(name, type))
+
+
+async def store_global(frame: AbstractFrame) -> Node | None:
+    name = frame.instruction.operand
+    cell = frame.function.globals.get(name)
+    info = cell and await frame.broker.global_access(cell)
+    type = info and _cell_type(info.cell_type, info.representation)
+    if not type:
+        return None
+    value = frame.check_type(frame.inputs[0], type, "wrong cell type")
+    location = ops.global_cell(name, type)
+    return frame.emit(ops.StoreGlobal, frame.constant(cell), value, param=location)
+
+
+def _cell_type(cell_type: str, representation: str) -> Type | None:
+    """The values that can be stored without changing what the cell promises."""
+    if cell_type == objects.CONSTANT_TYPE and representation in (objects.SMI, objects.DOUBLE):
+        return _REPRESENTATIONS[representation]
+    return ANY if cell_type == objects.MUTABLE else None
+
+
+async def named_property(frame: AbstractFrame) -> Node | None:
+    if frame.feedback is None:
+        return None
+    receiver, mode = frame.inputs[0], _MODES[frame.instruction.op]
+    known = reference(receiver)
+    stable = await frame.broker.stable_map(known) if known and mode == "load" else None
+    maps = (stable,) if stable else await frame.broker.feedback_maps(frame.feedback.maps)
+    cases: dict[AccessInfo, tuple[Ref, ...]] = {}
+    for map in maps:
+        info = await frame.broker.property_access(map, frame.instruction.operand, mode)
+        if info is None:
+            return None
+        cases[info] = (*cases.get(info, ()), map)
+    if not cases:
+        return None
+    frame.asm.receiver_maps[receiver] = maps
+    if stable:
+        return await _load(frame, receiver, next(iter(cases)), known)
+    return await _dispatch(frame, receiver, cases)
+
+
+async def _dispatch(
+    frame: AbstractFrame, receiver: Node, cases: dict[AccessInfo, tuple[Ref, ...]]
+) -> Node:
+    """Branch on the map. The last case is a check, so any other map deoptimises."""
+    map = frame.emit(ops.LoadMap, receiver, param=ops.MAP)
+    arms: list[Arm] = []
+    for info, maps in cases.items():
+        if len(arms) + 1 < len(cases):
+            otherwise = frame.asm.branch(frame.emit(ops.MapIsOneOf, map, param=maps))
+            checked = frame.asm.guard(receiver, types.OBJECT)
+        else:
+            otherwise, checked = None, frame.check_maps(receiver, maps, map)
+        if frame.instruction.op is Op.GetNamedProperty:
+            value = await _load(frame, checked, info, None)
+        else:
+            value = frame.inputs[1]
+            _store(frame, checked, info, value)
+        arms.append((frame.asm.control, value))
+        frame.asm.control = otherwise or frame.asm.control
+    return frame.asm.join(arms)
+
+
+def _field(frame: AbstractFrame, info: AccessInfo) -> ops.Location:
+    type = _REPRESENTATIONS.get(info.representation, ANY)
+    return ops.field(frame.instruction.operand, info.index, type)
+
+
+async def _load(frame: AbstractFrame, receiver: Node, info: AccessInfo, known: Ref | None) -> Node:
+    if info.kind == "missing":
+        return frame.constant(None)
+    if info.kind == "length":
+        return frame.emit(ops.LoadLength, receiver, param=ops.LENGTH)
+    holder = info.holder or known
+    if holder and info.const and (folded := await frame.broker.constant_field(holder, info)):
+        return frame.constant(folded.value)
+    object = frame.constant(info.holder) if info.holder else receiver
+    return frame.emit(ops.LoadField, object, param=_field(frame, info))
+
+
+def _store(frame: AbstractFrame, receiver: Node, info: AccessInfo, value: Node) -> None:
+    location = _field(frame, info)
+    if info.field_map:
+        value = frame.check_maps(value, (info.field_map,))
+    value = _fitted(frame, value, location.type)
+    if info.kind == "transition":
+        added = ops.MAP._replace(adds=location)
+        frame.emit(ops.AddField, receiver, value, frame.constant(info.transition), param=added)
+    else:
+        frame.emit(ops.StoreField, receiver, value, param=location)
+
+
+async def _elements_kinds(frame: AbstractFrame, maps: tuple[Ref, ...]) -> dict[Ref, str]:
+    updated = await frame.broker.feedback_maps(maps)
+    accesses = await frame.broker.element_access(updated) if updated else None
+    return {
+        map: kind
+        for access in accesses or ()
+        for map, kind in ((access.map, access.elements_kind), *access.sources)
+    }
+
+
+def _element_type(kind: str) -> Type:
+    if kind in objects.SMI_KINDS:
+        return SMI
+    return DOUBLE if kind in objects.DOUBLE_KINDS else ANY
+
+
+def _stored_type(kinds: dict[Ref, str], value: Node) -> Type | None:
+    """What all these arrays hold. If they differ, some store changes a kind: the runtime's job."""
+    held = {_element_type(kind) for kind in kinds.values()}
+    if len(held) != 1:
+        return None
+    (type,) = held
+    return type if may_be(value, NUMBER if type == DOUBLE else type) else None
+
+
+async def load_element(frame: AbstractFrame) -> Node | None:
+    kinds = await _elements_kinds(frame, frame.feedback.maps) if frame.feedback else {}
+    if not kinds:
+        return None
+    type, holey = types.NONE, not objects.HOLEY_KINDS.isdisjoint(kinds.values())
+    for kind in kinds.values():
+        type = type.union(_element_type(kind))
+    if holey and frame.feedback.out_of_bounds:
+        return None
+    array, index, otherwise = _in_bounds(frame, kinds, *frame.inputs)
+    location = ops.element(type.union(types.THE_HOLE) if holey else type)
+    value = frame.emit(ops.LoadElement, array, index, param=location)
+    if holey:
+        value = frame.check_type(value, types.NOT_HOLE, "hole")
+    return _or_generic(frame, value, otherwise)
+
+
+async def store_element(frame: AbstractFrame) -> Node | None:
+    kinds = await _elements_kinds(frame, frame.feedback.maps) if frame.feedback else {}
+    receiver, *key, value = frame.inputs
+    type = _stored_type(kinds, value)
+    if type is None:
+        return None
+    index = key[0] if key else frame.constant(frame.instruction.operand)
+    array, index, otherwise = _in_bounds(frame, kinds, receiver, index)
+    frame.emit(ops.StoreElement, array, index, _fitted(frame, value, type), param=ops.element(type))
+    return _or_generic(frame, value, otherwise)
+
+
+def _in_bounds(
+    frame: AbstractFrame, kinds: dict[Ref, str], receiver: Node, key: Node
+) -> tuple[Node, Node, Node | None]:
+    """The array and the index, both safe to use, and the arm for any other index if it has one."""
+    array = frame.check_maps(receiver, tuple(kinds))
+    index = frame.check_type(key, SMI, "not a Smi")
+    length = frame.emit(ops.LoadLength, array, param=ops.LENGTH)
+    if not frame.feedback.out_of_bounds:
+        return array, frame.check(ops.CheckBounds, index, length), None
+    otherwise = frame.asm.branch(frame.emit(ops.IsIndex, index, length))
+    return array, frame.asm.guard(index, types.INDEX), otherwise
+
+
+def _or_generic(frame: AbstractFrame, value: Node, otherwise: Node | None) -> Node:
+    if otherwise is None:
+        return value
+    fast = (frame.asm.control, value)
+    frame.asm.control = otherwise
+    slow = frame.generic()
+    return frame.asm.join([fast, (slow, slow)])
+
+
+async def push(frame: AbstractFrame, receiver: Node, value: Node) -> Node | None:
+    """`Array.prototype.push`, on the maps that the load of the method saw."""
+    kinds = await _elements_kinds(frame, frame.asm.receiver_maps.get(receiver, ()))
+    type = _stored_type(kinds, value)
+    if type is None:
+        return None
+    array = frame.check_maps(receiver, tuple(kinds))
+    value = _fitted(frame, value, type)
+    length = frame.emit(ops.LoadLength, array, param=ops.LENGTH)
+    longer = frame.check_type(frame.emit(ops.IntAdd, length, frame.constant(1)), SMI, "overflow")
+    frame.emit(ops.AddElement, array, value, longer, param=ops.LENGTH)
+    return longer
+
+
+async def literal(frame: AbstractFrame) -> Node | None:
+    site = frame.feedback and frame.feedback.site
+    boilerplate = site and await frame.broker.literal(site)
+    return _copy(frame, boilerplate) if boilerplate else None
+
+
+def _copy(frame: AbstractFrame, value: Any) -> Node:
+    if not isinstance(value, FastLiteral):
+        return frame.constant(value)
+    op = ops.AllocateArray if value.is_array else ops.AllocateObject
+    contents = [_copy(frame, each) for each in (value.elements if value.is_array else value.fields)]
+    return frame.emit(op, frame.constant(value.map), *contents)

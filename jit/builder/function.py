@@ -1,0 +1,242 @@
+"""One forward pass over a function's bytecode: jumps, loops, calls and inlining."""
+
+from typing import NamedTuple
+
+from ...protocol.objects import Ref
+from .. import operators as ops
+from .. import types
+from ..broker import Broker
+from ..graph import Graph, Node, remove_trivial_phis
+from ..js.bytecode import JUMPS, KEEPS_ACCUMULATOR, Op
+from ..js.feedback import FunctionSnapshot
+from ..js.maths import MATH
+from . import access
+from .analysis import Analysis, LoopInfo, members
+from .arithmetic import to_boolean
+from .assembler import Arm, Assembler, Policy
+from .frame import AbstractFrame, may_be
+from .instructions import LOCAL, THROUGH_BROKER
+
+MAX_INLINING_DEPTH = 3
+
+
+async def build_graph(broker: Broker, function: FunctionSnapshot, policy: Policy) -> Graph:
+    asm = Assembler(broker, policy)
+    graph = asm.graph
+    names = ["this", "closure", *range(function.bytecode.parameter_count)]
+    this, closure, *arguments = [
+        graph.add(ops.Parameter, name, control=(graph.start,)) for name in names
+    ]
+    await FunctionBuilder(asm, function).build(this, closure, arguments)
+    graph.end.set("control", tuple(asm.ends))
+    remove_trivial_phis(asm.loop_phis)
+    graph.trim()
+    return graph
+
+
+class _OpenLoop(NamedTuple):
+    info: LoopInfo
+    header: Node | None  # None during the iteration that is peeled off.
+    phis: dict[int, Node]
+
+
+class FunctionBuilder(AbstractFrame):
+    def __init__(
+        self,
+        asm: Assembler,
+        function: FunctionSnapshot,
+        caller: "FunctionBuilder | None" = None,
+        caller_state: Node | None = None,
+    ) -> None:
+        super().__init__(asm, function, caller_state)
+        self._caller = caller
+        self._depth: int = caller._depth + 1 if caller else 0
+        self._reachable = True
+        self._incoming: dict[int, list[tuple[Node, list[Node]]]] = {}
+        self._loops: list[_OpenLoop] = []
+        self._returns: list[Arm] = []
+
+    async def build(self, this: Node, closure: Node, arguments: list[Node]) -> list[Arm]:
+        """Translate the whole function. If it is inlined, give the ways in which it returns."""
+        count = self.function.bytecode.parameter_count
+        self.enter([this, closure, self.emit(ops.ClosureContext, closure), *arguments[:count]])
+        offset = 0
+        while offset < len(self.function.bytecode.instructions):
+            self._arrive(offset)
+            if self._reachable:
+                peeling = self._loops and self._loops[-1].header is None
+                await self.broker.poll("PeelLoop" if peeling else self.asm.policy.poll_site)
+                self.go_to(offset)
+                await self._translate()
+                if self.instruction.op is Op.JumpLoop and self._reachable:
+                    offset = self.instruction.operand - 1
+            offset += 1
+        return self._returns
+
+    async def _translate(self) -> None:
+        op = self.instruction.op
+        if op is Op.Star:
+            self.registers[self.instruction.operand] = self.registers[-1]
+        elif op in JUMPS:
+            self._jump()
+        elif op is Op.Return:
+            self._return()
+        elif op is Op.Throw:
+            self._throw()
+        else:
+            value = await self._specialised() or self.generic()
+            if op not in KEEPS_ACCUMULATOR:
+                self.registers[-1] = value
+
+    async def _specialised(self) -> Node | None:
+        op = self.instruction.op
+        if op in LOCAL:
+            return LOCAL[op](self)
+        if op in THROUGH_BROKER:
+            return await THROUGH_BROKER[op](self)
+        if op in (Op.Call, Op.Construct) and self.feedback and self.feedback.target:
+            return await (self._call() if op is Op.Call else self._construct())
+        return None
+
+    def _arrive(self, offset: int) -> None:
+        if incoming := self._incoming.pop(offset, None):
+            if self._reachable:
+                incoming.append((self.asm.control, self.registers))
+            self._reachable = True
+            self.asm.merge([control for control, _ in incoming])
+            self.registers = incoming[0][1]
+            for register in members(self.analysis.live_in[offset] if incoming[1:] else 0):
+                inputs = [registers[register] for _, registers in incoming]
+                self.registers[register] = self.graph.join("values", self.asm.control, inputs)
+        for loop in self.analysis.loops.get(offset, ()):
+            if not self._loops or loop.end < self._loops[-1].info.end:
+                if loop.innermost and loop.end - loop.header <= self.asm.policy.max_peeled_size:
+                    self._loops.append(_OpenLoop(loop, None, {}))
+                else:
+                    self._open_loop(loop)
+
+    def _open_loop(self, loop: LoopInfo) -> None:
+        header = self.asm.control = self.graph.add(ops.Loop, control=(self.asm.control,))
+        self.asm.ends.append(self.graph.add(ops.Terminate, control=(header,)))
+        phis = {}
+        for register in members(loop.assigned & self.analysis.live_in[loop.header]):
+            phis[register] = self.graph.phi("values", header, [self.registers[register]])
+            self.registers[register] = phis[register]
+        self._loops.append(_OpenLoop(loop, header, phis))
+
+    def _close_loop(self) -> None:
+        loop, header, phis = self._loops.pop()
+        state = self.state_at(loop.header, self.analysis.live_in[loop.header])
+        self.emit(ops.StackCheck, self.closure, param=ops.Site(self.offset, ""), state=state)
+        if header is None:
+            self._open_loop(loop)
+            return
+        header.set("control", (*header.control, self.asm.control))
+        for register, phi in phis.items():
+            phi.set("values", (*phi.values, self.registers[register]))
+        self.asm.loop_phis += phis.values()
+        self._reachable = False
+
+    def _leave_loops(self, target: int, registers: list[Node], live: int) -> None:
+        """Mark the exit from each loop that ends before `target`, and the values that leave."""
+        for loop, header, _ in reversed(self._loops if self.asm.policy.marks_loop_exits else ()):
+            if loop.end >= target:
+                break
+            assert header is not None
+            exit = self.graph.add(ops.LoopExit, control=(self.asm.control, header))
+            self.asm.control = exit
+            for register in members(loop.assigned & live):
+                value = registers[register]
+                if value.op is not ops.Constant:
+                    proxy = self.graph.add(ops.LoopExitValue, None, (value,), control=(exit,))
+                    proxy.type, registers[register] = value.type, proxy
+
+    def _jump(self) -> None:
+        op, target = self.instruction.op, self.instruction.operand
+        if op is Op.JumpLoop:
+            return self._close_loop()
+        fall_through = None
+        if op is not Op.Jump:
+            fall_through = self.asm.branch(to_boolean(self, self.registers[-1]))
+            if op is Op.JumpIfFalse:
+                self.asm.control, fall_through = fall_through, self.asm.control
+        registers = self.registers.copy()
+        self._leave_loops(target, registers, self.analysis.live_in[target])
+        self._incoming.setdefault(target, []).append((self.asm.control, registers))
+        self.asm.control = fall_through or self.asm.control
+        self._reachable = fall_through is not None
+
+    def _leave_function(self, live: int) -> None:
+        self._leave_loops(len(self.function.bytecode.instructions), self.registers, live)
+
+    def _return(self) -> None:
+        self._leave_function(self.analysis.live_in[self.offset])
+        if self._caller:
+            self._returns.append((self.asm.control, self.registers[-1]))
+        else:
+            self.asm.leave(self.registers[-1])
+        self._reachable = False
+
+    def _throw(self) -> None:
+        """The call never comes back. The Return after it only ties its effects to End."""
+        self.generic()
+        builder: FunctionBuilder | None = self
+        while builder:
+            builder._leave_function(0)
+            builder = builder._caller
+        self.asm.leave(self.constant(None))
+        self._reachable = False
+
+    async def _call(self) -> Node | None:
+        _, receiver, *arguments = self.inputs
+        target, builtin = self.feedback.target, self.feedback.builtin
+        if builtin in MATH:
+            return self._math(builtin, arguments)
+        if builtin == "Array.prototype.push" and len(arguments) == 1:
+            self._check_target()
+            return await access.push(self, receiver, arguments[0])
+        if function := self._inlinable(target):
+            self._check_target()
+            return await self._inline(function, receiver, arguments, self.state_after())
+        return None
+
+    def _math(self, name: str, arguments: list[Node]) -> Node | None:
+        if not all(may_be(each, types.NUMBER) for each in arguments):
+            return None
+        self._check_target()
+        numbers = [self.check_type(each, types.NUMBER, "not a Number") for each in arguments]
+        return self.emit(ops.MathFunction, *numbers, param=name)
+
+    async def _construct(self) -> Node | None:
+        function = self._inlinable(self.feedback.target)
+        construction = function and await self.broker.construct(self.feedback.target)
+        if not function or not construction:
+            return None
+        self._check_target()
+        receiver = self.emit(ops.AllocateObject, self.constant(construction.initial_map))
+        result = await self._inline(function, receiver, self.inputs[1:], self.state_after(receiver))
+        if not may_be(result, types.OBJECT):
+            return receiver
+        otherwise = self.asm.branch(self.emit(ops.IsObject, result))
+        return self.asm.join([(self.asm.control, result), (otherwise, receiver)])
+
+    def _check_target(self) -> None:
+        self.check(ops.CheckValue, self.inputs[0], self.constant(self.feedback.target))
+
+    def _inlinable(self, target: Ref) -> FunctionSnapshot | None:
+        function = self.function.callees.get(target)
+        if function is None or self._depth == MAX_INLINING_DEPTH:
+            return None
+        if self.catches or function.bytecode.handlers:
+            return None
+        limit = min(self.asm.policy.max_inlined_size, self.asm.inlining_budget)
+        fits = len(function.bytecode.instructions) <= limit
+        return function if fits and Analysis(function.bytecode).returns else None
+
+    async def _inline(
+        self, function: FunctionSnapshot, this: Node, arguments: list[Node], state: Node
+    ) -> Node:
+        self.asm.inlining_budget -= len(function.bytecode.instructions)
+        builder = FunctionBuilder(self.asm, function, self, state)
+        closure = self.constant(self.feedback.target)
+        return self.asm.join(await builder.build(this, closure, arguments))

@@ -1,0 +1,92 @@
+"""Finished code: an immutable value that the main thread binds to real objects."""
+
+import warnings
+from collections.abc import Callable, Coroutine
+from functools import lru_cache
+from hashlib import blake2b
+from types import CodeType
+from typing import Any, NamedTuple, Protocol
+
+from ..protocol.objects import Ref
+from ..protocol.values import Blob
+from .operators import Frame
+from .semantics import HELPERS
+
+Entry = Callable[[Any, Any, Any, tuple[Any, ...]], Coroutine[Any, Any, Any]]
+
+
+class DeoptExit(NamedTuple):
+    reason: str | None  # None if it is lazy: no check failed, but a dependency or a call did.
+    frames: tuple[Frame, ...]  # Innermost first.
+    thrown: bool = False  # The accumulator holds an exception for the interpreter to unwind.
+
+
+class CompiledCode(NamedTuple):
+    name: str
+    source: str
+    constants: tuple[Any, ...]  # The values of `k0`, `k1`... in the source.
+    exits: tuple[DeoptExit, ...]
+
+    def as_blob(self) -> Blob:
+        return Blob(blake2b(ascii(self).encode(), digest_size=12).hexdigest(), self)
+
+
+class Installed(Protocol):
+    @property
+    def marked(self) -> bool: ...
+
+
+def link(
+    compiled: CompiledCode,
+    code: Installed,
+    dereference: Callable[[Ref], Any],
+    object_class: type,
+    array_class: type,
+) -> Entry:
+    """The function `(rt, closure, this, args)`. It deoptimises lazily once `code` is marked."""
+
+    async def deoptimize(rt: Any, index: int, *values: Any) -> Any:
+        reason, frames, thrown = compiled.exits[index]
+        owner, result = values[-2 - len(frames[-1].registers)], None
+        for depth, frame in enumerate(frames):
+            closure, accumulator, *live = values[: 2 + len(frame.registers)]
+            values = values[2 + len(live) :]
+            registers = [None] * frame.register_count
+            for register, value in zip(frame.registers, live, strict=True):
+                registers[register] = value
+            if thrown:
+                offset = frame.offset - 1
+                return await rt.deoptimize(
+                    closure, offset, registers, None, None, thrown=accumulator
+                )
+            if depth and (frame.awaits == "call" or isinstance(result, object_class)):
+                accumulator = result
+            result = await rt.deoptimize(
+                closure,
+                frame.offset,
+                registers,
+                accumulator,
+                None if depth else reason,
+                owner=owner,
+            )
+        return result
+
+    namespace = {
+        **HELPERS,
+        "JSObject": object_class,
+        "JSArray": array_class,
+        "code": code,
+        "deoptimize": deoptimize,
+    }
+    for index, value in enumerate(compiled.constants):
+        namespace[f"k{index}"] = dereference(value) if isinstance(value, Ref) else value
+    exec(_assemble(compiled.source, compiled.name), namespace)
+    entry: Entry = namespace["run"]
+    return entry
+
+
+@lru_cache(maxsize=128)
+def _assemble(source: str, name: str) -> CodeType:
+    # Behind a check that always fails there can be text such as `(1)[0]`, which never runs.
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+        return compile(source, f"<optimised {name!a}>", "exec")

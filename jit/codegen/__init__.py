@@ -1,0 +1,5 @@
+"""A scheduled graph to the text of a Python function."""
+
+from .emitter import generate
+
+__all__ = ["generate"]

@@ -1,0 +1,210 @@
+"""Turns each block's nodes into statements. A value that is used once becomes part of its use."""
+
+import math
+from collections import Counter
+from typing import Any, NamedTuple
+
+from .. import operators as ops
+from ..cfg import Block, Cfg
+from ..code import CompiledCode, DeoptExit
+from ..graph import Node
+from ..operators import Sort
+from ..semantics import code_of
+from .structure import Body, Compound, Statement, lay_out
+
+MAX_EXPRESSION_DEPTH = 8
+
+
+class _Expression(NamedTuple):
+    text: str
+    depth: int
+    reads: bool  # It holds a load, so it must be evaluated before the next write.
+
+
+def generate(cfg: Cfg, name: str, parameter_count: int) -> CompiledCode:
+    emitter = _Emitter(cfg)
+    lines = ["async def run(rt, closure, this, args):"]
+    if parameter_count:
+        names = "".join(f"a{index}, " for index in range(parameter_count))
+        padded = f"(args + (None,) * {parameter_count})[:{parameter_count}]"
+        lines.append(f"  {names}= args if len(args) == {parameter_count} else {padded}")
+    lines += lay_out(cfg, {block: emitter.body(block) for block in cfg.blocks})
+    return CompiledCode(name, "\n".join(lines), tuple(emitter.constants), tuple(emitter.exits))
+
+
+def _moves(block: Block, position: dict[Block, int]) -> list[tuple[Node, Node]]:
+    """The phis that the edge out of a block assigns, each with its value."""
+    if block not in position:
+        return []
+    phis = block.successors[0].head.attached(Sort.PHI)
+    return [(phi, phi.values[position[block]]) for phi in phis if phi.op is ops.Phi]
+
+
+class _Emitter:
+    def __init__(self, cfg: Cfg) -> None:
+        self.constants: list[Any] = []
+        self.exits: list[DeoptExit] = []
+        self._constant_names: dict[Any, str] = {}
+        position = {
+            each: index
+            for block in cfg.blocks
+            if len(block.predecessors) > 1
+            for index, each in enumerate(block.predecessors)
+        }
+        self._moves = {block: _moves(block, position) for block in cfg.blocks}
+        self._uses: Counter[Node] = Counter()
+        self._used_in: dict[Node, Block | None] = {}
+        for block in cfg.blocks:
+            self._count_uses(block)
+        self._names: dict[Node, str] = {}
+        self._pending: dict[Node, _Expression] = {}
+        self._reading: list[Node] = []
+        self._statements: list[Statement] = []
+
+    def _count_uses(self, block: Block) -> None:
+        used = [value for _, value in self._moves[block]]
+        for node in block.nodes:
+            if node.op.sort not in (Sort.PHI, Sort.STATE):
+                used += node.values
+            if node.state and node.op.sort is not Sort.STATE:
+                saved = [value for state in _frames(node) for value in state.values]
+                used += saved * 2  # Twice, so that each has a variable.
+        self._uses.update(used)
+        self._used_in.update(dict.fromkeys(used, block))
+
+    def body(self, block: Block) -> Body:
+        allocated = sum(node.op in (ops.AllocateObject, ops.AllocateArray) for node in block.nodes)
+        self._statements = [f"rt.allocated += {allocated}"] if allocated else []
+        for node in block.nodes:
+            self._emit(node, block)
+        if moves := [(phi, value) for phi, value in self._moves[block] if phi is not value]:
+            # One assignment, because all phis take their values at the same moment.
+            targets = ", ".join(self._name(phi) for phi, _ in moves)
+            values = ", ".join([self._operand(value).text for _, value in moves])
+            self._statements.append(f"{targets} = {values}")
+        last = block.nodes[-1]
+        condition = self._operand(last.values[0]).text if last.op is ops.Branch else ""
+        assert not self._pending, f"{list(self._pending)} are never evaluated"
+        return Body(self._statements, condition)
+
+    def _emit(self, node: Node, block: Block) -> None:
+        op, sort = node.op, node.op.sort
+        if sort in (Sort.PURE, Sort.LOAD, Sort.ALLOCATE):
+            self._value(node, block)
+        elif sort is Sort.STORE:
+            self._write(self._expression(code_of(node), node).text)
+        elif op is ops.Call:
+            self._call(node)
+        elif op is ops.StackCheck:
+            self._stack_check(node)
+        elif sort is Sort.CHECK or op is ops.LoopExitValue:
+            self._rename(node)
+        elif op is ops.Return:
+            self._statements.append(f"return {self._operand(node.values[0]).text}")
+
+    def _value(self, node: Node, block: Block) -> None:
+        if node.op is ops.MapIsOneOf:
+            code = " or ".join(f"{{0}} is {self._constant(map)}" for map in node.param)
+        else:
+            code = code_of(node)
+        expression = self._pending[node] = self._expression(code, node)
+        used_once_here = self._uses[node] == 1 and self._used_in[node] is block
+        if not used_once_here or expression.depth > MAX_EXPRESSION_DEPTH:
+            self._assign(node)
+        elif expression.reads:
+            self._reading.append(node)
+
+    def _rename(self, node: Node) -> None:
+        if self._uses[node] or not node.state:
+            self._assign(node.values[0])
+            self._names[node] = self._name(node.values[0])
+        if not node.state:
+            return
+        if node.op is ops.CheckMaps:
+            self._assign(node.values[0])
+            code = " and ".join(f"{{1}} is not {self._constant(map)}" for map in node.param)
+        else:
+            code = code_of(node)
+        reason = node.param.reason if node.op is ops.CheckType else ops.REASONS[node.op]
+        fails = self._expression(code, node).text
+        self._statements.append(f"if {fails}: {self._exit(node, reason)}")
+
+    def _call(self, node: Node) -> None:
+        closure, *inputs = (self._operand(each).text for each in node.values)
+        arguments = ", ".join([closure, str(node.param.offset), *inputs])
+        call = f"{self._name(node)} = await rt.generic({arguments})"
+        if node.param.catches:
+            self._write(Compound("try:", [call]))
+            unwind = self._exit(node, None, thrown=True)
+            self._statements.append(Compound("except Exception as thrown:", [unwind]))
+        else:
+            self._write(call)
+        self._statements.append(f"if code.marked: {self._exit(node, None)}")
+
+    def _stack_check(self, node: Node) -> None:
+        interrupt = f"await rt.interrupt({self._operand(node.values[0]).text}, {node.param.offset})"
+        lazy = f"if code.marked: {self._exit(node, None)}"
+        self._write("rt.budget -= 1")
+        self._statements.append(Compound("if rt.budget < 0:", [interrupt, lazy]))
+
+    def _exit(self, node: Node, reason: str | None, thrown: bool = False) -> str:
+        states = _frames(node)
+        values = [self._name(value) for state in states for value in state.values]
+        if thrown:
+            values[1] = "thrown"
+        elif states[0].param.awaits:
+            values[1] = self._name(node)
+        self.exits.append(DeoptExit(reason, tuple(state.param for state in states), thrown))
+        return f"return await deoptimize(rt, {len(self.exits) - 1}, {', '.join(values)})"
+
+    def _write(self, statement: Statement) -> None:
+        for node in self._reading:
+            self._assign(node)
+        self._reading.clear()
+        self._statements.append(statement)
+
+    def _assign(self, node: Node) -> None:
+        if expression := self._pending.pop(node, None):
+            self._statements.append(f"{self._name(node)} = {expression.text}")
+
+    def _expression(self, code: str, node: Node) -> _Expression:
+        for index, value in enumerate(node.values):
+            if value in self._pending and code.count(f"{{{index}}}") != 1:
+                self._assign(value)
+        operands = [self._operand(value) for value in node.values]
+        return _Expression(
+            code.format(*(each.text for each in operands)),
+            1 + max((each.depth for each in operands), default=0),
+            node.op.sort is Sort.LOAD or any(each.reads for each in operands),
+        )
+
+    def _operand(self, node: Node) -> _Expression:
+        if expression := self._pending.pop(node, None):
+            return expression._replace(text=f"({expression.text})")
+        return _Expression(self._name(node), 0, False)
+
+    def _name(self, node: Node) -> str:
+        if node.op is ops.Constant:
+            return self._constant(node.type.value)
+        if node.op is ops.Parameter:
+            return node.param if isinstance(node.param, str) else f"a{node.param}"
+        return self._names.get(node) or f"v{node.id}"
+
+    def _constant(self, value: Any) -> str:
+        if value is None or type(value) is bool:
+            return repr(value)
+        if type(value) in (int, float) and math.isfinite(value):
+            return f"({value!r})"
+        key = type(value), repr(value)
+        if key not in self._constant_names:
+            self._constant_names[key] = f"k{len(self.constants)}"
+            self.constants.append(value)
+        return self._constant_names[key]
+
+
+def _frames(node: Node) -> list[Node]:
+    """The frame states of a deoptimisation point, innermost first."""
+    states = list(node.state)
+    while states[-1].state:
+        states += states[-1].state
+    return states

@@ -1,0 +1,1 @@
+"""The optimisations. Each works on the graph of any model."""

@@ -1,0 +1,92 @@
+"""The Python text of a node's operation, and the helpers that this text may call."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from ..protocol.objects import HOLE, NULL
+from . import operators as ops
+from . import types
+from .graph import Node
+from .js import maths, operators, values
+from .types import Type
+
+HELPERS: dict[str, Any] = {
+    "HOLE": HOLE,
+    "NULL": NULL,
+    "NUMBERS": frozenset({int, float}),
+    "divide": operators.divide,
+    "exponentiate": operators.exponentiate,
+    "modulo": operators.modulo,
+    "strict_equals": operators.strict_equals,
+    "to_boolean": operators.to_boolean,
+    "to_int32": values.to_int32,
+    "type_of": operators.type_of,
+    **{name.replace(".", "_"): function for name, function in maths.MATH.items()},
+}
+
+_NOT_OF_TYPE = {
+    types.SMI: "type({0}) is not int",
+    types.DOUBLE: "type({0}) is not float",
+    types.NUMBER: "type({0}) not in NUMBERS",
+    types.NOT_NUMBER: "type({0}) in NUMBERS",
+    types.STRING: "type({0}) is not str",
+    types.OBJECT: "not isinstance({0}, JSObject)",
+    types.NOT_HOLE: "{0} is HOLE",
+}
+
+
+def code_of(node: Node) -> str:
+    """A template over the node's value inputs, as cheap as their types allow."""
+    op = node.op
+    if op is ops.MathFunction:
+        return f"{node.param.replace('.', '_')}({_holes(0, node)})"
+    if op is ops.AllocateObject:
+        return f"JSObject({{0}}, [{_holes(1, node)}])"
+    if op is ops.AllocateArray:
+        return f"JSArray({{0}}, [], [{_holes(1, node)}])"
+    if op is ops.AllocateContext:
+        return f"[{_holes(0, node)}]"
+    first = node.values[0].type
+    if op is ops.CheckType:
+        return _fails(first, node.param.type)
+    if op is ops.ToBoolean and first.bits == types.INT:
+        return "{0} != 0"
+    if op is ops.CheckBounds and first.low >= 0:
+        return "{0} >= {1}"
+    if op is ops.LoadMap and first.bits == types.HEAP:
+        return "{0}.map"
+    if op is ops.FloatDiv and node.values[1].type.is_constant and node.values[1].type.value:
+        return "{0} / {1}"
+    return op.code.replace("{slot}", str(node.param.slot)) if "{slot}" in op.code else op.code
+
+
+def _holes(first: int, node: Node) -> str:
+    return ", ".join(f"{{{index}}}" for index in range(first, len(node.values)))
+
+
+def _fails(known: Type, wanted: Type) -> str:
+    if wanted.bits != types.INT or known.bits & ~types.INT:
+        return _NOT_OF_TYPE[wanted]
+    if known.low >= wanted.low:
+        return f"{{0}} > {wanted.high}"
+    if known.high <= wanted.high:
+        return f"{{0}} < {wanted.low}"
+    return f"{{0}} < {wanted.low} or {{0}} > {wanted.high}"
+
+
+def evaluate(node: Node, arguments: list[Any]) -> Any:
+    """Run a pure node on constants."""
+    if node.op is ops.MapIsOneOf:
+        return arguments[0] in node.param
+    if node.op is ops.IsObject:
+        return False
+    return _function(code_of(node), len(arguments))(*arguments)
+
+
+@lru_cache(maxsize=256)
+def _function(code: str, arity: int) -> Callable[..., Any]:
+    names = [f"x{index}" for index in range(arity)]
+    text = f"lambda {', '.join(names)}: {code.format(*names)}"
+    function: Callable[..., Any] = eval(text, dict(HELPERS))
+    return function
