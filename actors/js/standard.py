@@ -31,7 +31,7 @@ _UNSUPPORTED = {
         Float64Array Int16Array Int32Array Int8Array Intl Iterator JSON Map Promise Proxy Reflect
         RegExp Set SharedArrayBuffer SuppressedError Symbol Temporal URIError Uint16Array
         Uint32Array Uint8Array Uint8ClampedArray WeakMap WeakRef WeakSet WebAssembly decodeURI
-        decodeURIComponent encodeURI encodeURIComponent escape eval unescape
+        decodeURIComponent encodeURI encodeURIComponent escape eval unescape __proto__
         Buffer TextDecoder TextEncoder URL atob btoa clearInterval clearTimeout exports fetch global
         module performance process queueMicrotask require setImmediate setInterval setTimeout
         structuredClone Realm Worker d8 load quit read readline write

@@ -125,7 +125,25 @@ def _unary(source: Source, node: Node) -> None:
 def _call(source: Source, node: Node) -> None:
     if field(node, "arguments").type == "template_string":
         raise source.unsupported(node, "a tagged template")
-    _operand(source, field(node, "function"))
+
+
+def _head(source: Source, node: Node) -> None:
+    """What is called or indexed. In `i++ (f)()` the grammar misses that a statement ends."""
+    head = parts(node)[0]
+    if head.type == "update_expression":
+        raise source.syntax_error(head, "expected ';' after this")
+    _operand(source, head)
+
+
+def _postfix(source: Source, node: Node) -> None:
+    if field(node, "operator").start_byte > node.start_byte:
+        _same_line(source, *tokens(node))
+
+
+def _restricted(source: Source, node: Node) -> None:
+    """A line break ends a `return`, `break` or `continue`, and is an error after `throw`."""
+    if parts(node):
+        _same_line(source, *tokens(node)[:2])
 
 
 def _no_leading_comma(source: Source, node: Node) -> None:
@@ -169,6 +187,12 @@ def _single_statement(source: Source, node: Node) -> None:
         raise source.unsupported(body, "a function declaration as the body of a statement")
 
 
+def _for(source: Source, node: Node) -> None:
+    first = field(node, "initializer")
+    if first.type.endswith("_declaration") and tokens(first)[-1].type != ";":
+        raise source.syntax_error(first, "expected ';' after this")
+
+
 def _const(source: Source, node: Node) -> None:
     if field(node, "kind").type == "const":
         for declarator in parts(node):
@@ -199,16 +223,22 @@ _CHECKS: dict[str, tuple[Callable[[Source, Node], None], ...]] = {
     "arrow_function": (_no_modifiers, _arrow),
     "assignment_expression": (_assignable,),
     "augmented_assignment_expression": (_assignable,),
-    "update_expression": (_assignable,),
+    "update_expression": (_assignable, _postfix),
     "binary_expression": (_binary,),
     "unary_expression": (_unary,),
-    "call_expression": (_call,),
+    "call_expression": (_call, _head),
+    "member_expression": (_head,),
+    "subscript_expression": (_head,),
+    "new_expression": (_head,),
     "arguments": (_no_leading_comma,),
     "object": (_no_leading_comma,),
-    "throw_statement": (lambda source, node: _same_line(source, *tokens(node)[:2]),),
+    "throw_statement": (_restricted,),
+    "return_statement": (_restricted,),
+    "break_statement": (_restricted,),
+    "continue_statement": (_restricted,),
     "expression_statement": (_expression_statement,),
     "for_in_statement": (_no_modifiers, _assignable, _single_statement),
-    "for_statement": (_single_statement,),
+    "for_statement": (_for, _single_statement),
     "while_statement": (_single_statement,),
     "do_statement": (_single_statement,),
     "if_statement": (_single_statement,),

@@ -169,7 +169,8 @@ class Scopes:
 
     def _name(self, scope: Scope, node: Node, binding: bool) -> str:
         name = self._source.text(node)
-        if name in _RESERVED or (scope.is_strict and name in _STRICT_RESERVED):
+        is_name = node.type.endswith("identifier") or node.type == "undefined"
+        if not is_name or name in _RESERVED or (scope.is_strict and name in _STRICT_RESERVED):
             raise self._source.syntax_error(node, f"Unexpected token '{name}'")
         if name in ("let", "arguments", "eval") or (binding and name in FIXED_GLOBALS):
             raise self._source.unsupported(node, f"{name!r} as a variable")

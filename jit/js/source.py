@@ -34,16 +34,30 @@ class Source:
             raise InputError(f"{filename}: a script may have at most {MAX_SOURCE_BYTES:,} bytes")
         self._line_starts = [0, *(match.end() for match in re.finditer(b"\n", self._data))]
         self._marks = {match.start() for match in _INTRINSIC.finditer(self._data)}
+        self._parsed = bytearray(self._data)
         self.root = self._parse()
+        if self._blank_block_comments():
+            self.root = self._parse()
         if self._marks and (remainders := self._remainders()):
             self._marks -= remainders
             self.root = self._parse()
 
     def _parse(self) -> Node:
-        blanked = bytearray(self._data)
+        blanked = self._parsed.copy()
         for mark in self._marks:
             blanked[mark] = ord(" ")
         return Parser(Language(tree_sitter_javascript.language())).parse(bytes(blanked)).root_node
+
+    def _blank_block_comments(self) -> bool:
+        """The grammar misjudges where statements end when a comment holds the line break."""
+        found = False
+        for match in re.finditer(rb"/\*", self._data):
+            node = self.root.descendant_for_byte_range(*match.span())
+            if node and node.type == "comment" and node.start_byte == match.start():
+                span = slice(node.start_byte, node.end_byte)
+                self._parsed[span] = re.sub(rb"[^\n]", b" ", self._data[span])
+                found = True
+        return found
 
     def _remainders(self) -> set[int]:
         """The marks that are the `%` of `a %F(b)`, where `F` is a name of the script's own."""

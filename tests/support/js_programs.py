@@ -132,7 +132,7 @@ class _Writer:
                 f"{self.place()}{self.pick(['++', '--'])};",
                 f"if ({self.condition(1)}) {jump};",
                 f"o = new Point({x}, {y});",
-                f"p = {self.pick([f'literal({x})', f'{{x: {x}, y: {y}}}', '{x: 1, y: 2.5}', 'o'])};",
+                f"p = {self.pick([f'literal({x})', f'{{x: {x}, y: {y}}}', '{y: 2.5}', 'o'])};",
                 f"v = {self.pick([f'[{x}, {y}, 3]', '[1, 2, 3]', '[]', '[1.5, , 2]'])};",
                 f"if (v.length < 9) v.push({x});",
                 f"if (a === {self.random.randint(40, 70)}) {{ {self.mutation()} }}",
