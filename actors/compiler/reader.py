@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from ...protocol.objects import HEADER_SIZE, Ref
 from ...protocol.refs import Dependency
 from ...protocol.words import Descriptor, ReadDescriptor, ReadField, ReadWords
+from ..objects.attribution import for_caller
 from ..scope import Scope
 from ..thread import Thread
 
@@ -51,7 +53,7 @@ class HeapReader:
         self._object_maps: dict[Ref, Ref | None] = {}
 
     def enter(self, function: str) -> None:
-        self.thread.note("v8", function=function)
+        for_caller(self.thread, self.thread.note, "v8", function=function)
 
     def depend(self, kind: str, subject: Ref, expected: Any = None, index: int = 0) -> None:
         """The heap learns of a dependency only when the job is committed."""
@@ -60,15 +62,15 @@ class HeapReader:
     def map_updater_guard(self) -> Scope | nullcontext[None]:
         if "map-updater-guard" in self.thread.isolate.without:
             return nullcontext()
-        return self.thread.map_updater_guard()
+        return for_caller(self.thread, self.thread.map_updater_guard)
 
     def boilerplate_guard(self) -> Scope | nullcontext[None]:
         if "boilerplate-guard" in self.thread.isolate.without:
             return nullcontext()
-        return self.thread.boilerplate_guard()
+        return for_caller(self.thread, self.thread.boilerplate_guard)
 
     async def read(self, thing: Ref, *words: str) -> Any:
-        return await self.thread.send(ReadWords(thing.name, words, parked=self.thread.is_parked))
+        return await self._send(ReadWords, thing, words)
 
     async def word(self, thing: Ref, word: str) -> Any:
         """One word as it is now, or None if the object is out of a compiler's reach."""
@@ -76,12 +78,15 @@ class HeapReader:
         return words and words[0]
 
     async def field(self, holder: Ref, index: int) -> Any:
-        return await self.thread.send(ReadField(holder.name, index, parked=self.thread.is_parked))
+        return await self._send(ReadField, holder, index)
 
     async def descriptor(self, map: Ref, name: str) -> Descriptor | None:
-        read = ReadDescriptor(map.name, name, parked=self.thread.is_parked)
-        found: Descriptor | None = await self.thread.send(read)
+        found: Descriptor | None = await self._send(ReadDescriptor, map, name)
         return found
+
+    def _send(self, kind: Any, thing: Ref, operand: Any) -> Awaitable[Any]:
+        message = kind(thing.name, operand, parked=self.thread.is_parked)
+        return for_caller(self.thread, self.thread.send, message)
 
     async def map_data(self, map: Ref) -> MapData:
         if map not in self._maps:

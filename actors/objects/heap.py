@@ -19,6 +19,7 @@ from ...protocol.objects import (
     UNDEFINED_CELL,
 )
 from . import cells, elements, functions, literals, properties, prototypes
+from .attribution import for_caller
 from .code import Code
 from .mirror import Mirror
 from .model import ELEMENTS_TRANSITION, HeapThing, JSArray, JSFunction, JSObject, Map, PropertyCell
@@ -139,15 +140,15 @@ class Heap:
 
     def note(self, kind: str, **values: Any) -> None:
         if self.thread:
-            self.thread.note(kind, **values)
+            for_caller(self.thread, self.thread.note, kind, **values)
 
     def hold(self, mutex: str, *, parking: bool = False) -> Scope | nullcontext[None]:
         if self.thread is None:
             return nullcontext()
         lock = self.thread.parked_lock if parking else self.thread.lock
-        return lock(getattr(self.thread.isolate, mutex))
+        return for_caller(self.thread, lock, getattr(self.thread.isolate, mutex))
 
     async def allocate(self) -> None:
         """With no job outstanding there is nobody for a poll or a collection to meet."""
         if self.thread and self.mirror.readers:
-            await self.thread.allocate(fails=self.allocation_fails)
+            await for_caller(self.thread, self.thread.allocate, fails=self.allocation_fails)

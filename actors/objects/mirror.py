@@ -25,6 +25,7 @@ from ...protocol.words import (
     WriteField,
     WriteWord,
 )
+from .attribution import for_caller
 from .model import (
     AllocationSite,
     Boilerplate,
@@ -120,7 +121,7 @@ class Mirror:
         assert self.thread
         message = kind(self.encode(thing).name, *values, parked=self.thread.is_parked)
         self._published[thing], _ = message.apply(self._published.get(thing))
-        await self.thread.send(message)
+        await for_caller(self.thread, self.thread.send, message)
 
     def _words(self, thing: HeapThing) -> Any:
         encode = self.encode

@@ -78,7 +78,7 @@ class Script:
         self.site = AllocationSite(BOX, "box")
 
     def say(self, statement: str, effect: str) -> None:
-        self.thread.note("statement", text=statement, effect=effect)
+        self.heap.note("statement", text=statement, effect=effect)
 
     async def warm_up(self) -> None:
         self.prototype = await self.heap.get(self.constructor, "prototype")
