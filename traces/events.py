@@ -76,6 +76,12 @@ def thread_of(actor: str) -> str:
 
 
 @lru_cache(maxsize=1024)
+def isolate_of(name: str) -> str:
+    """The end of a thread's or cell's name: "@name" in a further isolate, and "" in the first."""
+    return "".join(name.partition("@")[1:])
+
+
+@lru_cache(maxsize=1024)
 def short_name(file: str) -> str:
     """A file's name alone, so that a trace is the same bytes on any machine."""
     return PurePath(file).name

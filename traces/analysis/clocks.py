@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import TypeAlias
 
 # For each thread, the `seq` of its latest marked event that is known to have happened.
-# A clock is never changed, so that threads and cells can share one, and compare by identity.
+# A published clock is never changed, so that threads and cells can share one, and compare by identity.
 Clock: TypeAlias = dict[str, int]
 
 
@@ -20,19 +20,33 @@ class Clocks:
         self.marks: dict[str, int] = {}
         self._cells: dict[str, Clock] = {}
 
+    def learn(self, thread: str, theirs: Clock) -> None:
+        mine = self.known[thread]
+        for name, seq in mine.items():
+            if theirs.get(name, -1) < seq:
+                self.known[thread] = joined(mine, theirs)
+                return
+        self.known[thread] = theirs
+
     def acquire(self, thread: str, cell: str) -> None:
         theirs = self._cells.get(cell)
-        if theirs and theirs is not (mine := self.known[thread]):
-            newer = {name: seq for name, seq in theirs.items() if seq > mine.get(name, -1)}
-            joined = mine | newer if newer else mine
-            self.known[thread] = theirs if joined == theirs else joined
+        if theirs and theirs is not self.known[thread]:
+            self.learn(thread, theirs)
 
     def release(self, thread: str, cell: str) -> None:
+        clock = self.known[thread]
         if thread in self.marks:
-            self.known[thread] = self.known[thread] | {thread: self.marks.pop(thread)}
-        self._cells[cell] = self.known[thread]
+            self.known[thread] = clock = clock.copy()
+            clock[thread] = self.marks.pop(thread)
+        self._cells[cell] = clock
 
     def exchange(self, thread: str, cell: str) -> None:
         """Order a step after every earlier one on its cell, and before every later one."""
-        self.acquire(thread, cell)
-        self.release(thread, cell)
+        if thread in self.marks or self._cells.get(cell) is not self.known[thread]:
+            self.acquire(thread, cell)
+            self.release(thread, cell)
+
+
+def joined(mine: Clock, theirs: Clock) -> Clock:
+    newer = {name: seq for name, seq in theirs.items() if seq > mine.get(name, -1)}
+    return mine | newer if newer else mine

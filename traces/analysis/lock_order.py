@@ -9,10 +9,12 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ...protocol.collection_barrier import COLLECTION_BARRIER
 from ...protocol.safepoint import BARRIER
 from ..describe import cell_name
-from .clocks import Clock, Clocks, follows
+from .clocks import Clock, Clocks, follows, joined
 from .figures import LockCycle, LockEdge
 from .steps import Handlers, Lane, Run, Step
 
@@ -38,11 +40,13 @@ class Want(NamedTuple):
     at: str
 
 
-class Occasion(NamedTuple):
+class Occasion(Struct):
     thread: str
     step: Step
     clock: Clock
     taken: dict[str, Step]
+    # The `seq` of the last time that it happened again with the same clock.
+    last: int
 
 
 class LockOrder:
@@ -52,7 +56,7 @@ class LockOrder:
         # Only waits for a thread's progress order these clocks. Who got a lock first is luck.
         self._clocks = Clocks()
         self._wants: defaultdict[Want, list[Occasion]] = defaultdict(list)
-        self._latest: dict[tuple[object, ...], Clock] = {}
+        self._latest: dict[tuple[object, ...], Occasion] = {}
         self._torn_down: set[str] = set()
         self._tries = 0
 
@@ -62,27 +66,37 @@ class LockOrder:
     def synchronise(self, step: Step) -> None:
         self._clocks.exchange(self._run.lanes[step.actor].name, step.cell)
 
-    def observe(self, step: Step) -> None:
-        self._clocks.acquire(self._run.lanes[step.actor].name, step.cell)
+    def access(self, step: Step) -> None:
+        """An atomic variable is how threads signal, so whoever reads one may have waited for it."""
+        thread = self._run.lanes[step.actor].name
+        if step.event != "Write":
+            self._clocks.acquire(thread, step.cell)
+        if step.event == "Write" or (step.event == "CompareExchange" and step.reply):
+            self._clocks.release(thread, step.cell)
 
-    def publish(self, step: Step) -> None:
-        self._clocks.release(self._run.lanes[step.actor].name, step.cell)
+    def want(
+        self, lane: Lane, lock: str, step: Step, running: bool, after: Clock | None = None
+    ) -> None:
+        """The thread took a step that could have waited for `lock`; if `running`, without parking.
 
-    def want(self, lane: Lane, lock: str, step: Step, running: bool) -> None:
-        """The thread took a step that could have waited for `lock`; `running`, without parking."""
+        `after` has the steps of others without which it would not have taken this one.
+        """
         clock = self._clocks.known[lane.name]
+        if after:
+            clock = joined(clock, after)
         self._clocks.marks[lane.name] = step.seq
         key = lane.name, lock, step.at, running, *lane.held
-        if self._latest.get(key) is clock:
+        if (latest := self._latest.get(key)) and latest.clock is clock:
+            latest.last = step.seq
             return
-        self._latest[key] = clock
         taken = dict(lane.held)
         if running:
             taken[RUNNING + lane.isolate] = step
             if lane.main and COLLECTION_BARRIER + lane.isolate not in self._torn_down:
                 taken[COLLECTION_BARRIER + lane.isolate] = step
         occasions = self._wants[Want(lock, frozenset(taken), step.at)]
-        occasions.append(Occasion(lane.name, step, clock, taken))
+        self._latest[key] = Occasion(lane.name, step, clock, taken, step.seq)
+        occasions.append(self._latest[key])
         if len(occasions) > _KEPT:
             del occasions[_KEPT // 2]
 
@@ -174,5 +188,5 @@ def _excludes(a: Want, b: Want) -> bool:
 
 
 def _concurrent(a: Occasion, b: Occasion) -> bool:
-    ordered = follows(a.clock, b.thread, b.step.seq) or follows(b.clock, a.thread, a.step.seq)
+    ordered = follows(a.clock, b.thread, b.last) or follows(b.clock, a.thread, a.last)
     return a.thread != b.thread and not ordered

@@ -12,6 +12,7 @@ from .tally import histogram, summarise
 class _Mutex:
     def __init__(self) -> None:
         self.acquisitions = 0
+        self.owner: Lane | None = None
         self.depth = 0
         self.max_depth = 0
         self.waits = histogram()
@@ -43,6 +44,8 @@ class Locks:
         else:
             self.guards.slow += 1
             self.found_busy(step)
+            if owner := self._mutexes[step.cell].owner:
+                self._lanes[step.actor].contender = {owner.name: owner.held[step.cell].seq}
 
     def _lock(self, step: Step) -> None:
         lane = self._lanes[step.actor]
@@ -60,7 +63,7 @@ class Locks:
             if running or lane.held:
                 self._order.want(lane, cell, step, running)
             lane.held[cell] = step
-            mutex.depth = 1
+            mutex.owner, mutex.depth = lane, 1
         if mutex.depth > mutex.max_depth:
             mutex.max_depth = mutex.depth
 
@@ -68,6 +71,7 @@ class Locks:
         lane, mutex = self._lanes[step.actor], self._mutexes[step.cell]
         mutex.depth -= 1
         if mutex.depth <= 0 and (taken := lane.held.pop(step.cell, None)):
+            mutex.owner = None
             mutex.holds[duration := step.t - taken.t] += 1
             if duration > mutex.longest:
                 mutex.longest, mutex.longest_step = duration, taken

@@ -6,11 +6,12 @@ unordered accesses together while every thread still gets the replies that it ha
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from ...protocol.message import own_messages
 from ..describe import cell_name
 from ..events import DECLARATIONS
-from .clocks import Clocks, follows
+from .clocks import Clock, Clocks, follows
 from .figures import Race
 from .steps import Run, Step
 
@@ -22,83 +23,92 @@ SILENT = frozenset(
     | {"AccessHeap", "Allocate", "TakePointer", "UsePointer"}
 )
 
-_Edge = Callable[[str, Step], None]
+# These only look at their cell.
+_OBSERVERS = ("Poll", "Join", "WasGCRequested", "WaitInUnpark", "WaitInSafepoint")
+
+_Edge = Callable[[str, Any], None]
 
 
 class RaceFinder:
     def __init__(self, run: Run) -> None:
         self.races: dict[tuple[str, frozenset[str]], Race] = {}
-        self._run = run
-        self._clocks = Clocks()
         # Nothing before the first access that can race orders two such accesses.
         self.needed = False
-        self._writes: dict[str, tuple[str, Step]] = {}
+        self._run = run
+        self._clocks = clocks = Clocks()
+        self._known, self._marks = clocks.known, clocks.marks
+        # Each variable's last write, with what its thread knew; and each thread's read since.
+        self._writes: dict[str, tuple[str, Step, Clock]] = {}
         self._reads: defaultdict[str, dict[str, Step]] = defaultdict(dict)
-        self._edges: dict[str, _Edge | None] = dict.fromkeys(SILENT)
-        for kind, message in own_messages().items():
-            if message.access == "read":
-                self._edges[kind] = self._read
-        self._edges |= {
+        # Most kinds are told only the cell. The others need the whole step.
+        self._edges: dict[str, _Edge | None] = {
+            **dict.fromkeys(SILENT),
+            **dict.fromkeys(_OBSERVERS, clocks.acquire),
+            "Unlock": clocks.release,
+        }
+        self._special: dict[str, _Edge] = {
+            "Read": self._read,
+            "WaitUntil": self._read,
             "Write": self._write,
             "CompareExchange": self._swap,
-            "Poll": self._observe,
-            "Join": self._observe,
-            "WasGCRequested": self._observe,
-            "WaitInUnpark": self._observe,
-            "WaitInSafepoint": self._observe,
             "TryLock": self._try_lock,
         }
 
     def declare(self, kind: str, *, step: bool) -> None:
         """A note orders nothing. A rule of the scenario's own may order anything on its cell."""
-        self._edges[kind] = self._exchange if step else None
+        self._edges[kind] = self._clocks.exchange if step else None
+        self._special.pop(kind, None)
 
     def feed(self, steps: Iterable[Step]) -> None:
-        edge_of, lanes, exchange = self._edges.get, self._run.lanes, self._exchange
+        edge_of, special = self._edges.get, self._special
+        lanes, exchange = self._run.lanes, self._clocks.exchange
         for step in steps:
-            if (edge := edge_of(step.event, exchange)) and not step.violation:
-                edge(lanes[step.actor].name, step)
-
-    def _exchange(self, thread: str, step: Step) -> None:
-        self._clocks.exchange(thread, step.cell)
-
-    def _observe(self, thread: str, step: Step) -> None:
-        self._clocks.acquire(thread, step.cell)
+            if step.violation:
+                continue
+            if step.event in special:
+                special[step.event](lanes[step.actor].name, step)
+            elif edge := edge_of(step.event, exchange):
+                edge(lanes[step.actor].name, step.cell)
 
     def _try_lock(self, thread: str, step: Step) -> None:
-        (self._exchange if step.reply else self._observe)(thread, step)
+        (self._clocks.exchange if step.reply else self._clocks.acquire)(thread, step.cell)
 
     def _read(self, thread: str, step: Step) -> None:
-        if step.atomic is False:
-            self._against_write(thread, step)
-            self._reads[step.cell][thread] = step
-        self._clocks.acquire(thread, step.cell)
+        if step.atomic:
+            return self._clocks.acquire(thread, step.cell)
+        self._marks[thread] = step.seq
+        self._reads[step.cell][thread] = step
+        write = self._writes.get(step.cell)
+        if write and write[0] != thread and self._races(write[0], write[1], thread, step):
+            self._clocks.learn(thread, write[2] | {write[0]: write[1].seq})
 
     def _write(self, thread: str, step: Step) -> None:
-        if step.atomic is False:
-            self._against_write(thread, step)
-            for other, read in self._reads.pop(step.cell, {}).items():
-                self._compare(other, read, thread, step)
-            self._writes[step.cell] = thread, step
-        if step.event != "Write":
-            self._clocks.acquire(thread, step.cell)
-        self._clocks.release(thread, step.cell)
+        if step.atomic:
+            return self._clocks.release(thread, step.cell)
+        self._marks[thread] = step.seq
+        write = self._writes.get(step.cell)
+        if write and write[0] != thread:
+            self._races(write[0], write[1], thread, step)
+        self._writes[step.cell] = thread, step, self._known[thread]
+        reads = self._reads[step.cell]
+        reads.pop(thread, None)
+        while reads:
+            self._races(*reads.popitem(), thread, step)
 
     def _swap(self, thread: str, step: Step) -> None:
-        (self._write if step.reply or step.atomic is False else self._observe)(thread, step)
+        self._read(thread, step)
+        if step.reply or not step.atomic:
+            self._write(thread, step)
 
-    def _against_write(self, thread: str, step: Step) -> None:
-        self._clocks.marks[thread] = step.seq
-        if write := self._writes.get(step.cell):
-            self._compare(*write, thread, step)
-
-    def _compare(self, other: str, first: Step, thread: str, second: Step) -> None:
-        if other == thread or follows(self._clocks.known[thread], other, first.seq):
-            return
+    def _races(self, other: str, first: Step, thread: str, second: Step) -> bool:
+        """Whether another thread's earlier access is unordered with this one. If so, reports it."""
+        if follows(self._known[thread], other, first.seq):
+            return False
         key = first.cell, frozenset((first.at, second.at))
         if key not in self.races and len(self.races) < MAX_RACES:
             places = (self._run.place(s, _action(s)) for s in (first, second))
             self.races[key] = Race(cell_name(first.cell), *places)
+        return True
 
 
 def _action(step: Step) -> str:

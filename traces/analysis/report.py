@@ -87,13 +87,16 @@ def _durations(analysis: Analysis) -> Iterator[_Row]:
             )
 
 
+def holdup_duration(holdup: Holdup) -> str:
+    return _time(holdup.duration_us) if holdup.reached else "not reached"
+
+
 def _worst(holdups: list[Holdup], paint: Paint) -> Iterator[str]:
     if holdups:
         yield paint("Who made the collector wait", "bold")
     for holdup in holdups:
-        duration = _time(holdup.duration_us) if holdup.reached else "never"
         when = f"{printable(holdup.initiator)} at {_time(holdup.start_us)}"
-        yield f"{duration:>10}  {when}: {printable(holdup.explanation)}"
+        yield f"{holdup_duration(holdup):>11}  {when}: {printable(holdup.explanation)}"
 
 
 def _threads(analysis: Analysis) -> Iterator[_Row]:

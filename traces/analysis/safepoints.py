@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
-from ...protocol.message import sibling
+from ...protocol.safepoint import BARRIER
 from ...protocol.thread_state import PARKED, SAFEPOINT_REQUESTED
 from ..describe import cell_name
+from ..events import isolate_of
 from .figures import Holdup
 from .lock_order import RUNNING, STOPPED, LockOrder
 from .steps import Handlers, Lane, Run, Step
@@ -55,17 +56,17 @@ class Safepoints:
             "WaitInSafepoint": self._wake,
             "WaitInUnpark": self._wake,
             "TryRequestGC": self._request,
+            "TryRequestGCKind": self._request,
             "CancelCollectionAndResumeThreads": self._cancel_request,
-            "AwaitCollection": self._await_collection,
         }
 
     # The initiator
 
     def _enter_scope(self, step: Step) -> None:
-        self._scopes.setdefault(_isolate(step), []).append(_Scope(step))
+        self._scopes.setdefault(isolate_of(step.cell), []).append(_Scope(step))
 
     def _begin_collection(self, step: Step) -> None:
-        isolate = _isolate(step)
+        isolate = isolate_of(step.cell)
         if scopes := self._scopes.get(isolate):
             scopes[-1].reason = str(step.reason)
         if self._requested and (request := self._requested.pop(isolate, None)):
@@ -73,7 +74,7 @@ class Safepoints:
             self._run.span("request", self._lanes[step.actor], request, step)
 
     def _leave_scope(self, step: Step) -> None:
-        isolate = _isolate(step)
+        isolate = isolate_of(step.cell)
         if scopes := self._scopes.get(isolate):
             scope = scopes.pop()
             if scopes:
@@ -98,7 +99,7 @@ class Safepoints:
     def _flag(self, step: Step) -> None:
         if not step.reply & PARKED:
             lane = self._lanes[cell_name(step.cell)]
-            if safepoint := self._safepoints.get(sibling(lane.name, "barrier")):
+            if safepoint := self._safepoints.get(BARRIER + lane.isolate):
                 safepoint.awaited[lane.name] = lane
                 lane.delay, lane.delay_since = {}, step.t
 
@@ -106,7 +107,7 @@ class Safepoints:
         safepoint = self._safepoints.get(step.cell)
         if safepoint is None:
             return
-        lane, isolate = safepoint.initiator, _isolate(step)
+        lane, isolate = safepoint.initiator, isolate_of(step.cell)
         self._order.want(lane, RUNNING + isolate, step, True)
         safepoint.stopped = lane.held[STOPPED + isolate] = step
         self._tally.time_to_safepoint[duration := step.t - safepoint.armed.t] += 1
@@ -115,7 +116,7 @@ class Safepoints:
             self._tally.add_holdup(_holdup(safepoint, step, *safepoint.latest))
 
     def _disarm(self, step: Step) -> None:
-        isolate = _isolate(step)
+        isolate = isolate_of(step.cell)
         if safepoint := self._safepoints.pop(step.cell, None):
             lane = safepoint.initiator
             lane.held.pop(step.cell, None)
@@ -152,27 +153,26 @@ class Safepoints:
                 self._tally.waits[kind, tier, lane.phase_name][step.t - since.t] += 1
 
     def _request(self, step: Step) -> None:
-        if step.reply:
-            self._requested.setdefault(_isolate(step), step)
-            # Whether it really has to wait depends on the schedule.
-            self._await_collection(step)
-
-    def _cancel_request(self, step: Step) -> None:
-        self._requested.pop(_isolate(step), None)
-
-    def _await_collection(self, step: Step) -> None:
+        if step.reply is (False if step.event == "TryRequestGC" else None):
+            return  # The isolate is shutting down.
+        self._requested.setdefault(isolate_of(step.cell), step)
         lane = self._lanes[step.actor]
         if lane.held:
             self._order.want(lane, step.cell, step, False)
+
+    def _cancel_request(self, step: Step) -> None:
+        self._requested.pop(isolate_of(step.cell), None)
 
     def close(self, last: Step, waits: dict[str, Step | None]) -> None:
         """Deal with what is under way when the trace ends. `waits` has the blocked threads."""
         for safepoint in self._safepoints.values():
             lane, begun = safepoint.initiator, safepoint.stopped or safepoint.armed
             kind = "stopped" if safepoint.stopped else "time_to_safepoint"
-            self._run.span(kind, lane, begun, last, detail=_isolate(begun))  # type: ignore[arg-type]
+            self._run.span(kind, lane, begun, last, detail=isolate_of(begun.cell))  # type: ignore[arg-type]
+            # Any trace may happen to end in a safepoint. That is news only if it is stuck or slow.
+            slow = last.t - begun.t > max(self._tally.time_to_safepoint, default=0)
             for late in safepoint.awaited.values():
-                if late.name in waits or len(safepoint.awaited) == 1:
+                if late.name in waits or slow:
                     holdup = _holdup(safepoint, last, late, waits.get(late.name), late.delay or {})
                     self._tally.add_holdup(holdup)
         for scopes in (*self._scopes.values(), self._leaving.values()):
@@ -180,11 +180,6 @@ class Safepoints:
                 self._end_pause(scope, last)
         for actor in list(self._asleep):
             self._wake(Step("", last.seq, last.t, actor))
-
-
-def _isolate(step: Step) -> str:
-    _, at, isolate = step.cell.partition("@")
-    return f"{at}{isolate}"
 
 
 def _holdup(

@@ -58,6 +58,8 @@ class Lane(Struct):
     time: dict[str, int]
     # The mutexes and barriers that it holds, each with the step that took it.
     held: dict[str, Step] = {}
+    # While a guard has parked it: who made the mutex busy, and with which step.
+    contender: dict[str, int] | None = None
     phase: Step | None = None
     job: Step | None = None
     # While a safepoint waits for it: the time that it has spent in each phase since the request.

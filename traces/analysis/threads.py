@@ -3,7 +3,7 @@
 from ...protocol.message import own_messages
 from ...protocol.safepoint import BARRIER
 from ...protocol.thread_state import PARKED
-from ..events import thread_of
+from ..events import isolate_of, thread_of
 from .figures import Paths, ThreadTime
 from .lock_order import LockOrder
 from .steps import Handlers, Lane, Run, State, Step
@@ -43,10 +43,9 @@ class Threads:
 
     def declare(self, step: Step, now: Step) -> None:
         main = step.kind == "main"
-        _, at, isolate = step.actor.partition("@")
         state: State = "running" if main else "parked"
         time = dict.fromkeys(("running", "parked", "blocked", "compiling", "collecting"), 0)
-        lane = Lane(step.actor, at + isolate, main, not main, state, now, time)
+        lane = Lane(step.actor, isolate_of(step.actor), main, not main, state, now, time)
         self._lanes[lane.name] = lane
         if thread_of(f"gc{lane.isolate}") == lane.name:
             self._lanes[f"gc{lane.isolate}"] = lane
@@ -99,9 +98,9 @@ class Threads:
         done = step.reply == step.flags | PARKED
         self._count("unpark", step, done)
         if lane.held:
-            self._order.want(lane, BARRIER + lane.isolate, step, False)
+            self._order.want(lane, BARRIER + lane.isolate, step, False, lane.contender)
         if done:
-            lane.parked = False
+            lane.parked, lane.contender = False, None
             self._enter(lane, "running", step)
 
     def _poll(self, step: Step) -> None:

@@ -17,7 +17,10 @@ from .threads import Threads
 
 _MODELLED = ("stepped", "checker", "script")
 # Steps of a collection, and accesses to the JavaScript heap: no thread waits for these as such.
-_UNORDERED_MODULES = ("thread_state", "safepoint", "collection_barrier", "heap", "words")
+_UNORDERED_MODULES = (
+    *("thread_state", "safepoint", "global_safepoint", "collection_barrier", "requested_gc"),
+    *("heap", "handles", "words"),
+)
 
 
 class Tracker:
@@ -123,14 +126,10 @@ class Tracker:
         self._safepoints.unpark(step)
 
     def _access(self, step: Step) -> None:
-        if step.atomic is False:
+        if not step.atomic:
             self._races.needed = True
-        if step.event == "Write":
-            self._order.publish(step)
-        elif step.event == "CompareExchange":
-            self._order.synchronise(step)
-        elif step.event == "WaitUntil" or (step.atomic and step.cell.startswith("variable:")):
-            self._order.observe(step)
+        elif step.cell.startswith("variable:"):
+            self._order.access(step)
 
     def finish(self) -> Analysis:
         run, threads, start, end = self.run, self._threads, self._start, self._end

@@ -10,7 +10,7 @@ from msgspec import Raw, json
 
 from ..analysis.spans import Span
 from ..analysis.study import Study, open_trace
-from ..events import Event, thread_of
+from ..events import Event, isolate_of, thread_of
 from ..node import names
 from ..node.events import EventArray
 
@@ -102,6 +102,8 @@ def _slices(span: Span, tracks: _Tracks) -> Iterator[Event]:
     part = f"holds {span.name}" if span.kind == "hold" else _OWN_TRACKS.get(span.kind, "")
     if main and span.kind == "phase":
         part = "phase"
+    elif span.kind in ("time_to_safepoint", "stopped") and span.detail != isolate_of(span.thread):
+        part = f"stops main{span.detail}"
     name, category = _name(span, main)
     event = {"pid": _PID, "tid": tracks.id(span.thread, part), "cat": category, "name": name}
     if span.kind == "request":

@@ -74,7 +74,9 @@ class Activity:
                 f"was Running, or {safepoint.thread} was waiting for a CPU"
             )
         else:
-            holdup.explanation = f"{_CANNOT}: no thread stopped at a poll and no job was under way"
+            holdup.explanation = (
+                f"{_CANNOT}: no thread stopped at a poll, and no job seems to have parked"
+            )
         return holdup
 
     def _others(self, safepoint: Span) -> list[str]:
@@ -97,8 +99,14 @@ class Activity:
             job = self.at("job", thread, safepoint.start)
             if job and job.end >= recent and self._is_for(safepoint, job):
                 waits = self.during("wait", thread, safepoint.start, safepoint.end)
-                if not any(wait.start >= safepoint.start or wait.end >= recent for wait in waits):
+                asleep = any(wait.start >= safepoint.start or wait.end >= recent for wait in waits)
+                if not asleep and self._may_have_parked(thread, recent, safepoint.end):
                     yield job
+
+    def _may_have_parked(self, thread: str, start: int, end: int) -> bool:
+        """A job parks between phases, so one that stayed inside a phase was Parked all along."""
+        phases = self.during("phase", thread, start, end)
+        return not phases or any(p.start >= start or p.end <= end for p in phases)
 
     def _longest_phase(self, thread: str, start: int, end: int) -> str | None:
         phases = self.during("phase", thread, start, end)

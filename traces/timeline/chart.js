@@ -5,8 +5,8 @@ const TRACK = 20, SERVICE_TRACK = 17, PADDING = 6, STEPS = 9;
 // The least room for each event, in pixels, at which its dot and its arrow are drawn.
 const DOT_ROOM = 3, ARROW_ROOM = 7;
 
-const RANKS = { thread: 0, service: 1, lock: 2 };
-const stacked = [...lanes].sort((a, b) => RANKS[a.kind] - RANKS[b.kind]);
+const rank = ({ kind, name }) => (kind === "thread" ? 0 : kind === "lock" ? 2 : name === "heap" ? 3 : 1);
+const stacked = [...lanes].sort((a, b) => rank(a) - rank(b));
 let lanesHeight = 0;
 
 for (const lane of stacked) {
@@ -24,6 +24,9 @@ for (const lane of stacked) {
   label.style.height = `${lane.height}px`;
   $("labels").append(label);
 }
+
+const longestName = lanes.reduce((most, lane) => Math.max(most, lane.name.length), 0);
+document.body.style.setProperty("--gutter", `min(${clamp(28 + 7 * longestName, 120, 230)}px, 28vw)`);
 
 const scaleOf = (canvas) => canvas.clientWidth / (view.right - view.left);
 const positionUnder = (mouse) => view.left + (mouse.clientX - chart.getBoundingClientRect().left) / scaleOf(chart);
@@ -116,7 +119,7 @@ function drawMarks(frame) {
   for (const row of visibleRows(frame.width, ARROW_ROOM)) drawCause(frame, row, "ink");
   if (trace.loop >= 0) {
     box(pen, colour("bad"), x(trace.loop) - 1.5, 0, 3, lanesHeight);
-    paintLabel(pen, STYLES.stuck, x(trace.loop) + 2, lanesHeight - 12, 300, "from here on it can repeat for ever");
+    paintLabel(pen, STYLES.deadlocked, x(trace.loop) + 2, lanesHeight - 12, 300, "from here on it can repeat for ever");
   }
   if (view.row >= 0) {
     pen.lineWidth = 2;

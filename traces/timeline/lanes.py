@@ -5,6 +5,7 @@ from typing import Any
 
 from ..analysis.spans import Span, span_label
 from ..analysis.study import Study
+from ..events import isolate_of
 from .rows import Rows
 
 # The kinds that share a track, and the tracks' order from the top.
@@ -60,8 +61,14 @@ class Lanes:
         self._add(lane, span, points, points, label)
 
     def _flat(self, span: Span, points: tuple[int, int], label: str) -> list[int]:
-        stuck = span.kind == "blocked" and span.detail == "Running"
-        return [*points, self._rows.texts["stuck" if stuck else span.kind], self._rows.texts[label]]
+        return [*points, self._rows.texts[self._style(span)], self._rows.texts[label]]
+
+    def _style(self, span: Span) -> str:
+        if span.kind != "blocked":
+            return span.kind
+        if not span.finished and self._study.analysis.verdict == "deadlock":
+            return "deadlocked"
+        return "blocked_running" if span.detail == "Running" else "blocked"
 
     def _add(
         self, lane: str, span: Span, points: tuple[int, int], extent: tuple[int, int], label: str
@@ -103,6 +110,6 @@ class Lanes:
 
     def _stops(self, isolate: str, thread: str) -> bool:
         if self._study.events:
-            return "".join(thread.partition("@")[1:]) == isolate
+            return isolate_of(thread) == isolate
         # Node's isolates share the pool.
         return thread == isolate or thread not in self._bands

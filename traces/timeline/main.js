@@ -68,8 +68,8 @@ function press(key) {
 function openOnWhatMatters() {
   const linked = /^#(\d+)$/.exec(location.hash);
   fit();
-  if (linked) reveal(Math.min(count - 1, firstNot(count, (row) => events.seq[row] < Number(linked[1]))));
-  else if (trace.violation >= 0 && count > 120) reveal(trace.violation);
+  if (linked) reveal(rowOf(Number(linked[1])));
+  else if (trace.violation >= 0 && count > 60) reveal(trace.violation);
   else if (trace.violation >= 0) choose(trace.violation);
   else choose(trace.findings[0]?.links.at(-1)[0] ?? trace.holdups[0]?.row ?? 0);
 }

@@ -26,11 +26,17 @@ function drawRuler() {
   const pen = prepare($("ruler")), scale = scaleOf(chart);
   const least = Math.max(1, 96 / scale), power = 10 ** Math.floor(Math.log10(least));
   const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= least);
-  const last = Math.min(view.right, view.byTime ? trace.duration : count - 1);
-  for (let tick = Math.max(0, Math.ceil(view.left / step)) * step; tick <= last; tick += step) {
-    const x = Math.round((tick - view.left) * scale);
+  // Events go by their numbers in the trace, which also count its declarations.
+  const value = (position) => (view.byTime ? position : events.seq[clamp(Math.round(position), 0, count - 1)]);
+  const last = Math.min(value(view.right), view.byTime ? trace.duration : Infinity);
+  let free = -Infinity;
+  for (let tick = Math.max(0, Math.ceil(value(view.left) / step)) * step; tick <= last; tick += step) {
+    const x = Math.round(((view.byTime ? tick : rowOf(tick)) - view.left) * scale);
+    const text = view.byTime ? timeText(tick, step) : number(tick), width = pen.measureText(text).width + 8;
+    if (x < free || x + width > chart.clientWidth) continue;
+    free = x + width;
     box(pen, colour("faint"), x, 14, 1, 10);
-    pen.fillText(view.byTime ? timeText(tick, step) : number(events.seq[tick]), x + 4, 14);
+    pen.fillText(text, x + 4, 14);
   }
   $("axis-name").textContent = !view.byTime ? "event" : trace.clock ? "modelled time" : "time";
   $("by-time").setAttribute("aria-pressed", view.byTime);

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import json
 
 from ..analysis.figures import Analysis, Place
-from ..analysis.report import MODELLED
+from ..analysis.report import MODELLED, holdup_duration
 from ..analysis.spans import duration_text
 from ..analysis.study import Study
 from .lanes import Lanes
@@ -45,7 +45,9 @@ def _data(study: Study) -> dict[str, Any]:
         for span in sorted(study.spans, key=lambda span: (span.first, -span.last)):
             lanes.add_emulated(span)
     else:
-        for span in sorted(study.spans, key=lambda span: (span.start, -span.end)):
+        # The outer before the inner, but an empty span before one that begins where it ends.
+        study.spans.sort(key=lambda span: (span.start, span.duration > 0, -span.end))
+        for span in study.spans:
             lanes.add_real(span)
     columns = rows.columns()
     culpable = _culpable(study, rows, columns["tone"])
@@ -62,7 +64,7 @@ def _data(study: Study) -> dict[str, Any]:
         "violation": _violation(analysis, rows, culpable),
         "culpable": culpable,
         "findings": list(_findings(analysis, rows)),
-        "holdups": list(_holdups(analysis, rows, columns)),
+        "holdups": list(_holdups(study, rows)),
         "texts": list(rows.texts),
     }
 
@@ -122,17 +124,16 @@ def _findings(analysis: Analysis, rows: Rows) -> Iterator[dict[str, Any]]:
         yield {"title": f"Predicted lock-order cycle: {', '.join(cycle.locks)}", "links": links}
 
 
-def _holdups(analysis: Analysis, rows: Rows, columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for holdup in analysis.time_to_safepoint.worst:
+def _holdups(study: Study, rows: Rows) -> Iterator[dict[str, Any]]:
+    for holdup in study.analysis.time_to_safepoint.worst:
         if holdup.seq is None:
-            begun = zip(columns["t"], columns["lane"], strict=True)
-            key = holdup.start_us, rows.lanes[holdup.initiator]
-            row = max(row for row, pair in enumerate(begun) if pair == key)
+            key = "time_to_safepoint", holdup.initiator, holdup.start_us
+            row = next(i for i, s in enumerate(study.spans) if (s.kind, s.thread, s.start) == key)
         else:
             row = rows.row_of(holdup.seq)
         yield {
             "row": row,
             "until": holdup.start_us + holdup.duration_us,
-            "duration": duration_text(holdup.duration_us) if holdup.reached else "never",
+            "duration": holdup_duration(holdup),
             "text": holdup.explanation,
         }

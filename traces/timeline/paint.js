@@ -4,13 +4,14 @@ const STYLES = {
   running: { name: "Running", fill: "running", ink: "ink" },
   parked: { name: "Parked", line: "parked", ink: "faint" },
   blocked: { name: "blocked, Parked", fill: "blocked-fill", stripes: "/", edge: "blocked", ink: "ink" },
-  stuck: { name: "blocked, Running", fill: "bad-fill", stripes: "x", edge: "bad", ink: "ink" },
+  blocked_running: { name: "blocked, Running", fill: "running", stripes: "x", edge: "blocked", ink: "ink" },
+  deadlocked: { name: "blocked for ever", fill: "bad-fill", stripes: "x", edge: "bad", ink: "bad", heavy: true },
   wait: { name: "asleep for a safepoint", fill: "blocked-fill", stripes: "/", edge: "blocked", ink: "ink" },
   time_to_safepoint: { name: "time to safepoint", fill: "page", stripes: "\\", edge: "pause", ink: "ink" },
   stopped: { name: "world stopped", fill: "stopped-fill", edge: "pause", ink: "ink" },
   pause: { name: "GC pause", fill: "pause", ink: "page" },
   job: { name: "job", fill: "page", edge: "job", ink: "job" },
-  phase: { name: "phase", fill: "phase", ink: "ink", round: true },
+  phase: { name: "phase", fill: "phase", thin: "job", ink: "ink", round: true },
   hold: { name: "lock held", fill: "hold", ink: "ink", round: true },
 };
 const FONT = '11px system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
@@ -68,8 +69,10 @@ function box(pen, fill, x, y, width, height) {
 function paintSpan(pen, style, x, y, width, height, label) {
   if (style.line) {
     box(pen, colour(style.line), x, y + height / 2 - 1, width, 2);
-  } else if (width < 3) {
-    box(pen, colour(style.edge ?? style.fill), x, y, width, height);
+  } else if (width < 6) {
+    // Too narrow for a pattern. A wait is drawn lower, so that it still differs in shape.
+    const inset = style.stripes ? 3 : 0;
+    box(pen, colour(style.thin ?? style.edge ?? style.fill), x, y + inset, width, height - 2 * inset);
   } else if (style.round) {
     pen.fillStyle = colour(style.fill);
     pen.beginPath();
@@ -81,6 +84,7 @@ function paintSpan(pen, style, x, y, width, height, label) {
     if (style.edge) {
       pen.strokeStyle = colour(style.edge);
       pen.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
+      if (style.heavy) pen.strokeRect(x - 0.5, y - 0.5, width + 1, height + 1);
     }
   }
   if (label && width > 34) paintLabel(pen, style, Math.max(x, 0), y + height / 2, width + Math.min(x, 0), label);

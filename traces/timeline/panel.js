@@ -45,12 +45,13 @@ function drawNotices() {
 
 function drawEvent(row) {
   const text = (column) => texts[events[column][row]];
-  const when = `${trace.emulated ? "Event" : "Span"} ${number(events.seq[row])} · ${timeText(times[row])}`;
+  const when = `${trace.emulated ? "event" : "span"} ${number(events.seq[row])} · ${timeText(times[row])}`;
   const parts = [
-    element("p", "faint", when),
-    element("p", `what ${TONES[events.tone[row]]}`, `${text("actor")}: ${text("text")}`),
+    element("p", "", element("strong", "", text("actor")), element("span", "faint", ` · ${when}`)),
+    element("p", `what ${TONES[events.tone[row]]}`, text("text")),
   ];
-  if (text("v8")) parts.push(element("p", "", element("code", "faint", text("v8"))));
+  const scopes = text("v8").split(/(?<=::)/).flatMap((scope) => [scope, element("wbr")]);
+  if (text("v8")) parts.push(element("p", "", element("code", "faint", ...scopes)));
   if (sources.get(text("at"))) {
     parts.push(element("p", "faint", text("at")), element("code", "source", sources.get(text("at"))));
   }
@@ -62,14 +63,14 @@ function section(title, entries, total) {
   const rows = entries.map(({ name, value, since }) =>
     element("tr", since === view.row ? "changed" : "", element("th", "", name), element("td", "", value)));
   const more = total > entries.length ? element("div", "faint", `and ${number(total - entries.length)} more`) : "";
-  return element("section", "", element("h2", "", title), element("table", "", ...rows), more);
+  return element("section", title.split(" ")[0].toLowerCase(), element("h2", "", title), element("table", "", ...rows), more);
 }
 
 function threadEntry(lane, row) {
   const cell = stateCells.get(lane.name);
   const entry = cell ? cellAt(cell, row) : { name: lane.name, value: "" };
   const activities = doing(lane, row).filter(({ style }) => style !== "running" && style !== "parked");
-  const lines = activities.map(({ style, label }) => (style === "blocked" || style === "stuck" ? `blocked: ${label}` : label));
+  const lines = activities.map(({ style, label }) => (/^(blocked|deadlocked)/.test(style) ? `blocked: ${label}` : label));
   return { ...entry, value: [entry.value, ...lines].filter(Boolean).join("\n") || "no span" };
 }
 

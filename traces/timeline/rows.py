@@ -1,4 +1,4 @@
-"""The events that the page steps through, as columns of numbers that point into one list of texts."""
+"""The events that the page steps through, as columns of numbers into one list of texts."""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -147,18 +147,20 @@ def _group(cell: str, service: str) -> str:
 
 def _value_text(cell: str, value: Any) -> str:
     if cell.startswith("state:") and type(value) is int and 0 <= value < 8:
-        return str(ThreadState(value))
+        return str(ThreadState(value)).replace("+", " + ")
     match cell.partition(":")[0], value:
         case "mutex", None:
             return "free"
         case "mutex", {"owner": owner, "depth": depth}:
-            return f"{owner}" + f", depth {depth}" * (depth != 1)
+            return f"{owner}" if depth == 1 else f"{owner}, depth {depth}"
         case "variable", _:
             return show(value)
         case _, {"type": "Barrier", "armed": armed, "stopped": stopped}:
             return f"armed, {stopped} stopped" if armed else "not armed"
+        case _, {"type": "LocalHeaps", "threads": list(threads), "active_safepoint_scopes": scopes}:
+            return f"{len(threads)} linked" + (f", safepoint depth {scopes}" if scopes else "")
         case _, {"type": _, **fields}:
-            shown = (k if v is True else f"{k} {show(v)}" for k, v in fields.items() if v)
+            shown = (f"{k}" if v is True else f"{k} {show(v)}" for k, v in fields.items() if v)
             return ", ".join(shown) or "idle"
         case _, []:
             return "empty"

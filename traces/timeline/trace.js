@@ -33,10 +33,12 @@ function firstNot(length, before) {
   return low;
 }
 
+const rowOf = (seq) => Math.min(count - 1, firstNot(count, (row) => events.seq[row] < seq));
+
 function timeText(microseconds, resolution = 1) {
   const [unit, name] = microseconds < 1e4 ? [1, "µs"] : microseconds < 1e7 ? [1e3, "ms"] : [1e6, "s"];
   const digits = clamp(Math.ceil(Math.log10(unit / resolution) - 1e-9), 0, 6);
-  return `${(microseconds / unit).toLocaleString("en-US", { maximumFractionDigits: digits })} ${name}`;
+  return `${(microseconds / unit).toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })} ${name}`;
 }
 
 /** The offset in a track of the span that covers a place, where `measure` places a point. */

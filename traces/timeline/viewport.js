@@ -11,9 +11,12 @@ function changed() {
   });
 }
 
-/** Where a point lies on the axis. What never ended runs a little past the last event. */
+// What never ended runs on past the last event: in a deadlock, far enough to read its label.
+const TAIL = trace.verdict === "deadlock" ? clamp(count * 0.6, 4, 22) : 1;
+
+/** Where a point lies on the axis. */
 function place(point) {
-  if (trace.emulated && point >= count) return view.byTime ? trace.duration + 4 : count + 3;
+  if (trace.emulated && point >= count) return (view.byTime ? trace.duration : count - 1) + TAIL;
   return view.byTime ? times[point] : point;
 }
 
@@ -52,7 +55,7 @@ function choose(row) {
 function reveal(row, until) {
   const end = until === undefined ? row : firstNot(count, (r) => times[r] < until);
   const last = view.byTime && until !== undefined ? until : place(Math.min(end, count - 1));
-  const margin = Math.max(trace.emulated ? 36 : 20, (last - place(row)) * 0.6);
+  const margin = Math.max(trace.emulated ? 32 : 20, (last - place(row)) * 0.6);
   show(place(row) - margin, last + margin);
   choose(row);
 }
