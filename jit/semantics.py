@@ -29,7 +29,7 @@ _NOT_OF_TYPE = {
     types.SMI: "type({0}) is not int",
     types.DOUBLE: "type({0}) is not float",
     types.NUMBER: "type({0}) not in NUMBERS",
-    types.NOT_NUMBER: "type({0}) in NUMBERS",
+    types.NOT_SMI: "type({0}) is int",
     types.STRING: "type({0}) is not str",
     types.OBJECT: "not isinstance({0}, JSObject)",
     types.NOT_HOLE: "{0} is HOLE",

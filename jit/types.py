@@ -123,6 +123,7 @@ NULLISH = Type(UNDEFINED_BIT | NULL_BIT)
 THE_HOLE = Type(HOLE_BIT)
 ANY = SMI._replace(bits=2 * HEAP - 1)
 NOT_HOLE = ANY._replace(bits=ANY.bits & ~HOLE_BIT)
+NOT_SMI = Type(ANY.bits & ~INT)
 NOT_NUMBER = Type(ANY.bits & ~NUMBER.bits)
 BY_IDENTITY = Type(NOT_NUMBER.bits & ~STR)  # Values for which `===` is Python's `is`.
 
@@ -132,5 +133,6 @@ _NAMED = {
     BOOLEAN: "Boolean",
     ANY: "Any",
     NOT_HOLE: "NotHole",
+    NOT_SMI: "NotSmi",
     NOT_NUMBER: "NotNumber",
 }

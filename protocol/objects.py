@@ -60,6 +60,8 @@ def representation_of(value: object) -> str:
 
 def fits(value: object, representation: str) -> bool:
     """Whether a field of this representation can hold the value just as it is."""
+    if representation == HEAP_OBJECT:
+        return type(value) is not int  # A heap number is a heap object too.
     return representation == TAGGED or representation_of(value) in (representation, NONE)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...jit.js.bytecode import Bytecode
 from ...jit.js.values import NULL, PRIMITIVES, Value
-from ..objects import JSArray, JSFunction, JSObject, Map, has_own, load_element
+from ..objects import JSArray, JSFunction, JSObject, Map, has_own
 from .conversions import Key, to_array_length
 from .errors import Unsupported, type_error
 from .formatting import brief
@@ -76,7 +76,7 @@ async def get(rt: Interpreter, receiver: Value, key: Key) -> Value:
         return rt.realm.load_global(str(key))
     start = rt.realm.prototype_of(receiver) if type(receiver) in PRIMITIVES else receiver
     if isinstance(key, int):
-        return load_element(start, key)
+        return await rt.heap.get_element(start, key)
     if (holder := _exotic_holder(rt, start, key)) is None:
         return await rt.heap.get(start, key)
     if key == "__proto__":

@@ -73,9 +73,16 @@ def load_element(receiver: JSObject, index: int) -> Any:
     return None
 
 
+async def get_element(heap: Heap, receiver: JSObject, index: int) -> Any:
+    await migrate_instance(heap, receiver)
+    return load_element(receiver, index)
+
+
 def try_store_element(holder: JSObject, index: int, value: Any) -> bool:
     """Store in bounds or append to an array, if the value fits the elements kind."""
     map = holder.map
+    if map.is_deprecated:
+        return False
     if type(value) is int:
         if map.elements_kind in DOUBLE_KINDS:
             value = float(value)
@@ -110,6 +117,7 @@ def element_indices(holder: JSObject) -> list[int]:
 
 
 async def set_element(heap: Heap, holder: JSObject, index: int, value: Any) -> None:
+    await migrate_instance(heap, holder)
     gap = index - len(holder.elements)
     needed = DICTIONARY if gap >= MAX_GAP else HOLEY_SMI if gap > 0 else PACKED_SMI
     await _generalize(heap, holder, join_elements_kinds(needed, elements_kind_of(value)))

@@ -41,6 +41,7 @@ class Heap:
     set = properties.set_property
     define = properties.define_property
     delete = properties.delete_property
+    get_element = elements.get_element
     set_element = elements.set_element
     set_global = cells.set_global
     construct = functions.construct

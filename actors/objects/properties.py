@@ -8,7 +8,6 @@ from ...protocol.objects import (
     DOUBLE,
     HEAP_OBJECT,
     HOLE,
-    NONE,
     SMI,
     TAGGED,
     UNINITIALIZED,
@@ -84,10 +83,8 @@ def _stored_form(field: Field, value: Any) -> Any:
         return (
             value if representation == SMI else float(value) if representation == DOUBLE else SLOW
         )
-    if kind is float:
-        return value if representation == DOUBLE else SLOW
     if representation != HEAP_OBJECT:
-        return SLOW
+        return value if kind is float and representation == DOUBLE else SLOW
     fits = field.field_type is None or getattr(value, "map", None) is field.field_type
     return value if fits else SLOW
 
@@ -133,7 +130,7 @@ async def _store(heap: Heap, holder: JSObject, name: str, value: Any, define: bo
         await _normalize(heap, holder)
         holder.dictionary[name] = value
     else:
-        await _add(heap, holder, field_for(map, name, value), value)
+        await _add(heap, holder, name, value)
 
 
 async def _overwrite(heap: Heap, holder: JSObject, index: int, value: Any, define: bool) -> None:
@@ -141,32 +138,33 @@ async def _overwrite(heap: Heap, holder: JSObject, index: int, value: Any, defin
     # An uninitialised Double field holds a box. Once the field is Tagged, V8 takes it for a value.
     was_box = field.representation == DOUBLE and type(value) not in (int, float)
     const = define and holder.fields[index] is UNINITIALIZED and not was_box
-    map = await _generalized(
-        heap, holder.map, index, field_for(holder.map, field.name, value, const)
-    )
+    map = await _generalized(heap, holder.map, index, value, const)
     if map is not holder.map:
         await migrate_to_map(heap, holder, map)
     holder.fields[index] = boxed(map.descriptors[index], value)
     await heap.mirror.write(holder, "fields")
 
 
-async def _add(heap: Heap, holder: JSObject, field: Field, value: Any) -> None:
+async def _add(heap: Heap, holder: JSObject, name: str, value: Any) -> None:
     map = holder.map
+    field = field_for(map, name, value)
     if map.is_prototype_map:
         target = map.detached_copy([*map.descriptors, field])
         await notify_leaf_map_layout_change(heap, map)
-    elif field.name in map.transitions:
-        target = await _generalized(heap, map.transitions[field.name], len(holder.fields), field)
+    elif name in map.transitions:
+        target = await _generalized(heap, map.transitions[name], len(holder.fields), value, True)
     else:
         target = await copy_with_field(heap, map, field)
     holder.fields.append(boxed(target.descriptors[-1], value))
     await migrate_to_map(heap, holder, target)
 
 
-async def _generalized(heap: Heap, map: Map, index: int, wanted: Field) -> Map:
+async def _generalized(heap: Heap, map: Map, index: int, value: Any, const: bool) -> Map:
     field = map.descriptors[index]
-    if wanted.representation == NONE or field.join(wanted) == field:
+    holds = value is UNINITIALIZED or _stored_form(field, value) is not SLOW
+    if holds and (const or not field.const):
         return map
+    wanted = field_for(map, field.name, value, const)
     return await MapUpdater(heap, map).reconfigure_to_data_field(index, wanted)
 
 

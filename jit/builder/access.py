@@ -14,7 +14,7 @@ from .arithmetic import to_float
 from .assembler import Arm
 from .frame import AbstractFrame, may_be, reference
 
-_REPRESENTATIONS = {objects.SMI: SMI, objects.DOUBLE: DOUBLE, objects.HEAP_OBJECT: types.NOT_NUMBER}
+_REPRESENTATIONS = {objects.SMI: SMI, objects.DOUBLE: DOUBLE, objects.HEAP_OBJECT: types.NOT_SMI}
 _MODES: dict[Op, AccessMode] = {
     Op.GetNamedProperty: "load",
     Op.SetNamedProperty: "store",
