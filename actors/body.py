@@ -11,7 +11,7 @@ from .thread import Thread
 
 
 async def live_out(thread: Thread, spec: ThreadSpec) -> Value:
-    thread.site = _definition(spec)
+    thread.site = definition(spec)
     late: tuple[Value, ...] = ()
     if not spec.started:
         late = await thread.perform(thread.exchange(WaitForStart(life_cell(spec.name))))
@@ -25,7 +25,7 @@ async def live_out(thread: Thread, spec: ThreadSpec) -> Value:
         raise
     thread.check_awaited()
     thread.source = None
-    thread.site = _definition(spec)
+    thread.site = definition(spec)
     result = _as_value(result, thread)
     if thread.is_main and not thread.is_parked:
         await thread.perform(local_heap.park(thread))
@@ -35,7 +35,7 @@ async def live_out(thread: Thread, spec: ThreadSpec) -> Value:
     return result
 
 
-def _definition(spec: ThreadSpec) -> Site:
+def definition(spec: ThreadSpec) -> Site:
     """The first line of the thread's function, which stands for its start and its end."""
     code = getattr(getattr(spec.body, "func", spec.body), "__code__", None)
     return (code.co_filename, code.co_firstlineno) if code else ("", 0)

@@ -7,7 +7,7 @@ await. That is how a forgotten `await` is caught, and how every event gets its p
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from sys import _getframe
 from types import coroutine
-from typing import Any, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 from ..protocol.errors import ScenarioError, Verdict
 from ..protocol.lifecycle import Fail
@@ -25,6 +25,8 @@ class Endpoint:
     """The part of a Thread that drivers deal with, and may override."""
 
     __slots__ = ("actor", "isolate", "journal", "name", "site", "source", "unawaited", "wrap")
+
+    scope_type: ClassVar[type[Scope]] = Scope
 
     def __init__(self, spec: ThreadSpec, journal: Callable[[Entry], None]) -> None:
         self.name = spec.name
@@ -48,7 +50,7 @@ class Endpoint:
     def operation(self, steps: Awaitable[T]) -> Awaitable[T]:
         """Turn steps into a public operation. Call it straight from the method that users call."""
         if self.unawaited is not None:
-            _discard(steps)
+            discard(steps)
             self.check_awaited()
         caller = _getframe(2)
         self.site = self.source or (caller.f_code.co_filename, caller.f_lineno)
@@ -60,7 +62,7 @@ class Endpoint:
         self.check_awaited()
         caller = _getframe(2)
         self.site = self.source or (caller.f_code.co_filename, caller.f_lineno)
-        self.unawaited = scope = Scope(self, enter, leave, args)  # type: ignore[arg-type]
+        self.unawaited = scope = self.scope_type(self, enter, leave, args)  # type: ignore[arg-type]
         return scope
 
     def perform(self, steps: Awaitable[T]) -> Awaitable[T]:
@@ -69,7 +71,7 @@ class Endpoint:
     def check_awaited(self) -> None:
         if (forgotten := self.unawaited) is not None:
             self.unawaited = None
-            _discard(forgotten)
+            discard(forgotten)
             needed = "async with" if isinstance(forgotten, Scope) else "await"
             raise ScenarioError(
                 f"{place(self.site)}: thread {self.name!r} has forgotten `{needed}` here"
@@ -119,7 +121,7 @@ async def _nothing() -> None:
     pass
 
 
-def _discard(steps: object) -> None:
+def discard(steps: object) -> None:
     # Closing a coroutine that never ran stops Python from warning about it as well.
     if close := getattr(steps, "close", None):
         close()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container
 from functools import partial
 from inspect import isasyncgenfunction, iscoroutine, iscoroutinefunction, isfunction
 from itertools import count
-from typing import Literal, overload
+from typing import Literal, Self, overload
 
 from msgspec.structs import replace
 
@@ -143,14 +143,14 @@ class Isolate:
         shared: bool = False,
     ) -> Variable:
         """Add shared state. `shared` puts an object in the space that all isolates share."""
-        cell = self._declare(f"variable:{_valid(name)}", value, "heap")
+        cell = self._declare(f"variable:{valid_name(name)}", value, "heap")
         reads = Read(cell, bool(atomic), False), Read(cell, bool(atomic), bool(on_heap))
         self.variables[name] = Variable(name, cell, bool(atomic), bool(on_heap), shared, reads)
         return self.variables[name]
 
     def mutex(self, name: str, recursive: bool = False, *, no_safepoints: bool = False) -> Mutex:
         """Add a lock actor. `no_safepoints` forbids its holder to allocate, poll or park."""
-        cell = self._declare(f"mutex:{_valid(name)}", None, "lock")
+        cell = self._declare(f"mutex:{valid_name(name)}", None, "lock")
         return Mutex(cell, bool(recursive), no_safepoints)
 
     def condition_variable(
@@ -159,12 +159,14 @@ class Isolate:
         """Add a condition that `mutex` guards. With `spurious`, a wait may end unsignalled."""
         if expect(mutex, Mutex, "mutex").recursive:
             raise ScenarioError("a condition variable needs a mutex that is not recursive")
-        return ConditionVariable(self._declare(f"condition:{_valid(name)}", ()), mutex, spurious)
+        return ConditionVariable(
+            self._declare(f"condition:{valid_name(name)}", ()), mutex, spurious
+        )
 
     def semaphore(self, name: str, count: int = 0) -> Semaphore:
         if type(count) is not int or count < 0:
             raise ScenarioError(f"a semaphore starts at a count of 0 or more, not {count!r}")
-        return Semaphore(self._declare(f"semaphore:{_valid(name)}", count))
+        return Semaphore(self._declare(f"semaphore:{valid_name(name)}", count))
 
     def worker_pool(
         self,
@@ -180,17 +182,17 @@ class Isolate:
         """
         if type(workers) is not int or workers < 1:
             raise ScenarioError(f"a pool needs one worker or more, not {workers!r}")
-        cell = self._declare(f"pool:{_valid(name)}", Pool(rank(drained), bool(broadcast)))
+        cell = self._declare(f"pool:{valid_name(name)}", Pool(rank(drained), bool(broadcast)))
         handles = [self.background(work, cell, name=f"{name}-{n + 1}") for n in range(workers)]
         return WorkerPool(cell, tuple(handles))
 
-    def add_isolate(self, name: str) -> "Isolate":
+    def add_isolate(self, name: str) -> Self:
         """Add an isolate with a heap of its own. Its threads' names end in `@name`."""
-        if any(other.suffix == f"@{_valid(name)}" for other in self.process.isolates):
+        if any(other.suffix == f"@{valid_name(name)}" for other in self.process.isolates):
             raise ScenarioError(f"there is an isolate named {name!r} already")
         return type(self)(self.process, name)
 
-    def add_client(self, name: str, *, attached: bool = True) -> "Isolate":
+    def add_client(self, name: str, *, attached: bool = True) -> Self:
         """Add an isolate that shares this one's heap, from the start or from `attach_client`."""
         if self.shared_space_isolate is None:
             self._declare(CLIENTS, Clients())
@@ -217,7 +219,7 @@ class Isolate:
 
     def persistent_handles(self, name: str) -> PersistentHandles:
         """Add an empty container of persistent handles, attached to nobody."""
-        cell = self._declare(f"container:{_valid(name)}", HandleContainer(), "heap")
+        cell = self._declare(f"container:{valid_name(name)}", HandleContainer(), "heap")
         return PersistentHandles(cell)
 
     def task(self, body: Body) -> Task:
@@ -234,7 +236,7 @@ class Isolate:
 
     def cell(self, name: str, initial: Value) -> str:
         """Add a cell for messages of your own. Returns what goes in their `cell` field."""
-        return self._declare(f"cell:{_valid(name)}", initial)
+        return self._declare(f"cell:{valid_name(name)}", initial)
 
     def replace_rule(self, kind: type[Message], rule: Rule) -> None:
         """Answer every message of this kind with the pure function `rule(message, value)`."""
@@ -248,7 +250,7 @@ class Isolate:
         if wanted is None:
             base = f"{default}-thread" if default in ("main", "gc") else default
             return _unused(base, self.suffix, self.process.threads)
-        name = _valid(wanted) + self.suffix
+        name = valid_name(wanted) + self.suffix
         if name in self.process.threads or name in (self.main_name, self.gc_name):
             raise ScenarioError(f"there is a thread named {wanted!r} already")
         return name
@@ -262,7 +264,7 @@ class Isolate:
         return self.process.declare(name + self.suffix, initial, service)
 
 
-def _valid(name: str) -> str:
+def valid_name(name: str) -> str:
     if not isinstance(name, str) or not name or "@" in name:
         raise ScenarioError(f"a name is a non-empty string without '@', not {name!r}")
     return name

@@ -68,9 +68,14 @@ def close_journal(
     journal.close()
 
 
-def seeded(seed: int, max_steps: int) -> Schedule:
+def check_step_limit(max_steps: int) -> int:
     if max_steps < 1:
         raise InputError(f"the step limit must be at least 1, not {max_steps}")
+    return max_steps
+
+
+def seeded(seed: int, max_steps: int) -> Schedule:
+    check_step_limit(max_steps)
 
     def schedule(machine: Machine) -> Ending | None:
         in_bursts(machine, Random(seed).random, max_steps)

@@ -10,7 +10,7 @@ from msgspec import convert, json
 from ..protocol.errors import InputError
 from ..protocol.values import from_json
 from ..traces.audit import Audit, Divergence, compare
-from ..traces.events import DECLARATIONS, Event, thread_of
+from ..traces.events import DECLARATIONS, INTERRUPTED, Event, thread_of
 from ..traces.formatter import Formatter
 from ..traces.journal import Journal
 from ..traces.reader import read_run
@@ -36,6 +36,9 @@ class Rerun:
         self._declared: dict[tuple[str, str], Event] = {}
         # What each thread has done that the trace has yet to show.
         self._ahead: dict[str, deque[Event]] = {name: deque() for name in process.threads}
+        # Threads that a live driver has cancelled. Only the rules can check their clean-up.
+        self.interrupted: set[str] = set()
+        self._live = start["driver"] in ("asyncio", "trio")
         self._machine.start()
         self._collect()
 
@@ -51,6 +54,11 @@ class Rerun:
             compare(event, self._declared.pop((kind, name)), "the scenario declares")
         elif kind == "end" and self._declared:
             raise Divergence("the scenario also declares the {} {!r}".format(*min(self._declared)))
+        elif kind == INTERRUPTED and self._live:
+            self.interrupted.add(thread_of(event["actor"]))
+        elif kind not in DECLARATIONS and thread_of(event["actor"]) in self.interrupted:
+            if "now" in event:
+                self._machine.impose(event["cell"], from_json(event["now"]))
         elif kind not in DECLARATIONS:
             expected = self._next(thread_of(event["actor"]), event)
             expected["seq"], expected["t"] = event["seq"], event["t"]
@@ -153,6 +161,8 @@ def _gather(result: Result, event: Event, printed: list[str]) -> None:
 def _coverage(audit: Audit, rerun: Rerun | None) -> str:
     if rerun is not None:
         edited = " The scenario has been edited since, so lines were not compared." * rerun.edited
+        if rerun.interrupted:
+            edited += " A thread that was interrupted was re-run up to that point."
         return f"Every event matches the rules, and the threads' code, which was re-run.{edited}"
     trusted = ""
     if audit.trusted:

@@ -193,10 +193,11 @@ class Setup(Struct, frozen=True):
                 continue
         return values
 
-    def build(self) -> Process:
-        process = Process(self.without)
+    def build(self, isolate: Isolate | None = None) -> Process:
+        isolate = isolate or Isolate(Process(self.without))
+        process = isolate.process
         try:
-            self.scenario.declare(Isolate(process), **self.given)
+            self.scenario.declare(isolate, **self.given)
         except Exception as error:
             raise located(error) from error.__cause__
         if not process.threads:

@@ -132,6 +132,12 @@ class Machine:
         if len(self.journal.entries) > _BATCH:
             self.journal.flush()
 
+    def impose(self, cell: str, value: Value) -> None:
+        """Change a cell on behalf of a thread that this machine does not run."""
+        self._cells[cell] = value
+        if cell in self._waiters.by_cell:
+            self.ready += self._waiters.wake(cell)
+
     def notice_blocked(self) -> None:
         """Log every thread whose message has to wait, without letting any other step."""
         for thread in list(self.ready):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 # checkers read the imports, and a test holds the two lists together.
 if TYPE_CHECKING:
     from .actors.isolate import Isolate as Isolate
+    from .actors.live.isolate import LiveIsolate as LiveIsolate
     from .actors.process import Mutex as Mutex
     from .actors.process import Task as Task
     from .actors.process import ThreadHandle as ThreadHandle
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from .actors.result import Result as Result
     from .actors.scenario import Scenario as Scenario
     from .actors.scenario import scenario as scenario
+    from .actors.script.stepped import Script as Script
     from .actors.thread import Thread as Thread
     from .actors.waits import ConditionVariable as ConditionVariable
     from .actors.waits import Semaphore as Semaphore
@@ -24,6 +26,11 @@ if TYPE_CHECKING:
     from .checking import check as check
     from .checking import check_async as check_async
     from .diagnosis import diagnose as diagnose
+    from .embedding import live as live
+    from .embedding import run_live as run_live
+    from .embedding import script as script
+    from .graphs import Graphs as Graphs
+    from .graphs import ir as ir
     from .loading import load as load
     from .protocol.errors import InputError as InputError
     from .protocol.errors import ScenarioError as ScenarioError
@@ -36,6 +43,8 @@ if TYPE_CHECKING:
     from .running import run as run
     from .running import run_async as run_async
     from .traces.analysis.figures import Analysis as Analysis
+    from .traces.assertions import Events as Events
+    from .traces.assertions import Match as Match
     from .traces.audit import Divergence as Divergence
     from .traces.dumps.diagnosis import Diagnosis as Diagnosis
 
@@ -44,8 +53,12 @@ _HOMES = {
     "ConditionVariable": "actors.waits",
     "Diagnosis": "traces.dumps.diagnosis",
     "Divergence": "traces.audit",
+    "Graphs": "graphs",
+    "Events": "traces.assertions",
     "InputError": "protocol.errors",
     "Isolate": "actors.isolate",
+    "LiveIsolate": "actors.live.isolate",
+    "Match": "traces.assertions",
     "Message": "protocol.message",
     "Mutex": "actors.process",
     "Record": "protocol.values",
@@ -53,6 +66,7 @@ _HOMES = {
     "Scenario": "actors.scenario",
     "ScenarioError": "protocol.errors",
     "Semaphore": "actors.waits",
+    "Script": "actors.script.stepped",
     "Task": "actors.process",
     "Thread": "actors.thread",
     "ThreadHandle": "actors.process",
@@ -66,12 +80,16 @@ _HOMES = {
     "view": "analysis",
     "check": "checking",
     "check_async": "checking",
+    "ir": "graphs",
+    "live": "embedding",
     "load": "loading",
     "replay": "running",
     "replay_async": "running",
     "run": "running",
     "run_async": "running",
+    "run_live": "embedding",
     "scenario": "actors.scenario",
+    "script": "embedding",
 }
 
 if not TYPE_CHECKING:

@@ -102,6 +102,14 @@ class ClearSafepointRequested(Message, frozen=True):
         return state & ~SAFEPOINT_REQUESTED, None
 
 
+class WithdrawSafepointRequested(Message, frozen=True):
+    """Not V8's, where nothing cancels a thread: a live initiator gives up on a Running one."""
+
+    def rule(self, state: int) -> Answer:
+        check(state & SAFEPOINT_REQUESTED, "SafepointRequested is not set")
+        return state & ~SAFEPOINT_REQUESTED, None
+
+
 class SetCollectionRequested(Message, frozen=True):
     v8: ClassVar[str] = "Heap::CollectGarbageFromAnyThread"
 

@@ -10,7 +10,7 @@ from ..protocol.lifecycle import Choose
 from ..protocol.message import Message, own_messages
 from ..protocol.values import PLAIN, Value, from_json, to_json
 from ..protocol.variables import conflict
-from .events import DECLARATIONS, Event, thread_of
+from .events import DECLARATIONS, INTERRUPTED, Event, thread_of
 from .journal import digest_text
 
 _COMMON = ("event", "run", "seq")
@@ -69,6 +69,7 @@ class Audit:
         self._digest = 0
         self._clock = 0
         self._live = False
+        self._freed_a_waiter = False
         self._at_goal = False
         self._alive: set[str] = set()
         self._known: set[str] = set()
@@ -128,6 +129,9 @@ class Audit:
             raise Divergence(f"there is no thread {thread!r}")
         if kind in self._schemas and kind not in self.trusted:
             own.update((k, to_json(from_json(event[k]))) for k in self._schemas[kind])
+            if kind == INTERRUPTED and own.get("cause") == "deadlock" and thread in self._blocked:
+                wait = self._blocked[thread]
+                self._freed_a_waiter |= wait is None or (self._waits(wait) and not wait.idle)
         elif thread not in self._alive:
             raise Divergence(f"thread {thread!r} has ended")
         elif kind == "blocked":
@@ -227,7 +231,7 @@ class Audit:
                 return at_rest and all(m is None or m.idle for m in waiting.values())
             case "deadlock" if self._live:
                 # A live run reports a closed wait at once, and then frees its threads.
-                return True
+                return self._freed_a_waiter
             case "deadlock":
                 return at_rest and any(m is None or not m.idle for m in waiting.values())
             case "race":

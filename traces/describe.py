@@ -84,6 +84,8 @@ _STEPS: dict[str, Callable[[Event], str]] = {
     "Poll": _poll,
     "SetSafepointRequested": lambda e: f"flag {_name(e)} ({ThreadState(e['reply'])})",
     "ClearSafepointRequested": lambda e: f"unflag {_name(e)}",
+    "WithdrawSafepointRequested": lambda e: f"give up on {_name(e)}",
+    "interrupted": lambda e: f"-- cleaning up ({e['cause']})",
     "SetCollectionRequested": lambda e: f"ask {_name(e)} to collect ({ThreadState(e['reply'])})",
     "WaitUntilRunningThreadsInSafepoint": lambda e: f"world stopped ({e['running']} waited for)",
     "NotifyPark": lambda e: f"NotifyPark ({e['now']['stopped']} stopped)",

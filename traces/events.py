@@ -12,6 +12,8 @@ from ..protocol.values import Value
 
 FORMAT = 1
 FIRST_BYTES = b'{"event":"start","run":"'
+# A live driver's note: from here on a thread's messages may be clean-up, and not its own code's.
+INTERRUPTED = "interrupted"
 
 Event: TypeAlias = dict[str, Any]
 # A file and a line; and the line's text, where the file is not Python that is running.

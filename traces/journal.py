@@ -74,10 +74,17 @@ class Journal:
 
     def events(self) -> list[Event]:
         """The events so far; of a run that is not `whole`, only the last, numbered afresh."""
-        events = Formatter(self.run, self._replaced).format([*self._kept, *self.entries])
+        events = self.new_formatter().format([*self._kept, *self.entries])
         if self.whole and events and events[-1]["event"] == "end":
             events[-1]["digest"] = digest_text(crc32(_ENCODER.encode_lines(events)))
         return events
+
+    def new_formatter(self) -> Formatter:
+        return Formatter(self.run, self._replaced)
+
+    def entries_from(self, start: int) -> list[Entry]:
+        """The entries of a `whole` journal, from a position on."""
+        return self._kept[start:] + self.entries[max(0, start - len(self._kept)) :]
 
     def _gather(self, note: Note) -> None:
         if note.kind == "print":

@@ -83,7 +83,7 @@ class RunReader:
             lines = range(first, self._lines + 1)
             if events := self._decode_clean(block, len(lines)):
                 yield lines, events
-            elif self._following or not self._runs or b'"start"' in block:
+            elif self._following or not self._runs or b'"start' in block:
                 yield self.select(lines, self._decode_mixed(block, lines))
         self.finish()
 
@@ -91,6 +91,8 @@ class RunReader:
         """Those of the decoded objects that are events of the chosen run."""
         kept_lines, kept = [], []
         for line, event in zip(lines, objects, strict=False):
+            if type(event) is dict and ("seq" not in event or "event" not in event):
+                event = _unwrapped(event)
             if type(event) is not dict or "seq" not in event or type(event.get("event")) is not str:
                 continue
             if event["event"] == "start" and "safepoint" in event and type(event.get("run")) is str:
@@ -190,6 +192,21 @@ class RunReader:
                 # The decoder itself then refuses a block that has another run's events in it.
                 own = defstruct("Own", [("run", Literal[run])], bases=(self._shape,), kw_only=True)
                 self._typed = json.Decoder(own)
+
+
+def _unwrapped(record: Event) -> Any:
+    """An event that a host has logged as a record's text, or with its `event` key renamed."""
+    for key in ("message", "msg", "event"):
+        if type(text := record.get(key)) is not str:
+            continue
+        if text.startswith('{"event":"'):
+            try:
+                return _DECODER.decode(text)
+            except _UNREADABLE:
+                return None
+        if "seq" in record:
+            return record | {"event": text}
+    return None
 
 
 def _check_format(start: Event, place: str) -> None:

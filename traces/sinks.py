@@ -12,14 +12,31 @@ from .events import FIRST_BYTES, Event
 
 
 class LoggerSink:
-    """Passes each event through a structlog logger, and so through its processors."""
+    """Passes each event to a host's logger, at the level INFO.
+
+    structlog gets its keys. The standard library gets its JSON as the message, for formatters that
+    print only that, and its keys as the record's attributes, for those that print these.
+    """
 
     def __init__(self, logger: Any) -> None:
+        import logging
+
+        if not callable(getattr(logger, "info", None)):
+            raise InputError(f"`logger` is a structlog or `logging` logger, not {logger!r}")
         self._logger = logger
+        self._standard = logger is logging or isinstance(
+            logger, logging.Logger | logging.LoggerAdapter
+        )
+        self._taken = vars(logging.makeLogRecord({})).keys()
 
     def write(self, events: list[Event], lines: bytes) -> None:
-        for event in events:
-            self._logger.info(**event)
+        if not self._standard:
+            for event in events:
+                self._logger.info(**event)
+            return
+        for event, line in zip(events, lines.splitlines(), strict=True):
+            extra = {key: value for key, value in event.items() if key not in self._taken}
+            self._logger.info(line.decode(), extra=extra)
 
     def close(self) -> None:
         pass

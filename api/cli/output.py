@@ -114,9 +114,9 @@ def show(result: "Result", events: int | None) -> None:
     print(report(result, width=width(), paint=paint, events=events))
 
 
-def replay_command(trace: str, scenario: "Scenario") -> str:
+def replay_command(trace: str, scenario: "Scenario | None") -> str:
     words = ["safepoint", "replay", trace]
-    if not scenario.builtin and scenario.reference:
+    if scenario and not scenario.builtin and scenario.reference:
         words += ["--scenario", scenario.reference]
     return shlex.join(words)
 

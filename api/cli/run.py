@@ -1,13 +1,21 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from . import output
 
+if TYPE_CHECKING:
+    from ..actors.result import Result
+
+DRIVERS = ("stepped", "asyncio", "trio")
+
 
 def command(
     scenario: output.ScenarioArgument,
     seed: Annotated[int, typer.Option(metavar="N", help="Picks the schedule.")] = 0,
+    driver: Annotated[
+        str, typer.Option(metavar="NAME", help="stepped; or asyncio or trio, to run it live.")
+    ] = "stepped",
     settings: output.Set = None,
     without: output.Without = None,
     trace: output.Trace = None,
@@ -19,12 +27,13 @@ def command(
 ) -> None:
     """Run one schedule, and show how the threads interleave."""
     from ..loading import load
-    from ..running import run
 
     with output.only_json(json):
         found = load(scenario)
         params = output.parameters(found, settings, tier=tier, model=model)
-        result = run(found, seed, params=params, without=without, trace=trace, max_steps=max_steps)
+        result = _run(
+            driver, found, seed, params=params, without=without, trace=trace, max_steps=max_steps
+        )
     if json:
         output.emit_json(result.to_json())
         raise typer.Exit(output.status(result.verdict))
@@ -40,7 +49,33 @@ def command(
     with output.only_json(script):
         output.show(result, events)
         if trace is not None:
-            print("To replay it:", output.replay_command(str(trace), found))
+            # A live thread may await things that a re-run of its code cannot.
+            rerun = found if driver == "stepped" else None
+            print("To replay it:", output.replay_command(str(trace), rerun))
+        elif not result.ok and driver != "stepped":
+            print("To keep a live schedule for replay, add --trace FILE.")
         elif not result.ok:
             print("To replay it:", output.again())
     raise typer.Exit(output.status(result.verdict))
+
+
+def _run(driver: str, *arguments: Any, **options: Any) -> "Result":
+    from functools import partial
+    from importlib.util import find_spec
+
+    from ..actors.faults import catching_forgotten_awaits
+    from ..protocol.errors import InputError, unknown
+    from ..running import run
+
+    if driver == "stepped":
+        return run(*arguments, **options)
+    if driver not in DRIVERS:
+        raise unknown("driver", driver, DRIVERS)
+    if find_spec(driver) is None:
+        raise InputError("--driver trio needs trio: pip install 'safepoint[trio]'")
+    import anyio
+
+    from ..embedding import run_live
+
+    with catching_forgotten_awaits():
+        return anyio.run(partial(run_live, *arguments, **options), backend=driver)

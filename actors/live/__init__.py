@@ -1,0 +1,1 @@
+"""The live driver: every actor is a task with a mailbox, on asyncio or trio."""

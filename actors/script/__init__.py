@@ -1,0 +1,1 @@
+"""Scripted schedules: hold a thread, step it, and look at the state in between."""

@@ -1,0 +1,82 @@
+"""`live`, `run_live` and `script`: the emulator inside other people's tests."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from .actors.isolate import Isolate
+from .actors.recording import TracePath, check_step_limit
+from .actors.result import Result
+from .actors.scenario import Scenario, Setup, protections
+from .actors.script.stepped import Script
+from .loading import ScenarioLike, load
+from .traces.sinks import LoggerSink
+
+if TYPE_CHECKING:
+    from .actors.live.isolate import Live
+
+
+def _declared_by_the_host(isolate: Isolate) -> None:
+    pass
+
+
+_LIVE = Scenario(_declared_by_the_host, name="live", source="")
+
+
+def live(
+    *,
+    trace: TracePath | None = None,
+    logger: Any = None,
+    without: Iterable[str] | None = None,
+    seed: int = 0,
+    expect: str | None = None,
+) -> "Live":
+    """An isolate on the running asyncio or trio loop, for `async with`.
+
+    Leaving it waits for the threads that it runs, and raises any violation but the one to
+    `expect`. `logger` is structlog's or the standard library's. The seed answers only choices,
+    such as whether an allocation fails: the loop decides the order.
+    """
+    from .actors.live.isolate import Live
+
+    return Live(Setup(_LIVE, {}, protections(without)), seed, trace, logger, expect)
+
+
+async def run_live(
+    scenario: ScenarioLike,
+    seed: int = 0,
+    *,
+    params: Mapping[str, object] | None = None,
+    without: Iterable[str] | None = None,
+    trace: TracePath | None = None,
+    max_steps: int | None = None,
+    logger: Any = None,
+) -> Result:
+    """As `run`, but each actor is a task of the running loop, and threads may await anything."""
+    from .actors.live.isolate import run_scenario
+
+    setup = load(scenario).configure(params, without)
+    return await run_scenario(setup, seed, _step_limit(setup, max_steps), trace, logger)
+
+
+def script(
+    scenario: ScenarioLike,
+    seed: int = 0,
+    *,
+    params: Mapping[str, object] | None = None,
+    without: Iterable[str] | None = None,
+    trace: TracePath | None = None,
+    max_steps: int | None = None,
+    logger: Any = None,
+    expect: str | None = None,
+) -> Script:
+    """A scenario that takes only the steps that it is told to, for `with`.
+
+    Leaving the block runs it to its end, and raises any violation but the one to `expect`.
+    """
+    setup = load(scenario).configure(params, without)
+    sinks = [] if logger is None else [LoggerSink(logger)]
+    return Script(setup, seed, _step_limit(setup, max_steps), trace, sinks, expect)
+
+
+def _step_limit(setup: Setup, max_steps: int | None) -> int:
+    return check_step_limit(setup.scenario.max_steps if max_steps is None else max_steps)
