@@ -164,14 +164,14 @@ class Audit:
             own["v8"] = message.v8
             if event["v8"] != message.v8:
                 raise Divergence("this kind of message has a different `v8`", own)
-        values = []
+        values = {}
         for key in message.__struct_fields__:
             own[key] = value = event[key]
             if type(value) not in PLAIN:
                 value = from_json(value)
                 own[key] = to_json(value)
-            values.append(value)
-        return message(*values)
+            values[key] = value
+        return message(**values)
 
     def _step(self, thread: str, message: Message | None, event: Event, own: Event) -> None:
         self.steps += 1
