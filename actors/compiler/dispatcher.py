@@ -37,6 +37,8 @@ class Compilers:
         self.on_finalized: Callable[[Optimizable, str, str, str], None] | None = None
         self._jobs: dict[int, tuple[Optimizable, str]] = {}
         self._prepared = 0
+        # A worker may still be busy after its job is finalised: it has yet to raise the interrupt.
+        self._maybe_busy = dict.fromkeys(pool.queues, False)
         # TurboFan comes first wherever V8 deals with both.
         self._queues = dict(sorted(pool.queues.items(), reverse=True))
 
@@ -48,7 +50,9 @@ class Compilers:
         if not concurrent:
             make_pipeline, reach = self.pool.pipelines[tier], self.thread.pause_point
             await self._finalize(await execute(self.thread, job, make_pipeline, reach, False))
-        elif not await self.thread.send(QueueJob(self._queues[tier], job, QUEUE_CAPACITY[tier])):
+        elif await self.thread.send(QueueJob(self._queues[tier], job, QUEUE_CAPACITY[tier])):
+            self._maybe_busy[tier] = True
+        else:
             self._end(job.number, "discarded", "the queue is full")
             return False
         return True
@@ -131,12 +135,10 @@ class Compilers:
         function.tiering_in_progress = True
         return Job(self._prepared, tier, function.name, unit, protector)
 
-    def _has_jobs(self, tier: str) -> bool:
-        return any(tier == each for _, each in self._jobs.values())
-
     async def _await_tasks(self, tier: str, park: bool = True) -> None:
-        if not self._has_jobs(tier):
+        if not self._maybe_busy[tier]:
             return
+        self._maybe_busy[tier] = False
         if self.pool.blockable:
             await self.thread.send(Resume(self._queues[tier], None))
         wait = AwaitCompileTasks(self._queues[tier])
@@ -148,7 +150,7 @@ class Compilers:
             await self.thread.send(wait)
 
     async def _take_finished_jobs(self, tier: str) -> tuple[ExecutedJob, ...]:
-        if not self._has_jobs(tier):
+        if all(tier != each for _, each in self._jobs.values()):
             return ()
         jobs: tuple[ExecutedJob, ...] = await self.thread.send(TakeFinishedJobs(self._queues[tier]))
         return jobs

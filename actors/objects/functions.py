@@ -66,6 +66,8 @@ def min_object_slack(initial_map: Map) -> int:
 async def complete_slack_tracking(heap: Heap, initial_map: Map) -> None:
     """Give back the in-object slots that no map of the tree uses."""
     heap.note("v8", function="MapUpdater::CompleteInobjectSlackTracking")
+    while initial_map.parent:
+        initial_map = initial_map.parent
     slack = min_object_slack(initial_map)
     tree = list(initial_map.tree())
     for maps in [[map] for map in tree] if "whole-tree-lock" in heap.without else [tree]:

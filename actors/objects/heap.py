@@ -55,7 +55,7 @@ class Heap:
         self.without: frozenset[str] = thread.isolate.without if thread else frozenset()
         self.mirror = Mirror(thread)
         self.ref, self.deref = self.mirror.ref, self.mirror.deref
-        # Whether MapUpdater's allocations need a collection while a job is outstanding.
+        # Whether allocating maps and boxes needs a collection while a job is outstanding.
         # None leaves it to the schedule.
         self.allocation_fails: bool | None = None
         self.globals: dict[str, PropertyCell] = {}

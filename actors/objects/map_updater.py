@@ -162,6 +162,7 @@ async def migrate_to_map(heap: Heap, holder: JSObject, target: Map) -> None:
     """If a field needs a box, rewrite them all. The map is stored last."""
     values = list(map(boxed, target.descriptors, holder.fields))
     if any(map(is_not, values, holder.fields)):
+        await heap.allocate()  # The boxes. No collection can happen after this.
         for index, value in enumerate(values):
             holder.fields[index] = value
             await heap.mirror.write_field(holder, index)

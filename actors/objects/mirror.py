@@ -80,7 +80,12 @@ class Mirror:
     async def publish(self) -> None:
         """Bring up to date all that a new job can reach, and all that changed unseen."""
         due, self._due = self._due, {}
-        await self._publish(_reachable(due, skip=()))
+        things = _reachable(due, skip=())
+        await self._publish([each for each in things if each in due or self._may_be_behind(each)])
+
+    def _may_be_behind(self, thing: HeapThing) -> bool:
+        """The fast paths change objects and cells without a word to the mirror, but never maps."""
+        return thing not in self._published or isinstance(thing, JSObject | PropertyCell)
 
     async def write(self, thing: HeapThing, word: str) -> None:
         """Show a store that the caller has just made to one word of `thing`."""

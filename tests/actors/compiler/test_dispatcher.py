@@ -65,6 +65,20 @@ def test_disabling_finalisation_holds_back_turbofan_only(tier, held):
     assert results(with_compilers(script)) == {(held, tier)}
 
 
+def test_a_late_interrupt_for_an_earlier_job_finalises_nothing_that_is_held_back():
+    async def script(heap, compilers):
+        await start(compilers, [], "turbofan")
+        await start(compilers, [], "turbofan")
+        await compilers.handle_interrupts()
+        await compilers.disable_finalization()
+        function = await start(compilers, [], "turbofan")
+        await compilers.wait_for_background()
+        await compilers.handle_interrupts()
+        assert function.code is None
+
+    assert sp.check(with_compilers(script, ["turbofan"])).verdict == "ok"
+
+
 @pytest.mark.parametrize("tier", TIERS)
 def test_a_declined_job_clears_the_mark_and_says_why(tier):
     async def script(heap, compilers):

@@ -11,7 +11,7 @@ def layout(instance):
 
 
 def is_shrinkable(instance):
-    """Whether the object was made larger than its map now says, or than its fields need."""
+    """Whether the object has unused slots that slack tracking may yet take away."""
     return instance.map.unused_property_fields > 0 and instance.map.construction_counter > 0
 
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import safepoint as sp
 from safepoint.actors import objects as js
+from safepoint.actors.compiler.reader import HeapReader
 from safepoint.actors.objects import SLOW, AllocationSite, Heap
 from safepoint.protocol import objects as o
 
@@ -150,6 +151,43 @@ def test_a_later_job_sees_what_changed_while_none_was_outstanding():
         return function.code.blob.payload[0][0].representation
 
     assert results(with_compilers(script), seeds=1) == {o.DOUBLE}
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(WHICH, st.sampled_from(["a", "b", "c", 0, "job", "end"]), VALUES)))
+def test_the_cells_show_every_map_and_boilerplate_as_it_is_while_a_job_is_outstanding(steps):
+    async def script(heap, compilers):
+        shapes = {"a": 1}, {"a": 1, "b": 2}, {"c": [1]}, [1]
+        sites = [(await warm_site(heap, shape))[0] for shape in shapes]
+        bytecodes = [("CreateObjectLiteral", site) for site in sites]
+        for which, key, value in [*steps, (0, "job", 0), *steps[:3]]:
+            holder = await heap.create_literal(sites[which])
+            if key == "job":
+                await start(compilers, bytecodes)
+            elif key == "end":
+                await compilers.finalize()
+            else:
+                await (heap.set_element if key == 0 else heap.set)(holder, key, value)
+        reader = HeapReader(heap.thread)
+        for boilerplate in [site.boilerplate for site in sites if compilers.pending]:
+            shown = await reader.read(heap.ref(boilerplate), "map", "fields", "elements")
+            real = boilerplate.map, tuple(boilerplate.fields), tuple(boilerplate.elements)
+            assert repr(shown) == repr((heap.ref(real[0]), *(encoded(heap, x) for x in real[1:])))
+            tree = list(boilerplate.map.root.tree())
+            assert await reader.transition_tree(heap.ref(tree[0])) == list(map(heap.ref, tree))
+            for each in tree:
+                stable, fields = await reader.read(heap.ref(each), "is_stable", "descriptors")
+                assert (stable, details(fields)) == (each.is_stable, details(each.descriptors))
+
+    results(with_compilers(script, ["maglev"]), seeds=1)
+
+
+def encoded(heap, values):
+    return tuple(map(heap.ref, values))
+
+
+def details(fields):
+    return [(field.name, field.representation, field.const) for field in fields]
 
 
 def test_a_job_is_shown_only_the_head_of_a_long_list():

@@ -1,0 +1,20 @@
+// What keeps an array packed, makes it holey, or turns it into a dictionary.
+const a = [1, 2];
+a.push(3); probe("push", a);
+a[3] = 4; probe("store at the length", a);
+a.pop(); probe("pop", a);
+a.length = 1; probe("shorter", a);
+a.length = 5; probe("longer", a);
+a.length = 0; probe("emptied", a);
+const b = [0.5];
+b[2] = 1; probe("past the length", b);
+b[0] = "s"; probe("still holey", b);
+const c = [1];
+c[5000] = 1; probe("far past", c);
+c[0] = 0.5; probe("stays a dictionary", c);
+probe("holey and tagged afterwards", ["s", , 1]);
+const d = [1];
+d[1000] = 1; probe("not far enough", d);
+const o = {x: 1};
+o[2] = 1; probe("a plain object", o);
+o[5000] = 1; probe("a sparse plain object", o);
