@@ -23,6 +23,7 @@ COMMANDS = (
     "view",
     "export",
     "diagnose",
+    "ir",
     "copy",
 )
 

@@ -1,0 +1,139 @@
+// One graph as SVG text. It uses no browser, so the manual's pictures come from here too.
+
+const CHARACTER = 6.7, LONGEST_LABEL = 34, MOST_OPERANDS = 6;
+const FRAME_KINDS = ["io", "frame-pointer", "return-address"]; // These run side by side.
+
+function escaped(text) {
+  return String(text).replace(/[&<>"]/g, character => `&#${character.charCodeAt(0)};`);
+}
+
+function shortened(text, most) {
+  const characters = [...text];
+  return characters.length > most ? characters.slice(0, most - 1).join("") + "…" : text;
+}
+
+function textWidth(text) {
+  return [...text].reduce((sum, each) => sum + (each >= "\u2e80" ? 2 : 1), 0) * CHARACTER;
+}
+
+// A graph lists rows of the table of nodes, which all phases and models share.
+function nodesOf(data, rows) {
+  return rows.map(row => {
+    const [id, label, role, type, block, operand, inputs] = data.nodes[row];
+    const edges = inputs.map(([source, kind]) => ({ source, kind: data.kinds[kind] }));
+    return { id, label, role, type, block, operand, inputs: edges };
+  });
+}
+
+// Where order matters or a constant is written in, a second line lists the inputs.
+function operandLine(node, byId, isWrittenIn) {
+  const named = edge => (isWrittenIn(edge.source) ? byId.get(edge.source).operand : `#${edge.source}`);
+  const ofKind = name => node.inputs.filter(edge => edge.kind.name === name);
+  const listed = [ofKind("value"), ofKind("memory"), ofKind("effect"), ofKind("control")].find(
+    edges => edges.length > 1 || edges.some(edge => isWrittenIn(edge.source)),
+  );
+  const words = (listed ?? []).map(named).map(word => shortened(word, 18));
+  if (/^(global:|cell )/.test(words[0])) words.shift(); // The label names the global already.
+  if (words.length > MOST_OPERANDS) words.splice(MOST_OPERANDS, Infinity, "…");
+  return shortened(words.join(", "), LONGEST_LABEL + 4);
+}
+
+function boxesAndWires(nodes, { constants = false, hidden = new Set(), only = null }) {
+  const byId = new Map(nodes.map(node => [node.id, node]));
+  const used = new Set(nodes.flatMap(node => node.inputs.map(edge => edge.source)));
+  const isWrittenIn = id => !constants && used.has(id) && byId.get(id).operand !== null;
+  const boxes = new Map(), wires = [];
+  for (const node of nodes) {
+    if (isWrittenIn(node.id) || (only && !only.has(node.id))) continue;
+    const label = shortened(node.label, LONGEST_LABEL);
+    const place = node.block === null ? "" : `B${node.block}`;
+    const detail = [operandLine(node, byId, isWrittenIn), place].filter(Boolean).join(" · ");
+    const text = Math.max(textWidth(`${node.id} ${label}`), textWidth(detail) * 0.92);
+    const width = Math.max(text + 14, Math.min(node.inputs.length * 12, 240));
+    const isPhi = /^\w*Phi\b/.test(label);
+    boxes.set(node.id, { node, label, detail, isPhi, role: node.role, width, height: detail ? 34 : 22 });
+  }
+  for (const to of boxes.values()) {
+    const counts = {};
+    for (const { source, kind } of to.node.inputs) {
+      const position = (counts[kind.name] = (counts[kind.name] ?? -1) + 1), from = boxes.get(source);
+      const bundle = FRAME_KINDS.includes(kind.name) ? "frame" : kind.name;
+      if (!from || hidden.has(kind.name)) continue;
+      wires.push({ from, to, kind: kind.name, mark: kind, position, bundle });
+    }
+  }
+  return [[...boxes.values()], wires];
+}
+
+// A template tag that rounds numbers, to keep the text short and the same on every machine.
+function svg(parts, ...values) {
+  const show = value => (typeof value === "number" ? Math.round(value * 10) / 10 : value);
+  return parts.reduce((text, part, index) => text + show(values[index - 1]) + part);
+}
+
+const HEADS = {
+  normal: (x, y) => svg`M${x} ${y}l-3.5 -7h7z`,
+  vee: (x, y) => svg`M${x} ${y}l-3 -7l3 2l3 -2z`,
+  diamond: (x, y) => svg`M${x} ${y}l-3.5 -4l3.5 -4l3.5 4z`,
+  box: (x, y) => svg`M${x - 2.5} ${y}v-5h5v5z`,
+  dot: (x, y) => svg`M${x} ${y}a2.7 2.7 0 1 1 .1 0z`,
+  tee: (x, y) => svg`M${x - 5} ${y - 1}v-3h10v3z`,
+};
+
+function stroke(mark, path, x, y) {
+  const dashes = mark.dashes ? ` stroke-dasharray="${mark.dashes}"` : "";
+  return `<path d="${path}" stroke-width="${mark.width}"${dashes}/><path class="head" d="${HEADS[mark.head](x, y)}"/>`;
+}
+
+function route({ from, to, runs, start, end, isBack }, levels) {
+  const curve = (x0, y0, x1, y1, pull0, pull1) => svg`V${y0}C${x0} ${pull0} ${x1} ${pull1} ${x1} ${y1}`;
+  const bend = (x0, y0, x1, y1) => (x0 === x1 ? "" : curve(x0, y0, x1, y1, (y0 + y1) / 2, (y0 + y1) / 2));
+  const turn = (x0, x1, y, depth) => curve(x0, y, x1, y, y + depth, y + depth);
+  const above = levels[to.top].top - 6;
+  let path = svg`M${start} ${from.y + from.height}`, x = start, y = levels[from.top].bottom;
+  for (const [index, run] of (isBack ? [...runs].reverse() : runs).entries()) {
+    const { top } = levels[run.top], { bottom } = levels[run.bottom];
+    path += isBack && !index ? turn(x, run.x, y, 18) : bend(x, y, run.x, isBack ? bottom : top);
+    [x, y] = [run.x, isBack ? top : bottom];
+  }
+  return path + (isBack ? turn(x, end, above, -15) : bend(x, y, end, above)) + svg`V${to.y - 4}`;
+}
+
+function drawWire(wire, levels) {
+  const { from, to, mark } = wire, ends = `data-from="${from.node.id}" data-to="${to.node.id}"`;
+  const title = `<title>${mark.words}: #${from.node.id} to #${to.node.id}</title>`;
+  return `<g class="edge ${mark.name}" ${ends}>${title}${stroke(mark, route(wire, levels), wire.end, to.y)}</g>`;
+}
+
+function drawBox({ node, label, detail, x, y, width, height }, isNew) {
+  const radius = { control: 0, value: 11, state: 11 }[node.role] ?? 5;
+  const second = detail && svg`<text class="detail" x="${x}" y="${y + 28}">${escaped(detail)}</text>`;
+  return (
+    `<g class="node role-${node.role}${isNew ? " new" : ""}" data-id="${node.id}">` +
+    `<title>${escaped([node.label, node.type].filter(Boolean).join(" : "))}</title>` +
+    svg`<rect x="${x - width / 2}" y="${y}" width="${width}" height="${height}" rx="${radius}"/>` +
+    svg`<text x="${x}" y="${y + 15}"><tspan class="id">${node.id}</tspan> ${escaped(label)}</text>` +
+    second +
+    (isNew ? svg`<circle cx="${x - width / 2 + 1}" cy="${y + 1}" r="3.5"/>` : "") +
+    "</g>"
+  );
+}
+
+// Options: `constants` draws them as nodes, `hidden` names kinds of edge to leave out, `only`
+// limits the picture to some ids, nodes that are not in `before` are marked as new, and `rowWidth`
+// is about how wide the nodes of one row may be.
+function drawGraph(nodes, options = {}) {
+  const [boxes, wires] = boxesAndWires(nodes, options);
+  const { width, height, levels } = layout(boxes, wires, (options.rowWidth ?? 280) + 5 * Math.sqrt(boxes.length));
+  const body = [
+    ...wires.map(wire => drawWire(wire, levels)),
+    ...boxes.map(box => drawBox(box, options.before && !options.before.has(box.node.id))),
+  ];
+  return { width: Math.ceil(width), height: Math.ceil(height), body: body.join("\n") };
+}
+
+// A short edge for a legend, 46 wide and 12 high.
+function drawSample(mark) {
+  const line = stroke(mark, "M0 0V40", 0, 44);
+  return `<g class="edge ${mark.name}" transform="translate(0 6) rotate(-90)">${line}</g>`;
+}

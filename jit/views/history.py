@@ -1,0 +1,46 @@
+"""A function's graphs, phase by phase, and what every view asks of them."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from ..js.values import from_code_units
+from ..snapshot import EdgeView, Snapshot
+
+
+class History(Struct, frozen=True):
+    function: str
+    file: str
+    source: str  # The function's text.
+    models: Mapping[str, tuple[Snapshot, ...]]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return visible(f"{self.function} in {self.file}")
+
+
+def visible(text: str) -> str:
+    """Text from a script, with anything that would not simply be displayed as an escape."""
+    return text if text.isprintable() else repr(from_code_units(text))[1:-1]
+
+
+def inputs_of(snapshot: Snapshot) -> dict[int, list[EdgeView]]:
+    inputs: dict[int, list[EdgeView]] = {node.id: [] for node in snapshot.nodes}
+    for edge in snapshot.edges:
+        inputs[edge.target].append(edge)
+    return inputs
+
+
+def counts(snapshot: Snapshot) -> str:
+    found = {"node": len(snapshot.nodes), "load": snapshot.loads, "store": snapshot.stores}
+    return ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in found.items())
+
+
+def with_changes(phases: tuple[Snapshot, ...]) -> Iterator[tuple[Snapshot, bool]]:
+    """Each phase, and whether its graph differs from the one before."""
+    before = None
+    for phase in phases:
+        graph = phase.nodes, phase.edges, phase.blocks
+        yield phase, graph != before
+        before = graph

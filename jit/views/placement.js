@@ -1,0 +1,199 @@
+// The second half of the layout: the order within each row, and then coordinates.
+
+// Barycentre sweeps from several shuffles. A narrow order with few crossings wins.
+function order(rows, items) {
+  const size = rows.reduce((sum, row) => sum + row.length, 0);
+  let best = rows, least = Infinity, seed = 1;
+  const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
+  for (let attempt = 0; attempt < Math.min(60, 12000 / size); attempt++) {
+    for (const item of items) [item.place, item.side] = [random(), random() < 0.5 ? -1 : 1];
+    for (let pass = 0; pass < 5; pass++) {
+      sweep(rows, pass % 2 === 0);
+      const cost = pass > 1 ? crossings(rows) + leastWidth(rows, items) / 25 : Infinity;
+      if (cost < least) [best, least] = [rows.map(row => [...row]), cost];
+    }
+  }
+  return best;
+}
+
+// A lane keeps its place from row to row, so two lanes never cross and each can be straight.
+function sweep(rows, downwards) {
+  for (let step = 0; step < rows.length; step++) {
+    const at = downwards ? step : rows.length - 1 - step, row = rows[at];
+    const isNew = item => (downwards ? item.top : item.bottom) === at;
+    for (const item of row) {
+      const near = !isNew(item) ? [] : downwards ? item.above : beneath(item, at);
+      item.key = near.length ? near.reduce((sum, n) => sum + n.place, 0) / near.length : item.place;
+    }
+    for (const lane of row.filter(isNew)) {
+      const end = downwards ? lane.head : lane.tail;
+      if (end?.top === at) lane.key = end.key + lane.side * 1e-9;
+    }
+    row.sort((a, b) => a.key - b.key);
+    row.forEach((item, index) => (item.place = (index + 0.5) / row.length));
+  }
+}
+
+function beneath(item, row) {
+  return item.below.filter(lower => lower.top === row + 1);
+}
+
+function crossings(rows) {
+  let count = 0;
+  for (let at = 0; at < rows.length; at++) {
+    rows[at].forEach((item, index) => (item.index = index));
+    // A back edge crosses whatever lies between its lane and its ends.
+    for (const lane of rows[at]) {
+      for (const end of [lane.head, lane.tail]) {
+        if (end?.top === at) count += Math.abs(end.index - lane.index) - 1;
+      }
+    }
+  }
+  for (let at = 1; at < rows.length; at++) {
+    rows[at - 1].forEach((item, index) => (item.index = index));
+    const tree = new Array(rows[at - 1].length + 1).fill(0); // A Fenwick tree of upper ends.
+    let seen = 0;
+    for (const item of rows[at]) {
+      const ends = item.top < at ? [item] : item.above;
+      for (const end of ends) {
+        count += seen;
+        for (let i = end.index + 1; i > 0; i -= i & -i) count -= tree[i];
+      }
+      for (const end of ends) for (let i = end.index + 1; i < tree.length; i += i & -i) tree[i]++;
+      seen += ends.length;
+    }
+  }
+  return count;
+}
+
+function distance(a, b) {
+  return (a.width + b.width) / 2 + (a.isLane && b.isLane ? LANE_GAP : NODE_GAP);
+}
+
+function leftToRight(rows, items) {
+  for (const item of items) Object.assign(item, { lefts: new Set(), rights: new Set(), x: 0 });
+  for (const row of rows) {
+    for (let i = 1; i < row.length; i++) {
+      row[i].lefts.add(row[i - 1]);
+      row[i - 1].rights.add(row[i]);
+    }
+  }
+  const waiting = new Map(items.map(item => [item, item.lefts.size]));
+  const sorted = items.filter(item => !item.lefts.size);
+  for (const item of sorted) {
+    for (const right of item.rights) {
+      waiting.set(right, waiting.get(right) - 1);
+      if (!waiting.get(right)) sorted.push(right);
+    }
+  }
+  return sorted;
+}
+
+function leftBound(item, field) {
+  let bound = -Infinity;
+  for (const left of item.lefts) bound = Math.max(bound, left[field] + distance(left, item));
+  return bound;
+}
+
+function leastWidth(rows, items) {
+  let width = 0;
+  for (const item of leftToRight(rows, items)) {
+    item.x = Math.max(item.width / 2, leftBound(item, "x"));
+    width = Math.max(width, item.x + item.width / 2);
+  }
+  return width;
+}
+
+function rightBound(item, field) {
+  let bound = Infinity;
+  for (const right of item.rights) bound = Math.min(bound, right[field] - distance(item, right));
+  return bound;
+}
+
+// Each item moves towards its neighbours. Pushing overlaps to the right gives a legal picture, so
+// does pushing them to the left, and so does the mean of the two, which leans to neither side.
+function placeAcross(rows, items) {
+  const sorted = leftToRight(rows, items), reversed = [...sorted].reverse();
+  for (let round = 0; round < 40; round++) {
+    for (const item of sorted) {
+      let sum = item.x, total = 1.5; // The excess over 1 draws everything towards the middle.
+      for (const { item: other, weight } of item.pulls) {
+        sum += other.x * weight;
+        total += weight;
+      }
+      item.wish = sum / total;
+    }
+    for (const item of sorted) item.high = Math.max(item.wish, leftBound(item, "high"));
+    for (const item of reversed) item.low = Math.min(item.wish, rightBound(item, "low"));
+    for (const item of sorted) item.x = (item.low + item.high) / 2;
+  }
+  for (const item of [...sorted, ...reversed, ...sorted, ...reversed]) {
+    item.x = Math.min(Math.max(median(item), leftBound(item, "x")), rightBound(item, "x"));
+  }
+}
+
+// Control and values go to the left, and the rest to the right. Returns the width of the picture.
+function placeTracks(tracks, items) {
+  const left = items.reduce((x, item) => Math.min(x, item.x - item.width / 2), Infinity);
+  const right = items.reduce((x, item) => Math.max(x, item.x + item.width / 2), -Infinity);
+  const sides = [[], []];
+  for (const track of tracks.sort((a, b) => a.top - b.top)) {
+    const side = sides[Number(!["control", "value"].includes(track.kinds[0]))];
+    const free = side.find(slot => slot.at(-1).bottom + 1 < track.top && slot[0].width === track.width);
+    if (free) free.push(track);
+    else side.push([track]);
+  }
+  const edges = sides.map((side, isRight) => {
+    const direction = isRight ? 1 : -1;
+    let edge = isRight ? right : left;
+    for (const slot of side.sort((a, b) => b.length - a.length || a[0].bottom - b[0].bottom)) {
+      edge += direction * (slot[0].width + LANE_GAP);
+      for (const track of slot) track.x = edge - (direction * track.width) / 2;
+    }
+    return edge;
+  });
+  for (const item of [...items, ...tracks]) item.x += MARGIN - edges[0];
+  return items.length ? edges[1] - edges[0] + 2 * MARGIN : 0;
+}
+
+// The nearest x at which the pulls from both sides balance. It makes edges exactly vertical.
+function median(item) {
+  const pulls = item.pulls.sort((a, b) => a.item.x - b.item.x);
+  let rest = pulls.reduce((sum, pull) => sum + pull.weight, 0) / 2;
+  for (const [index, pull] of pulls.entries()) {
+    rest -= pull.weight;
+    if (rest < 0) return pull.item.x;
+    if (rest === 0) return Math.min(Math.max(item.x, pull.item.x), pulls[index + 1].item.x);
+  }
+  return item.x;
+}
+
+// Rows stand further apart where edges have far to go sideways.
+function placeDown(rows) {
+  let y = MARGIN;
+  return rows.map((row, at) => {
+    const starting = row.filter(item => item.top === at);
+    const reach = starting.flatMap(item => item.above.map(upper => Math.abs(upper.x - item.x)));
+    const top = at ? y + ROW_GAP + Math.min(50, reach.reduce((a, b) => Math.max(a, b), 0) / 9) : y;
+    const height = starting.reduce((most, item) => Math.max(most, item.height), 0);
+    for (const item of starting) item.y = top + (height - item.height) / 2;
+    y = top + height;
+    return { top, bottom: y };
+  });
+}
+
+// Wires meet a box in the order in which they arrive. Those of one kind leave from one port.
+function placePorts(box) {
+  const spread = count => Math.min(22, (box.width - 12) / count);
+  const port = (index, count) => box.x + (index - (count - 1) / 2) * spread(count);
+  const arrival = wire => (wire.runs.at(wire.isBack ? 0 : -1) ?? wire.from).x;
+  const departure = wire => (wire.runs.at(wire.isBack ? -1 : 0) ?? wire.to).x;
+  const inputs = [...box.inputs].sort((a, b) => arrival(a) - arrival(b));
+  inputs.forEach((wire, index) => (wire.end = port(index, inputs.length)));
+
+  const kinds = {};
+  for (const wire of box.uses) (kinds[wire.kind] ??= []).push(wire);
+  const heading = uses => uses.reduce((sum, w) => sum + departure(w), 0) / uses.length;
+  const ports = Object.values(kinds).sort((a, b) => heading(a) - heading(b));
+  ports.forEach((uses, index) => uses.forEach(wire => (wire.start = port(index, ports.length))));
+}
