@@ -2,8 +2,7 @@
 
     function hot(point, list) {
       const box = {size: {depth: 1}, width: 2, height: 3, top: 4};
-      const origin = new Point(0, 0);
-      point.norm, point.x;
+      point.norm, new Point(0, 0), point.x;
       for (...) list[i];
     }
 
@@ -45,9 +44,14 @@ def maglev(
 
         script.say("point.y = 'text'", "generalises a field that the job does not use")
         await heap.set(script.point, "y", "text")
-        changes = [script.end_slack_tracking, script.migrate_boilerplate]
-        await changes.pop(await thread.choose(2, "the literal changes first"))()
-        await changes.pop()()
+        # Collections make the compiler wait, which hides close races, so half the runs have none.
+        if await thread.choose(2, "the heap is nearly full"):
+            await script.migrate_boilerplate()
+            await script.end_slack_tracking()
+        else:
+            heap.allocation_fails = False
+            await script.end_slack_tracking()
+            await script.migrate_boilerplate()
         script.say("gc()", "stops the compiler thread")
         await thread.collect()
         await compilers.handle_interrupts()
@@ -94,8 +98,8 @@ class Script:
         load_x = ("GetNamedProperty", "x", [self.point.map])
         body: list[Bytecode] = [
             ("CreateObjectLiteral", self.site),
-            ("Construct", self.constructor),
             ("GetNamedProperty", "norm", [self.point.map]),
+            ("Construct", self.constructor),
             load_x,
             ("JumpLoop", [("GetKeyedProperty", lists)]),
         ]
