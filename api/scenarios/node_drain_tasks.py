@@ -11,7 +11,7 @@ def node_drain_tasks(
     *,
     fix: Fix = "none",
     barrier: Literal["baseline", "later"] = "baseline",
-    workers: int = 1,
+    workers: int = 2,
     hard_limit: bool = False,
 ) -> None:
     """Node drains worker tasks while a compile job waits for a GC.

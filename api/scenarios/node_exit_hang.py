@@ -11,7 +11,7 @@ def node_exit_hang(
     *,
     fix: Fix = "none",
     barrier: Literal["baseline", "later"] = "baseline",
-    workers: int = 1,
+    workers: int = 2,
     hard_limit: bool = False,
 ) -> None:
     """process.exit() joins the worker pool while a compile job waits for a GC.

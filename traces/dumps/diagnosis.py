@@ -149,9 +149,9 @@ class _Case:
         needs = self._graph.needs
         last = next((t for t in reversed(chain) if t in needs and not needs[t].threads), chain[0])
         what = last.kind.what if last.kind else "something"
-        if self._is_forked(last):
+        known = next(shape for shape in table().bugs if shape.waits == {"job"})
+        if self._is_forked(last) and _shows(known, [last]):
             summary = f"{_describe(last)} waits for {what}, but the process has no pool workers."
-            known = next(shape for shape in table().bugs if shape.waits == {"job"})
             return self._result("deadlock", summary, chain, "A fork is inferred.", known=known)
         summary = (
             f"{_describe(last)} waits for {what}, and the dump does not show who can end that."

@@ -62,6 +62,7 @@ class _Reader:
         self._process = Process()
         self._known: dict[str, Stack] = {}
         self._cut = False
+        self._announced = 0  # The threads besides main that gdb met as it attached.
         self._start(None)
 
     def _start(self, heading: Heading | None) -> None:
@@ -102,6 +103,7 @@ class _Reader:
     def _read_landmark(self, line: str) -> bool:
         if starts := _NEXT_PROCESS.match(line):
             self.end_process()
+        self._announced += line.startswith("[New LWP")
         if everything := _ALL_THREADS.search(line):
             self._process.whole = True
         if _END_OF_PROCESS.search(line):
@@ -111,6 +113,7 @@ class _Reader:
         return bool(starts or everything)
 
     def _read_other(self, line: str) -> None:
+        self._cut |= bool(_ELISION.match(line))
         if not line or line.lstrip().startswith(("```", "~~~")):
             self._last_width = 0
             if self._plain:
@@ -120,8 +123,6 @@ class _Reader:
         elif plain := lines.plain_line(line, in_stack=bool(self._plain)):
             if plain.names or not (self._has_frames and lines.is_remark(line)):
                 self._add_plain(plain)
-        elif _ELISION.match(line):
-            self._cut = True
 
     def _continues_frame(self, line: str) -> bool:
         """Take a frame's overflow, or pass over its locals and source position."""
@@ -193,9 +194,10 @@ class _Reader:
             numbers = {s.heading.number for s in process.stacks} - {""}
             gapless = numbers <= {str(n) for n in range(len(numbers) + 1)}
             headed = all(s.key for s in process.stacks)
-            process.whole &= gapless and headed and not self._cut
+            all_there = len(process.stacks) > self._announced
+            process.whole &= gapless and headed and all_there and not self._cut
             self.processes.append(process)
-        self._process, self._known, self._cut = Process(), {}, False
+        self._process, self._known, self._cut, self._announced = Process(), {}, False, 0
 
 
 def _take_numbered(stack: Stack, texts: list[str]) -> None:
@@ -209,7 +211,8 @@ def _follow_heaviest(stack: Stack, tree: list[SampledFrame]) -> None:
     """Samplers print callers first, and a frame's callees by falling count."""
     indent = -1
     for frame in tree:
-        if frame.indent <= indent:
+        # A frame in every sample has no sibling, even if a paste has lost the indentation.
+        if frame.indent <= indent and frame.samples < stack.heading.samples:
             break
         indent = frame.indent
         names = function_names(frame.text)

@@ -38,7 +38,7 @@ def _waits(found: Diagnosis) -> Iterator[str]:
 
 
 def _wait(wait: Wait, roles: dict[str, str]) -> Iterator[str]:
-    yield f"{wait.thread}: {roles[wait.thread]}"
+    yield ": ".join(dict.fromkeys((wait.thread, roles[wait.thread])))
     yield f"  seen      waits for {wait.waits_for}, in {wait.frame}"
     if wait.on:
         yield f"  {wait.evidence:<9} needs {', '.join(wait.on)}: {wait.why}"

@@ -165,6 +165,11 @@ def test_a_deadlock_needs_a_closed_cycle(case):
     assert finding(gdb(*reversed(stacks))) == expected
 
 
+@pytest.mark.parametrize("sign", ["[New LWP 102]\n{}", "{}\n\n[other threads omitted]"])
+def test_missing_workers_are_not_blamed_on_a_fork_if_the_dump_was_cut(sign):
+    assert finding(sign.format(gdb([*DISPOSING, "main"]))) == INCOMPLETE
+
+
 def test_half_a_known_bug_is_only_a_resemblance():
     found = sp.diagnose(text=gdb(EXITING))
 

@@ -175,6 +175,7 @@ def test_frames_are_read_however_they_are_laid_out(form):
 
 def test_a_sampler_prints_callers_first():
     assert finding(sample(EXITING, AWAITING_GC)) == EXIT_HANG
+    assert finding(re.sub(" +", " ", sample(EXITING, AWAITING_GC))) == EXIT_HANG
     assert finding(sample(EVENT_LOOP, IDLE_WORKER)) == ("none", None)
 
 

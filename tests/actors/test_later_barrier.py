@@ -1,0 +1,97 @@
+import pytest
+
+import safepoint as sp
+from safepoint.protocol.collection_barrier import CollectionBarrier
+from safepoint.protocol.requested_gc import (
+    AwaitCollectionOfKind,
+    ResumeThreadsAwaitingKind,
+    TryRequestGCKind,
+)
+
+BOTH = CollectionBarrier(collection_requested=True, last_resort_requested=True)
+
+
+def test_main_is_alerted_unless_that_kind_or_a_higher_one_is_pending():
+    major, last_resort = TryRequestGCKind("", "major"), TryRequestGCKind("", "last resort")
+    after_major, first = major.rule(CollectionBarrier())
+
+    assert first
+    assert major.rule(after_major) == (after_major, False)
+    assert last_resort.rule(after_major) == (BOTH, True)
+    assert major.rule(CollectionBarrier(last_resort_requested=True)) == (BOTH, False)
+
+
+@pytest.mark.parametrize(
+    ("collection", "woken"), [("major", ["major"]), ("last resort", ["major", "last resort"])]
+)
+def test_a_collection_wakes_its_own_kind_and_lower(collection, woken):
+    barrier, _ = ResumeThreadsAwaitingKind("", collection).rule(BOTH)
+
+    assert woken == [
+        kind for kind in ("major", "last resort") if AwaitCollectionOfKind("", kind).rule(barrier)
+    ]
+
+
+@pytest.mark.parametrize(("barrier", "posted"), [("baseline", False), ("later", True)])
+def test_only_the_later_barrier_posts_a_task_to_a_parked_main(barrier, posted):
+    def scenario(isolate):
+        isolate.use_collection_barrier(barrier)
+
+        @isolate.background(started=False)
+        async def requester(thread):
+            async with thread.unparked():
+                return await thread.collect()
+
+        @isolate.main
+        async def main(thread):
+            async with thread.parked():
+                await thread.start(requester)
+                await thread.join(requester)
+            return await thread.run_foreground_task()
+
+    assert sp.run(scenario).returns == {"main": posted, "requester": False}
+
+
+@pytest.mark.parametrize("barrier", ["baseline", "later"])
+@pytest.mark.parametrize("route", ["poll", "handle_interrupts", "run_foreground_tasks"])
+def test_the_interrupt_and_the_task_always_serve_both_kinds(barrier, route):
+    def scenario(isolate):
+        isolate.use_collection_barrier(barrier)
+        finished = isolate.semaphore("finished")
+
+        async def requester(thread, reason):
+            async with thread.unparked():
+                await thread.collect(reason)
+            await thread.release(finished)
+
+        isolate.background(requester, "allocation failure")
+        isolate.background(requester, "last resort")
+
+        @isolate.main
+        async def main(thread):
+            for _ in range(2):
+                while not await thread.acquire(finished, timeout=0):
+                    await getattr(thread, route)()
+
+    # A major collection that is under way clears the bit which a last-resort request has just set.
+    lost = (barrier, route) == ("later", "poll")
+    assert sp.check(scenario).verdict == ("livelock" if lost else "ok")
+
+
+def test_a_cancelled_request_does_not_make_park_spin():
+    def scenario(isolate):
+        isolate.use_collection_barrier("later")
+
+        @isolate.background
+        async def requester(thread):
+            async with thread.unparked():
+                await thread.collect()
+
+        @isolate.main
+        async def main(thread):
+            with thread.ignore_local_gc_requests():
+                await thread.park()
+                await thread.unpark()
+            await thread.parked_join(requester)
+
+    assert sp.check(scenario).verdict == "ok"

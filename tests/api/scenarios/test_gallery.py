@@ -1,0 +1,120 @@
+import ast
+import asyncio
+from itertools import product
+from pathlib import Path
+
+import pytest
+
+import safepoint as sp
+from safepoint.scenarios import GALLERY
+
+# Every fix that is not listed here must be `ok`.
+FAILURES = {
+    "node-drain-tasks": dict.fromkeys(["none", "user-blocking-job", "signal"], "deadlock"),
+    "node-exit-hang": dict.fromkeys(["none", "teardown-last"], "deadlock"),
+    "parked-join": {"none": "deadlock"},
+    "logger-reentry": {"none": "deadlock"},
+    "cleanup-task-loop": {"none": "livelock"},
+    "forked-pool": {"none": "deadlock"},
+    "slack-tracking-shrink": {"none": "invariant"},
+    "boilerplate-elements": {"none": "invariant"},
+    "parked-job-destruction": {"none": "state"},
+    "lost-failed-job": {"none": "invariant"},
+    "aliased-handles": {"none": "invariant"},
+    "left-trimming": {"none": "invariant"},
+    "deprecated-map": {"none": "invariant"},
+    "compiler-locks": {"none": "deadlock"},
+    "global-safepoint": {"none": "deadlock"},
+    "julia-lock-wait": {"none": "deadlock"},
+    "jsc-atomic-wait": {"none": "deadlock"},
+    "go-tight-loop": {"none": "livelock"},
+}
+# A client that loops keeps the run going. A search without merging never closes a loop.
+LOOPING = {"no-interrupt", "sliced-wait", "timed-wait", "cleanup-task-loop", "go-tight-loop"}
+
+
+def cases():
+    for name in GALLERY:
+        parameters = sp.load(name).parameters
+        varied = [key for key in ("fix", "barrier", "mutant") if key in parameters]
+        for values in product(*(parameters[key].choices for key in varied)):
+            params = dict(zip(varied, values, strict=True))
+            yield pytest.param(name, params, id=" ".join([name, *values]))
+
+
+def expected(name, params):
+    if params == {"fix": "none", "mutant": "no-interrupt"}:
+        return "livelock"
+    if params == {"fix": "parked-join", "barrier": "later"}:
+        return "deadlock"  # A second request sets the bit again before the first waiter tests it.
+    return FAILURES[name].get(params["fix"], "ok")
+
+
+@pytest.mark.parametrize(("name", "params"), list(cases()))
+def test_each_fix_has_its_verdict(name, params, tmp_path):
+    result = sp.check(name, params=params, trace=tmp_path / "trace.jsonl")
+
+    assert result.verdict == expected(name, params)
+    assert result.exhaustive or not result.ok
+    assert sp.replay(tmp_path / "trace.jsonl").verdict == result.verdict
+    if not LOOPING & {name, *params.values()}:
+        if "workers" in sp.load(name).parameters:
+            params = params | {"workers": 1}
+            result = sp.check(name, params=params)
+        unmerged = sp.check(name, params=params, merge=False)
+        assert unmerged.verdict == result.verdict
+        assert not result.ok or unmerged.outcomes == result.outcomes
+
+
+@pytest.mark.parametrize(("name", "params"), list(cases()))
+def test_a_live_run_ends_well_or_as_the_checker_says(name, params):
+    result = asyncio.run(sp.run_live(name, params=params, max_steps=400))
+
+    # One run cannot tell a livelock from a long run.
+    assert result.verdict in ("ok", expected(name, params).replace("livelock", "inconclusive"))
+
+
+def test_a_parked_join_fails_under_the_later_barrier_only_with_two_workers():
+    params = {"fix": "parked-join", "barrier": "later", "workers": 1}
+
+    assert sp.check("node-exit-hang", params=params).verdict == "ok"
+
+
+@pytest.mark.parametrize("barrier", ["baseline", "later"])
+@pytest.mark.parametrize(
+    ("name", "fix", "verdict"),
+    [
+        ("node-exit-hang", "teardown-first", "invariant"),
+        ("node-exit-hang", "parked-join", "invariant"),
+        ("node-exit-hang", "no-background-allocation", "ok"),
+        ("node-drain-tasks", "no-drain", "invariant"),
+        ("node-drain-tasks", "timed-wait", "ok"),
+    ],
+)
+def test_at_a_hard_limit_a_refused_request_runs_out_of_memory(name, fix, verdict, barrier):
+    result = sp.check(
+        name, params={"fix": fix, "barrier": barrier, "hard_limit": True, "workers": 1}
+    )
+
+    assert result.verdict == verdict
+    assert result.ok or "out of memory" in result.explanation
+
+
+def test_a_fix_that_discards_bad_code_still_installs_good_code():
+    assert sp.check("boilerplate-elements", params={"fix": "slot-dependencies"}).outcomes == 2
+    assert sp.check("deprecated-map", params={"fix": "validate"}).outcomes == 3
+    assert sp.check("aliased-handles", params={"fix": "compare-objects"}).outcomes == 2
+
+
+@pytest.mark.parametrize("name", GALLERY)
+def test_an_entry_is_short_public_and_in_the_manual(name):
+    scenario = sp.load(name)
+    source = scenario.file.read_text("utf-8")
+    imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom)]
+
+    assert scenario.parameters["fix"].default == "none"
+    assert len(source.splitlines()) <= 60
+    assert all(
+        n.level == 0 and n.module.startswith(("typing", "safepoint.protocol.")) for n in imports
+    )
+    assert f"`{name}`" in (Path(__file__).parents[3] / "docs" / "gallery.md").read_text("utf-8")

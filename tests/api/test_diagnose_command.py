@@ -1,0 +1,124 @@
+import io
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from dumps import DUMPS, EXITING, gdb, recorded
+
+import safepoint as sp
+from safepoint.cli import main
+
+
+@pytest.fixture
+def safepoint(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, stdin=b""):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("dump", "status", "diagnosis", "bug"),
+    [
+        (recorded("node26-exit-hang.gdb"), 1, "deadlock", "node-exit-hang"),
+        (recorded("node26-long-safepoint.gdb"), 0, "stall", None),
+        (recorded("node26-idle.gdb"), 0, "none", None),
+        (gdb(EXITING), 3, "incomplete", None),
+    ],
+    ids=["deadlock", "stall", "none", "incomplete"],
+)
+def test_each_diagnosis_has_its_status(safepoint, dump, status, diagnosis, bug):
+    code, text = safepoint("diagnose", "--json", stdin=dump.encode("utf-8-sig"))
+    data = json.loads(text)
+
+    assert (code, data["diagnosis"], data["known_bug"]) == (status, diagnosis, bug)
+    assert safepoint("diagnose", "-", stdin=dump.encode())[1].startswith(f"{diagnosis}: ")
+
+
+@pytest.mark.parametrize("dump", ["node26-exit-hang.gdb.txt", "node26-drain.lldb.txt"])
+def test_the_command_that_it_offers_reproduces_the_deadlock(safepoint, dump):
+    offered = sp.diagnose(DUMPS / dump).bug.reproduce
+
+    code, text = safepoint(*offered.split()[1:])
+
+    assert offered in safepoint("diagnose", DUMPS / dump)[1]
+    assert (code, "barrier=later" in text, "deadlock: " in text) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "dump.txt: no stack frames"),
+        (b"hello\n\xe9", "dump.txt:2: the dump is not UTF-8"),
+        (gdb(EXITING).encode("utf-16"), "dump.txt:1: the dump is not UTF-8"),
+        (None, "cannot read dump.txt"),
+    ],
+    ids=["empty", "latin-1", "utf-16", "missing"],
+)
+def test_bad_input_is_named(safepoint, content, message):
+    if content is not None:
+        Path("dump.txt").write_bytes(content)
+
+    code, text = safepoint("diagnose", "dump.txt")
+
+    assert (code, message in text) == (2, True)
+
+
+def test_a_copy_checks_like_its_original(safepoint):
+    assert safepoint("copy", "parked-join")[0] == 0
+
+    assert sp.check("parked_join.py").verdict == "deadlock"
+    assert sp.check("parked_join.py", params={"fix": "real-protocol"}).verdict == "ok"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["node-exit-hang", "mine.py"], "mine.py exists already"),
+        (["node-exit-hang", "mine.txt"], "must end in .py"),
+        (["node-exit-hang", "nowhere/new.py"], "cannot write"),
+        (["node-exit"], "Did you mean 'node-exit-hang'"),
+    ],
+)
+def test_a_refused_copy_changes_nothing(safepoint, words, message):
+    Path("mine.py").write_text("edited")
+
+    code, text = safepoint("copy", *words)
+
+    assert (code, message in text) == (2, True)
+    assert (os.listdir(), Path("mine.py").read_text()) == (["mine.py"], "edited")
+
+
+DUMPERS = {
+    "gdb": ["-q", "-nx", "-batch", "-ex", "thread apply all bt", "-p"],
+    "lldb": ["-b", "-o", "thread backtrace all", "-p"],
+    "eu-stack": ["-p"],
+}
+
+
+@pytest.mark.skipif("HANGING_NODE" not in os.environ, reason="set HANGING_NODE to Node 24 or 26")
+def test_three_tools_agree_on_a_node_that_really_hangs():
+    def diagnose(tool):
+        words = [tool, *DUMPERS[tool], str(node.pid)]
+        dump = subprocess.run(words, capture_output=True, text=True, timeout=120).stdout
+        return sp.diagnose(text=dump).known_bug
+
+    tools = [tool for tool in DUMPERS if shutil.which(tool)]
+    if not tools:
+        pytest.skip("no debugger is installed")
+    node = subprocess.Popen([os.environ["HANGING_NODE"], DUMPS / "exit_hang.js"])
+    try:
+        with pytest.raises(subprocess.TimeoutExpired):
+            node.wait(3)
+        assert [diagnose(tool) for tool in tools] == ["node-exit-hang"] * len(tools)
+    finally:
+        node.kill()
+        node.wait()
