@@ -1,6 +1,9 @@
 import pytest
 
 import safepoint as sp
+from safepoint.actors.compiler import CompilerPool, Compilers
+from safepoint.actors.compiler.outline import OutlineCompiler, freeze
+from safepoint.actors.objects import Heap
 from safepoint.protocol.collection_barrier import CollectionBarrier
 from safepoint.protocol.requested_gc import (
     AwaitCollectionOfKind,
@@ -95,3 +98,28 @@ def test_a_cancelled_request_does_not_make_park_spin():
             await thread.parked_join(requester)
 
     assert sp.check(scenario).verdict == "ok"
+
+
+@pytest.mark.parametrize(
+    ("barrier", "ending", "verdict"),
+    [
+        ("baseline", "flush", "ok"),
+        ("baseline", "tear_down", "ok"),
+        ("later", "flush", "deadlock"),
+        ("later", "tear_down", "ok"),
+    ],
+)
+def test_waiting_for_two_jobs_that_both_need_a_collection(barrier, ending, verdict):
+    def scenario(isolate):
+        isolate.use_collection_barrier(barrier)
+        pool = CompilerPool(isolate, {"maglev": OutlineCompiler}, 2, allocation_fails=True)
+
+        @isolate.main
+        async def main(thread):
+            heap = Heap(thread)
+            compilers = Compilers(pool, heap)
+            for name in "fg":
+                await compilers.compile(heap.new_function(name), "maglev", freeze(heap, []))
+            await getattr(compilers, ending)()
+
+    assert sp.check(scenario).verdict == verdict

@@ -121,7 +121,8 @@ class _Reader:
         elif self._last_width and self._continues_frame(line):
             pass
         elif plain := lines.plain_line(line, in_stack=bool(self._plain)):
-            if plain.names or not (self._has_frames and lines.is_remark(line)):
+            is_remark = not plain.names and self._has_frames and lines.is_remark(line)
+            if not is_remark:
                 self._add_plain(plain)
 
     def _continues_frame(self, line: str) -> bool:
