@@ -19,7 +19,7 @@ def duration(seconds: float) -> str:
 
 
 def cells(row: Row) -> list[str]:
-    targets = [f"{row.target:g}x"] * (row.target is not None)
+    targets = [] if row.target is None else [f"{row.target:g}x"]
     targets += [f"under {row.memory_limit:g} MB"] if row.memory_limit else []
     return [
         row.feature,

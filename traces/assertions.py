@@ -18,6 +18,9 @@ from .reader import read_run
 _NOTES = ("blocked", "pending", "slow_path", "v8", "job", "print", "probe", INTERRUPTED)
 _NEARBY = 5
 
+# pytest then shows a failure at the line of the test.
+__tracebackhide__ = True
+
 
 class Match:
     """A pattern for events. A field's value may be a function that tests the logged value."""
@@ -121,7 +124,6 @@ class Events(Sequence[Event]):
 
     def assert_order(self, *patterns: Pattern) -> list[Event]:
         """These happen one after another, whatever comes between. Returns the events."""
-        __tracebackhide__ = True
         if not patterns:
             raise InputError("assert_order needs a pattern")
         rest, found = iter(self), list[Event]()
@@ -134,7 +136,6 @@ class Events(Sequence[Event]):
     def assert_absent(
         self, kind: Pattern | None = None, /, thread: object = None, **fields: object
     ) -> None:
-        __tracebackhide__ = True
         match = self._pattern(kind, thread, fields)
         if found := list(filter(match, self)):
             self._fail(f"expected no {match}, but found {len(found):,}", found[:1])
@@ -146,7 +147,6 @@ class Events(Sequence[Event]):
 
         `microseconds` bounds the time from Arm until the world has stopped, on the trace's clock.
         """
-        __tracebackhide__ = True
         if steps is None and microseconds is None:
             raise InputError("assert_time_to_safepoint needs `steps=` or `microseconds=`")
         approaches = _approaches(self._everything, self._shown)
@@ -200,7 +200,6 @@ class Events(Sequence[Event]):
             raise unknown("cell", cell, names)
 
     def _fail_to_follow(self, match: Match, previous: list[Event]) -> NoReturn:
-        __tracebackhide__ = True
         if not previous:
             self._fail(f"there is no {match}", self._shown[-1:])
         earlier = list(filter(match, self))[-1:]
@@ -208,7 +207,6 @@ class Events(Sequence[Event]):
         self._fail(f"no {match} comes after event {previous[0]['seq']}: {why}", earlier + previous)
 
     def _fail(self, text: str, marked: list[Event]) -> NoReturn:
-        __tracebackhide__ = True
         acts = [event for event in self._everything if event["event"] not in DECLARATIONS]
         seqs = {event["seq"] for event in marked}
         centres = [index for index, event in enumerate(acts) if event["seq"] in seqs]

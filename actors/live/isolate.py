@@ -51,6 +51,7 @@ class LiveIsolate(Isolate, LiveScript):
         """Declare a thread that attaches. A name is free again once its block has ended."""
         run, process = self.run, self.run.process
         process.check_open()
+        run.check_loop()
         if name in run.active:
             raise ScenarioError(f"there is a thread named {name!r} already")
         if len(run.active) >= MAX_THREADS:
@@ -116,10 +117,19 @@ class Live:
     async def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> bool:
-        run = self._run
-        if isinstance(error, GeneratorExit) and run.loop.current_task() is None:
+        __tracebackhide__ = True
+        if isinstance(error, GeneratorExit) and self._run.loop.current_task() is None:
             return False
-        await close(run, error)
+        await self.close(error)
+        return self.judge(error)
+
+    async def close(self, error: BaseException | None) -> None:
+        await close(self._run, error)
+
+    def judge(self, error: BaseException | None) -> bool:
+        """Raise what the run should fail with. Returns whether `error` was expected."""
+        __tracebackhide__ = True
+        run = self._run
         if run.verdict_seen and self._expect is None:
             return False
         if run.fault is not None:

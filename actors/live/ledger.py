@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ...protocol.global_safepoint import EnterGlobalSafepointScope, LeaveGlobalSafepointScope
 from ...protocol.handles import AttachPersistentHandles, DetachPersistentHandles
 from ...protocol.heap import AddGCEpilogueCallback, RemoveGCEpilogueCallback
-from ...protocol.jobs import EndCompileTask, NextJob
+from ...protocol.jobs import EndCompileTask, ExecutedJob, NextJob, QueueFinishedJob
 from ...protocol.message import Message, sibling
 from ...protocol.mutex import Lock, TryLock, Unlock
 from ...protocol.safepoint import (
@@ -77,12 +77,12 @@ _UNDO: dict[type[Message], Callable[[Any, Value], Message | None]] = {
     BeginWait: lambda m, reply: AwaitSignal(m.cell, m.owner, 0.0),
     BeginDrain: lambda m, reply: None if reply else AwaitDrain(m.cell, m.owner, 0.0),
     TakeWorkerTask: lambda m, reply: FinishWorkerTask(m.cell, m.owner) if reply else None,
-    NextJob: lambda m, reply: EndCompileTask(m.cell) if reply else None,
 }
 ACCOUNTED = frozenset(_UNDO) | {
     *(Unlock, LeaveSafepointScope, LeaveGlobalSafepointScope, RemoveLocalHeap),
     *(RemoveGCEpilogueCallback, DetachPersistentHandles, ReleaseSemaphore),
-    *(AwaitSignal, AwaitDrain, FinishWorkerTask, EndCompileTask),
+    *(AwaitSignal, AwaitDrain, FinishWorkerTask),
+    *(NextJob, QueueFinishedJob, EndCompileTask),
 }
 
 
@@ -90,9 +90,19 @@ def account(held: Ledger, message: Message, reply: Value) -> Ledger:
     """The ledger after a message of an ACCOUNTED kind has been answered."""
     if undo := _UNDO.get(type(message)):
         return held if (entry := undo(message, reply)) is None else (*held, entry)
-    if isinstance(message, AwaitSignal | AwaitDrain):
+    if isinstance(message, NextJob):
+        ends = () if reply is None else (EndCompileTask(message.cell), _declined(message, reply))
+        return (*held, *ends)
+    if isinstance(message, QueueFinishedJob):
+        message = _declined(message, message.job)
+    elif isinstance(message, AwaitSignal | AwaitDrain):
         message = type(message)(message.cell, message.owner, 0.0)
     return _without(held, message)
+
+
+def _declined(message: Message, job: Any) -> QueueFinishedJob:
+    """A cancelled job still goes back to main, which has marked its function as being compiled."""
+    return QueueFinishedJob(message.cell, ExecutedJob(job.number, None, reason="cancelled"))
 
 
 def keep_permits(held: Ledger) -> Ledger:

@@ -6,6 +6,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING
 
 from anyio import CancelScope
+from msgspec.structs import replace
 
 from ...protocol.errors import InputError, ScenarioError
 from ...protocol.lifecycle import Exit, life_cell
@@ -50,7 +51,7 @@ async def _live(thread: LiveThread) -> None:
             outside = thread.is_parked if spec.main else not thread.has_local_heap
             if outside and spec.started and spec.registered:
                 await _join_isolate(thread)
-            run.returns[spec.name] = await live_out(thread, spec)
+            run.returns[spec.name] = await live_out(thread, replace(spec, body=_Tidy(spec)))
             return run.dismiss(thread)
         except BaseException as raised:
             error = raised
@@ -60,6 +61,25 @@ async def _live(thread: LiveThread) -> None:
         run.stop_for(_attributed(error, spec.name), f"thread {spec.name!r}")
     with suppress(BaseException):  # A second cancellation: the task is ending anyway.
         await _retire(thread, error)
+
+
+class _Tidy:
+    """A thread's function. If that survives a cancellation, what it dropped is given back."""
+
+    def __init__(self, spec: ThreadSpec) -> None:
+        self.body = spec.body
+        self.func = getattr(spec.body, "func", spec.body)  # As of a `partial`, for its line.
+
+    async def __call__(self, thread: LiveThread, *args: object) -> object:
+        result = await self.body(thread, *args)
+        if thread.was_interrupted:
+            await _drop_all_but_local_heap(thread)
+        return result
+
+
+async def _drop_all_but_local_heap(thread: LiveThread) -> None:
+    own = tuple(entry for entry in thread.held if type(entry) is RemoveLocalHeap)
+    await thread.recover(Mark(own, thread.is_parked), None)
 
 
 def _is_cancellation(run: "LiveRun", error: BaseException) -> bool:
@@ -166,11 +186,10 @@ class Attachment:
         thread.site, thread.source, thread.untouched = self._site, None, False
         if not thread.is_main and not thread.is_parked:
             await thread.fail("state", "a background thread must end Parked")
-        own = tuple(entry for entry in thread.held if type(entry) is RemoveLocalHeap)
-        await thread.recover(Mark(own, thread.is_parked), None)
+        await _drop_all_but_local_heap(thread)
         if not thread.is_parked:
             await local_heap.park(thread)
-        if own:
+        if thread.held:
             await local_heap.remove(thread)
         if thread.interrupt is not None:
             raise thread.interrupt

@@ -1,7 +1,6 @@
 """An actor: a task that serves a mailbox. It starts when its first message arrives."""
 
 from collections import deque
-from contextlib import suppress
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 if TYPE_CHECKING:
@@ -48,9 +47,12 @@ class Actor(Generic[T]):
         raise NotImplementedError
 
     async def _work(self) -> None:
-        with suppress(BaseException):  # Only a cancellation gets here; `_end` takes over.
+        try:
             while not self._stopping:
                 await (self.serve() if self.mailbox else self._sleeper.sleep())
+        except BaseException as error:
+            if not isinstance(error, GeneratorExit) and not self.run.loop.is_cancellation(error):
+                self.run.stop_for(error, f"the {self.name} actor")
 
     def _end(self) -> None:
         self.ended = True

@@ -104,6 +104,10 @@ class LiveRun:
 
     # Threads and tasks
 
+    def check_loop(self) -> None:
+        if self.loop.current_task() is None:
+            raise ScenarioError("this isolate was opened on another event loop")
+
     def spawn(self, job: Job, name: str, done: Callable[[], None]) -> None:
         def finished() -> None:
             self.tasks -= 1
@@ -162,7 +166,10 @@ class LiveRun:
         if ending.verdict == "ok":
             return
         if self.fault is None and not (self.closing and ending.verdict == "inconclusive"):
-            self._report = Failure.describe(self.result())
+            try:
+                self._report = Failure.describe(self.result())
+            except InputError as error:  # The scenario has logged something that a log cannot hold.
+                self.fault = error
         for thread in list(self.active.values()):
             thread.announce(ending.verdict, again=True)
         for thread in list(self.active.values()):

@@ -15,6 +15,9 @@ from .run import LiveRun
 from .status import BLOCKED, HELD, SENT, TIMED
 from .thread import LiveThread
 
+# pytest then shows a failure at the line of the test.
+__tracebackhide__ = True
+
 # A script that waits longer than this, in seconds, has almost always asked for the impossible.
 TIMEOUT = 10.0
 # A condition may also depend on things that change between steps.
@@ -106,6 +109,7 @@ class LiveScript(Controls):
         self, condition: Callable[[], object], timeout: float | None, otherwise: str = "no reply"
     ) -> None:
         run = self._run
+        run.check_loop()
         deadline = anyio.current_time() + (inf if timeout is None else timeout)
         while not (run.ending or condition()):
             if anyio.current_time() >= deadline:

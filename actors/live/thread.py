@@ -105,6 +105,7 @@ class LiveThread(Thread):
         # It only finishes the clean-up of a thread whose task has moved on.
         self.stand_in = False
         self.gone = False
+        self.was_interrupted = False
         self._announced = False
         self._turn = run.loop.turn
 
@@ -191,7 +192,7 @@ class LiveThread(Thread):
     def _refusal(self) -> BaseException:
         if self.restoring:
             return Refused()
-        return self.run.failure() if isinstance(self.reply, Violation) else self.reply  # type: ignore[no-any-return]
+        return self.run.failure() if isinstance(self.reply, Violation) else self.reply
 
     def _has_ended(self) -> ScenarioError:
         return ScenarioError(f"{place(self.site)}: thread {self.name!r} is used after its end")
@@ -238,6 +239,10 @@ class LiveThread(Thread):
         except BaseException as error:
             discard(steps)
             await self.recover(Mark(held, parked, depth), error)
+            if isinstance(error, Violation):
+                # Its report gives the place. The driver's own frames would only bury that.
+                __tracebackhide__ = True
+                error.__traceback__ = None
             raise
         if self.held is not held:
             self.held = keep_permits(self.held)
@@ -281,7 +286,7 @@ class LiveThread(Thread):
             cancelled = self.run.loop.is_cancellation(cause)
             cause = "cancelled" if cancelled else type(cause).__name__
         if again or not self._announced:
-            self._announced = True
+            self._announced = self.was_interrupted = True
             self.note(INTERRUPTED, cause=cause or "clean-up")
 
     def unwinding(self, error: BaseException) -> Awaitable[None] | None:

@@ -37,6 +37,7 @@ def check_verdict(
 
     Returns whether to swallow `error`, which is so if it only reports the expected verdict.
     """
+    __tracebackhide__ = True
     if error is not None:
         if failure is not None and verdict == expect:
             return _only_reports(error, failure)

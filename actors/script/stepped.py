@@ -19,6 +19,9 @@ from .controls import Controls
 from .failure import Failure, check_expectation, check_verdict
 from .holds import Holds, Kind, ThreadLike
 
+# pytest then shows a failure at the line of the test.
+__tracebackhide__ = True
+
 
 class Script(Controls):
     """Where the script leaves the order open, the seed decides."""

@@ -1,0 +1,112 @@
+"""The life of one test's live isolate."""
+
+import shlex
+from collections.abc import Generator
+from contextlib import closing
+from functools import wraps
+from inspect import iscoroutinefunction
+from typing import Any
+
+import pytest
+from msgspec import json
+
+from ..actors.live.isolate import LiveIsolate
+from ..embedding import live
+from ..protocol.errors import InputError, Violation
+from ..traces.columns import columns
+from ..traces.sinks import FileSink
+from .options import as_typed, marker_options, trace_path
+
+_OPTIONS = ("expect", "without", "seed", "trace", "logger")
+_SHOWN_EVENTS = 30
+
+
+class Session:
+    def __init__(self, item: pytest.Function) -> None:
+        self._item = item
+        options = marker_options(item, _OPTIONS)
+        if item.config.getoption("safepoint_traces"):
+            options.setdefault("trace", trace_path(item))
+        self._live = live(**options)
+        # Why not to wait for the threads. A fixture's teardown is not told that the test failed.
+        self._error: BaseException | None = RuntimeError("the test did not run")
+        self._judged = False
+
+    async def open(self) -> LiveIsolate:
+        self._isolate = await self._live.__aenter__()
+        return self._isolate
+
+    def calling(self, *, shared: bool) -> Generator[None, None, None]:
+        """Around the test's call, so that a violation fails the test and not its teardown.
+
+        The isolate closes with the test, unless it is `shared` with a fixture that has yet to end.
+        """
+        test = self._item.obj
+        if not shared and iscoroutinefunction(test):
+            self._item.obj = self._closing_after(test)
+        try:
+            yield
+        except BaseException as error:
+            self._error = error
+            if not self._judge_if_stopped(error):
+                raise
+        else:
+            self._error = None
+            self._judge_if_stopped(None)
+        finally:
+            self._item.obj = test
+
+    async def tear_down(self) -> None:
+        __tracebackhide__ = True
+        await self._live.close(self._error)
+        if self._error is None:
+            self._judge_if_stopped(None)
+
+    def _closing_after(self, test: Any) -> Any:
+        @wraps(test)
+        async def test_and_close(*args: object, **kwargs: object) -> object:
+            __tracebackhide__ = True
+            try:
+                outcome = await test(*args, **kwargs)
+            except BaseException as error:
+                await self._live.close(error)
+                raise
+            await self._live.close(None)
+            return outcome
+
+        return test_and_close
+
+    def _judge_if_stopped(self, error: BaseException | None) -> bool:
+        __tracebackhide__ = True
+        if self._judged or self._isolate.run.ending is None:
+            return False
+        self._judged = True
+        try:
+            return self._live.judge(error)
+        except Violation as failure:
+            # A traceback of this plugin would say nothing. That of a failed assert says much.
+            text = "\n".join([str(failure), *failure.__notes__])
+            if failure.__cause__ is not None:
+                failure.__cause__.add_note(text)
+                raise failure.__cause__ from None
+            raise pytest.fail.Exception(text, pytrace=False) from None
+
+    def post_mortem(self, failure: str) -> str:
+        """The last events, unless the failure shows them, and where all of them are saved."""
+        run = self._isolate.run
+        try:
+            events = run.begin().events()
+            path = run.trace or self._save(events)
+        except InputError as error:
+            return f"The trace was not saved: {error}"
+        shown = run.has_failed and run.result().coverage in failure
+        lines = [] if shown else [*columns(events, 100, limit=_SHOWN_EVENTS), ""]
+        return "\n".join([*lines, f"To replay it: {shlex.join(['safepoint', 'replay', path])}"])
+
+    def _save(self, events: list[dict[str, Any]]) -> str:
+        if not self._isolate.run.begin().whole:
+            raise InputError("the run is too long to keep in memory; pass --safepoint-traces DIR")
+        path = trace_path(self._item)
+        with closing(FileSink(path)) as sink:
+            sink.write(events, json.Encoder().encode_lines(events))
+        return as_typed(path, self._item.config)

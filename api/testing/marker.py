@@ -1,0 +1,120 @@
+"""@pytest.mark.safepoint on a plain test: check a scenario under every schedule, or a sample."""
+
+import shlex
+from collections.abc import Callable
+from inspect import signature
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from ..actors.isolate import Isolate
+from ..actors.report import report
+from ..actors.result import Result
+from ..actors.scenario import Scenario
+from ..actors.script.failure import check_expectation
+from ..checking import check
+from ..loading import load, read_text
+from ..protocol.errors import InputError
+from ..running import replay
+from ..traces.audit import Divergence
+from ..traces.columns import columns
+from ..traces.reader import read_run
+from .options import as_typed, marker_options, node_id, trace_name, trace_path
+
+_NOT_OPTIONS = ("trace", "progress", "cancelled")
+_OPTIONS = ("expect", *(name for name in signature(check).parameters if name not in _NOT_OPTIONS))
+_WIDTH = 110
+_SHOWN_EVENTS = 200
+
+
+def as_test(scenario: Scenario) -> Callable[..., None]:
+    """The function of a test that was also decorated with `sp.scenario`."""
+    test: Any = scenario.declare
+    marks = [*getattr(test, "pytestmark", ()), *getattr(scenario, "pytestmark", ())]
+    own = pytest.mark.safepoint(max_steps=scenario.max_steps, params=scenario.check_params)
+    test.pytestmark = [*marks, own.mark]
+    return test  # type: ignore[no-any-return]
+
+
+def select_for_replay(config: pytest.Config, items: list[pytest.Item], trace: str) -> None:
+    """Keep the test that saved the trace; or, if it has been renamed, those that are marked."""
+    marked = [item for item in items if item.get_closest_marker("safepoint")]
+    chosen = [item for item in marked if trace_name(item) == Path(trace).name] or marked
+    config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+    items[:] = chosen
+
+
+def run_checked(item: pytest.Function) -> None:
+    arguments = {name: item.funcargs[name] for name in item._fixtureinfo.argnames}
+    try:
+        options = marker_options(item, _OPTIONS)
+        expect = check_expectation(options.pop("expect", None)) or "ok"
+        named = options.pop("scenario", None)
+        if (named is None) != ("isolate" in arguments):
+            raise InputError("a marked test either takes `isolate` or names a `scenario=`")
+        scenario = _own_scenario(item, arguments, options) if named is None else load(named)
+        if trace := item.config.getoption("safepoint_replay"):
+            result = _replayed(item, scenario, item.config.invocation_params.dir / trace, expect)
+        else:
+            result = _checked(item, scenario, options, expect)
+    except InputError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    if named is not None:
+        if "safepoint_result" in arguments:
+            arguments["safepoint_result"] = result
+        item.obj(**arguments)
+
+
+def _own_scenario(
+    item: pytest.Function, arguments: dict[str, Any], options: dict[str, Any]
+) -> Scenario:
+    test, arguments = item.obj, arguments | dict(options.pop("params", None) or {})
+
+    def declare(isolate: Isolate) -> None:
+        test(**arguments | {"isolate": isolate})
+
+    return Scenario(declare, name=item.name, source=read_text(item.path))
+
+
+def _checked(item: pytest.Item, scenario: Scenario, options: dict[str, Any], expect: str) -> Result:
+    result = check(scenario, **options)
+    if result.interrupted:
+        raise KeyboardInterrupt
+    if result.verdict == expect:
+        return result
+    lines = [report(result, width=_WIDTH)]
+    if result.journal is not None and not result.ok:
+        path = trace_path(item)
+        if result.journal.whole:
+            result.save(path)
+        else:
+            check(scenario, **options, trace=path)
+        typed = as_typed(path, item.config)
+        again = ["pytest", node_id(item)]
+        lines += [
+            f"The trace is in {typed}",
+            f"To run exactly this schedule: {shlex.join([*again, f'--safepoint-replay={typed}'])}",
+        ]
+    _fail(result, expect, lines)
+
+
+def _replayed(item: pytest.Item, scenario: Scenario, path: Path, expect: str) -> Result:
+    try:
+        result = replay(path, scenario)
+    except Divergence as divergence:
+        raise InputError(
+            f"{divergence}\nThe test no longer takes this schedule. If you have changed it, "
+            "run it without --safepoint-replay."
+        ) from None
+    if result.verdict != expect:
+        events = [event for _, event in read_run(path)]
+        schedule = columns(events, _WIDTH, limit=_SHOWN_EVENTS)
+        _fail(result, expect, [*schedule, "", report(result, width=_WIDTH)])
+    return result
+
+
+def _fail(result: Result, expect: str, lines: list[str]) -> NoReturn:
+    found = f"{result.verdict}: {result.explanation}" if result.explanation else result.verdict
+    headline = found if expect == "ok" else f"expected {expect}, but found {found}"
+    pytest.fail("\n".join([headline, "", *lines]), pytrace=False)
