@@ -1,13 +1,18 @@
 """`analyze`, `view` and `export`. Each reads the emulator's traces and Node's."""
 
+import os
 from pathlib import Path
 
 from .protocol.errors import InputError, unknown
 from .traces.analysis.figures import Analysis
-from .traces.analysis.study import analyse, study
-from .traces.files import FilePath, write_file
+from .traces.analysis.study import analyse, open_trace, study
+from .traces.events import FIRST_BYTES
+from .traces.files import FilePath, is_stream, write_file
 
 FORMATS = ("perfetto", "mermaid")
+
+# How the emulator's traces and Node's begin. An exported file has a new line after the bracket.
+_RECORDINGS = (FIRST_BYTES, b'{"traceEvents":[{')
 
 
 def analyze(path: FilePath, run: str | int | None = None) -> Analysis:
@@ -19,6 +24,7 @@ def view(path: FilePath, output: FilePath, run: str | int | None = None) -> Anal
     """Write the timeline as one HTML file that works offline."""
     from .traces.timeline.page import page
 
+    _protect_recording(output)
     whole = study(path, _chosen(run))
     write_file(output, page(whole), inputs=[path])
     return whole.analysis
@@ -41,6 +47,7 @@ def export(
     format = format_for(output, format)
     if events is not None and (format != "mermaid" or events < 0):
         raise InputError("--events takes a count of 0 or more, and is for a Mermaid diagram only")
+    _protect_recording(output)
     whole = study(path, _chosen(run))
     if format == "mermaid":
         text = mermaid.diagram(whole, events)
@@ -59,6 +66,13 @@ def format_for(output: FilePath, format: str | None) -> str:
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     return format
+
+
+def _protect_recording(output: FilePath) -> None:
+    """A page can be made again, but a live run or a real process may never repeat."""
+    path = Path(output)
+    if os.path.isfile(path) and not is_stream(path) and open_trace(path)[0].startswith(_RECORDINGS):
+        raise InputError(f"{output} is a recorded trace, so it will not be overwritten")
 
 
 def _chosen(run: str | int | None) -> str | None:

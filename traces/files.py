@@ -19,12 +19,18 @@ def write_file(
     try:
         if path.exists() and any(os.path.exists(i) and path.samefile(i) for i in inputs):
             raise InputError(f"{path} is the input, so it will not be overwritten")
-        if path.exists() and not path.is_file():
-            _write(path, pieces, "wb")  # A pipe or a device, which a rename would destroy.
+        if is_stream(path):
+            _write(path, pieces, "ab")
         else:
             _replace(Path(os.path.realpath(path)), pieces)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe, a device or an open descriptor, which must be written to and never replaced."""
+    descriptor = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    return descriptor or (path.exists() and not path.is_file())
 
 
 def _write(path: Path, pieces: Iterable[bytes], mode: str) -> None:

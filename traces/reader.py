@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, utf_8_decode
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -60,6 +60,15 @@ def _raw_blocks(path: Path) -> Iterator[bytes]:
         return
     except (OSError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
+
+
+def is_utf8(data: bytes) -> bool:
+    """The last character may be cut off."""
+    try:
+        utf_8_decode(data, "strict", False)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 class RunReader:
@@ -162,12 +171,10 @@ class RunReader:
         """The JSON object on a line, which may follow a prefix of the host's, or None."""
         try:
             return _DECODER.decode(line[line.find(b"{") :])
-        except UnicodeDecodeError:
-            if b'"seq"' in line:
-                raise InputError(f"{self._path}:{number}: the line is not UTF-8") from None
         except _UNREADABLE:
-            pass
-        return None
+            if b'"seq"' in line and not is_utf8(line):
+                raise InputError(f"{self._path}:{number}: the line is not UTF-8") from None
+            return None
 
     def _explain_absence(self, block: bytes, line: int) -> None:
         """Prepare the words for a file in which no run begins."""

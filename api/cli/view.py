@@ -27,6 +27,7 @@ def command(
 
 def announce(analysis: "Analysis", file: Path, format: str, hint: str, json: bool) -> None:
     from ..traces.describe import printable
+    from ..traces.files import is_stream
 
     if json:
         written = {"output": str(file), "format": format, "events": analysis.events}
@@ -34,4 +35,4 @@ def announce(analysis: "Analysis", file: Path, format: str, hint: str, json: boo
     for warning in analysis.warnings:
         print("safepoint:", printable(warning), file=sys.stderr)
     # With `-o /dev/stdout` the file is all that standard output should carry.
-    print(f"Wrote {printable(str(file))}. {hint}", file=None if file.is_file() else sys.stderr)
+    print(f"Wrote {printable(str(file))}. {hint}", file=sys.stderr if is_stream(file) else None)

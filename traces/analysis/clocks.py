@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import TypeAlias
 
 # For each thread, the `seq` of its latest marked event that is known to have happened.
-# A published clock is never changed, so that threads and cells can share one, and compare by identity.
+# A clock is never changed, so threads and cells can share one, and compare by identity.
 Clock: TypeAlias = dict[str, int]
 
 

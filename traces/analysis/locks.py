@@ -37,6 +37,10 @@ class Locks:
     def found_busy(self, step: Step) -> None:
         self._mutexes[step.cell].waiting.setdefault(step.actor, step.t)
 
+    def give_up(self, step: Step) -> None:
+        for mutex in self._mutexes.values():
+            mutex.waiting.pop(step.actor, None)
+
     def _try_lock(self, step: Step) -> None:
         if step.reply:
             self.guards.fast += 1

@@ -8,6 +8,7 @@ from ..describe import cell_name
 from ..events import isolate_of
 from .figures import Holdup
 from .lock_order import RUNNING, STOPPED, LockOrder
+from .spans import SpanKind
 from .steps import Handlers, Lane, Run, Step
 
 
@@ -120,6 +121,8 @@ class Safepoints:
         if safepoint := self._safepoints.pop(step.cell, None):
             lane = safepoint.initiator
             lane.held.pop(step.cell, None)
+            for late in safepoint.awaited.values():
+                late.delay = None  # A live initiator was cancelled.
             if stopped := lane.held.pop(STOPPED + isolate, None):
                 self._run.span("stopped", lane, stopped, step, detail=isolate)
         if scope := self._leaving.pop(isolate, None):
@@ -163,18 +166,23 @@ class Safepoints:
     def _cancel_request(self, step: Step) -> None:
         self._requested.pop(isolate_of(step.cell), None)
 
-    def close(self, last: Step, waits: dict[str, Step | None]) -> None:
-        """Deal with what is under way when the trace ends. `waits` has the blocked threads."""
+    # The end
+
+    def report_unreached(self, now: Step, waits: dict[str, Step | None]) -> None:
+        """Any trace may happen to end in a safepoint. That is news only if it is stuck or slow."""
+        longest = max(self._tally.time_to_safepoint, default=0)
         for safepoint in self._safepoints.values():
-            lane, begun = safepoint.initiator, safepoint.stopped or safepoint.armed
-            kind = "stopped" if safepoint.stopped else "time_to_safepoint"
-            self._run.span(kind, lane, begun, last, detail=isolate_of(begun.cell))  # type: ignore[arg-type]
-            # Any trace may happen to end in a safepoint. That is news only if it is stuck or slow.
-            slow = last.t - begun.t > max(self._tally.time_to_safepoint, default=0)
             for late in safepoint.awaited.values():
-                if late.name in waits or slow:
-                    holdup = _holdup(safepoint, last, late, waits.get(late.name), late.delay or {})
+                if late.name in waits or now.t - safepoint.armed.t > longest:
+                    late.charge_delay(now.t)
+                    holdup = _holdup(safepoint, now, late, waits.get(late.name), late.delay or {})
                     self._tally.add_holdup(holdup)
+
+    def close(self, last: Step) -> None:
+        for cell, safepoint in self._safepoints.items():
+            kind: SpanKind = "stopped" if safepoint.stopped else "time_to_safepoint"
+            begun = safepoint.stopped or safepoint.armed
+            self._run.span(kind, safepoint.initiator, begun, last, detail=isolate_of(cell))
         for scopes in (*self._scopes.values(), self._leaving.values()):
             for scope in scopes:
                 self._end_pause(scope, last)

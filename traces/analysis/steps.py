@@ -28,6 +28,7 @@ class Step(Struct, gc=False):
     reason: Any = None
     tier: Any = None
     stage: Any = None
+    cause: Any = None
     violation: Any = None
     # Of declarations.
     kind: Any = None
@@ -56,6 +57,8 @@ class Lane(Struct):
     state: State
     since: Step | None
     time: dict[str, int]
+    # Its wait is one of a deadlock.
+    stuck: bool = False
     # The mutexes and barriers that it holds, each with the step that took it.
     held: dict[str, Step] = {}
     # While a guard has parked it: who made the mutex busy, and with which step.
@@ -88,6 +91,8 @@ class Run:
         self.spans: list[Span] | None = [] if keep_spans else None
         # The spans that are recorded from now on were cut short by the end of the trace.
         self.over = False
+        # Its times are real.
+        self.live = False
 
     def span(
         self, kind: SpanKind, lane: Lane, first: Step, last: Step, name: str = "", detail: str = ""

@@ -9,15 +9,14 @@ from .lock_order import LockOrder
 from .steps import Handlers, Lane, Run, State, Step
 
 _ENDINGS = ("installed", "discarded", "declined")
-_WORDS = ("Running", "Parked")
 _RETRY = "HeapAllocator::AllocateRawWithLightRetrySlowPath"
 
 
 class Threads:
     def __init__(self, run: Run, order: LockOrder) -> None:
         self.all: list[Lane] = []
-        # The actors that are waiting for a reply.
-        self.blocked: set[str] = set()
+        # The actors whose next event ends a wait, or is their first.
+        self.absent: set[str] = set()
         self.paths = {name: Paths() for name in ("park", "unpark", "poll", "allocation")}
         self.slow_paths: dict[str, int] = {}
         self._run = run
@@ -42,33 +41,47 @@ class Threads:
         }
 
     def declare(self, step: Step, now: Step) -> None:
-        main = step.kind == "main"
-        state: State = "running" if main else "parked"
+        """A live thread may attach late, and again under the same name."""
+        name, main = step.actor, step.kind == "main"
+        lane = self._lanes.get(name) or self._new_lane(name, main)
+        lane.parked, lane.state = not main, "running" if main else "parked"
+        # A declaration has no time of its own, so a latecomer's time counts from its first step.
+        lane.since = None if now.t or self._run.live else now
+        if lane.since is None:
+            self.absent.add(name)
+
+    def _new_lane(self, name: str, main: bool) -> Lane:
         time = dict.fromkeys(("running", "parked", "blocked", "compiling", "collecting"), 0)
-        lane = Lane(step.actor, isolate_of(step.actor), main, not main, state, now, time)
-        self._lanes[lane.name] = lane
-        if thread_of(f"gc{lane.isolate}") == lane.name:
+        self._lanes[name] = lane = Lane(name, isolate_of(name), main, True, "parked", None, time)
+        if thread_of(f"gc{lane.isolate}") == name:
             self._lanes[f"gc{lane.isolate}"] = lane
         self.all.append(lane)
+        return lane
 
     def _enter(self, lane: Lane, state: State, step: Step) -> None:
         if since := lane.since:
             lane.time[lane.state] += step.t - since.t
             if self._run.spans is not None:
-                asleep = (str(since.on), _WORDS[lane.parked]) if lane.state == "blocked" else ()
-                self._run.span(lane.state, lane, since, step, *asleep)
+                how = "deadlocked" if lane.stuck else "Parked" if lane.parked else "Running"
+                wait = (str(since.on), how) if lane.state == "blocked" else ()
+                self._run.span(lane.state, lane, since, step, *wait)
         lane.state, lane.since = state, step
 
     def block(self, step: Step) -> None:
         # A worker that waits for a job is not being kept from anything.
         if step.on not in self._idle:
-            self.blocked.add(step.actor)
+            self.absent.add(step.actor)
             self._enter(self._lanes[step.actor], "blocked", step)
 
     def wake(self, step: Step) -> None:
         lane = self._lanes[step.actor]
-        self.blocked.remove(step.actor)
+        self.absent -= {step.actor, lane.name}
         self._enter(lane, "parked" if lane.parked else "running", step)
+        lane.stuck = False
+
+    def waits(self) -> dict[str, Step | None]:
+        """The `blocked` event of each thread that is."""
+        return {lane.name: lane.since for lane in self.all if lane.state == "blocked"}
 
     def _count(self, operation: str, step: Step, done: bool) -> None:
         key = operation, step.actor

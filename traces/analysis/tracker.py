@@ -5,13 +5,13 @@ from pathlib import Path
 
 from ...protocol.errors import InputError
 from ...protocol.message import own_messages
-from ..events import DECLARATIONS
+from ..events import DECLARATIONS, INTERRUPTED
 from .figures import Analysis
 from .lock_order import LockOrder
 from .locks import Locks
 from .races import SILENT, RaceFinder
 from .safepoints import Safepoints
-from .steps import Handlers, Run, Step
+from .steps import Handlers, Lane, Run, Step
 from .tally import ranked
 from .threads import Threads
 
@@ -37,6 +37,7 @@ class Tracker:
         self._start = self._last = Step("", 0)
         self._end: Step | None = None
         self._batch: list[Step] = []
+        self._deadlocked = False
         self._count = 0
         self._line = 1
 
@@ -65,11 +66,11 @@ class Tracker:
         self._check_sequence(lines, steps)
         self._batch = steps
         handler_of, other = self._handlers.get, self._order.synchronise
-        blocked = self._threads.blocked
+        absent = self._threads.absent
         try:
             for step in steps:
-                if step.actor in blocked and step.event not in DECLARATIONS:
-                    self._threads.wake(step)
+                if step.actor in absent:
+                    self._wake(step)
                 if step.violation is None:
                     handler_of(step.event, other)(step)
             if self._races.needed:
@@ -98,6 +99,7 @@ class Tracker:
 
     def _begin(self, step: Step) -> None:
         self._start = step
+        self.run.live = step.driver not in _MODELLED
 
     def _conclude(self, step: Step) -> None:
         self._end = step
@@ -121,6 +123,22 @@ class Tracker:
         if step.on == "Lock":
             self._locks.found_busy(step)
 
+    def _wake(self, step: Step) -> None:
+        if step.event == INTERRUPTED:
+            self._locks.give_up(step)
+            if step.cause == "deadlock":
+                self._deadlock(step, [self.run.lanes[step.actor]])
+        if step.event not in DECLARATIONS:
+            self._threads.wake(step)
+
+    def _deadlock(self, now: Step, lanes: list[Lane]) -> None:
+        """A live driver goes on to free the threads, so this need not be the trace's end."""
+        for lane in lanes:
+            lane.stuck = True
+        if not self._deadlocked:
+            self._deadlocked = True
+            self._safepoints.report_unreached(now, self._threads.waits())
+
     def _unpark(self, step: Step) -> None:
         self._change_state(step)
         self._safepoints.unpark(step)
@@ -134,17 +152,20 @@ class Tracker:
     def finish(self) -> Analysis:
         run, threads, start, end = self.run, self._threads, self._start, self._end
         run.over = True
-        waits = {lane.name: lane.since for lane in threads.all if lane.state == "blocked"}
+        if end and end.verdict == "deadlock":
+            self._deadlock(self._last, threads.all)
+        else:
+            self._safepoints.report_unreached(self._last, threads.waits())
         for lane in threads.all:
             threads.close(lane, self._last)
             self._locks.close(lane, self._last)
-        self._safepoints.close(self._last, waits)
+        self._safepoints.close(self._last)
         cycles = self._order.cycles()
         cut = f"the trace is cut off after line {self._line}, so it has no verdict"
         return Analysis(
             trace=str(self._path),
             source="emulator",
-            clock="modelled" if start.driver in _MODELLED else "real",
+            clock="real" if run.live else "modelled",
             title=_title(start),
             verdict=str(end.verdict) if end else "inconclusive",
             explanation=str(end.explanation) if end else cut,
@@ -179,6 +200,9 @@ def _ignore(step: Step) -> None:
 
 def _title(start: Step) -> str:
     without = start.without if type(start.without) is list else []
-    schedule = f"{start.driver} run" if start.seed is None else f"seed {start.seed}"
-    schedule = {"checker": "found by check", "live": "live run"}.get(str(start.driver), schedule)
+    schedule = {
+        "stepped": f"seed {start.seed}",
+        "checker": "found by check",
+        "script": "scripted",
+    }.get(str(start.driver), f"on {start.driver}")
     return ", ".join([str(start.scenario), *(f"without {name}" for name in without), schedule])

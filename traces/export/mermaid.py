@@ -8,13 +8,13 @@ from ..analysis.spans import span_text
 from ..analysis.study import Study
 from ..describe import printable
 from ..events import DECLARATIONS, Event
-from ..timeline.story import Routes, words
+from ..timeline.story import SERVICE, Routes, words
 
 # Mermaid refuses a text of over 50,000 characters, and few readers want that much.
 DEFAULT_EVENTS = 120
 _WIDTH = 44
-# Anything else could end a statement, begin a comment or become markup.
-_UNSAFE = re.compile(r"[^\w .,()'=+/!?@\[\]-]")
+# Anything else could end a statement, begin a comment or become markup. `wrap:` is a keyword.
+_UNSAFE = re.compile(r"[^\w .,:()'=+/!?@\[\]-]|(?<=wrap):|^:")
 
 
 def diagram(study: Study, limit: int | None = None) -> str:
@@ -24,7 +24,10 @@ def diagram(study: Study, limit: int | None = None) -> str:
     order = {t.thread: rank for rank, t in enumerate(study.analysis.threads)}
     ranked = sorted(drawing.ids, key=lambda name: order.get(name, len(order)))
     everyone = ",".join(dict.fromkeys(drawing.ids[n] for n in (ranked[0], ranked[-1])))
-    lines = [f"participant {drawing.ids[name]} as {_escaped(name)}" for name in ranked]
+    lines = [
+        f"participant {drawing.ids[name]} as {_escaped(name.removeprefix(SERVICE))}"
+        for name in ranked
+    ]
     lines += [f"Note over {everyone}: {line}" if whole else line for whole, line in body]
     return "sequenceDiagram\n" + "".join(f"    {line}\n" for line in lines)
 
@@ -56,12 +59,8 @@ class _Drawing:
         rows = [row for row in rows if _is_shown(row[0])]
         omitted = max(0, len(rows) - limit)
         self._id(analysis.threads[0].thread if analysis.threads else "main")
-        yield (
-            True,
-            _wrapped(
-                analysis.title + f"; {omitted:,} earlier events are left out" * bool(omitted), 80
-            ),
-        )
+        cut = f"; {omitted:,} earlier events are left out" if omitted else ""
+        yield True, _wrapped(analysis.title + cut, 80)
         for event, (thread, target) in rows[omitted:]:
             if event["event"] == "loop":
                 yield True, "the steps from here on can repeat for ever"
@@ -70,7 +69,7 @@ class _Drawing:
         yield True, _wrapped(f"{analysis.verdict}: {analysis.explanation}".removesuffix(": "), 80)
 
     def _step(self, event: Event, thread: str, target: str) -> str:
-        text = _wrapped(("GC: " if event["actor"] != thread else "") + words(event))
+        text = _wrapped(("GC: " if event.get("actor") != thread else "") + words(event))
         if not target or target == thread:
             return f"Note over {self._id(thread)}: {text}"
         failed = "violation" in event or event["event"] in ("blocked", "pending")
@@ -80,15 +79,12 @@ class _Drawing:
         worst = study.analysis.time_to_safepoint.worst
         if not worst:
             self._id("main")
-            yield True, _wrapped(f"{study.analysis.title}: the trace has no safepoint", 80)
+            yield True, _wrapped(f"{study.analysis.title}: the trace has no safepoint")
             return
-        start, end, initiator = (
-            worst[0].start_us,
-            worst[0].start_us + worst[0].duration_us,
-            worst[0].initiator,
-        )
+        start, initiator = worst[0].start_us, worst[0].initiator
+        end = start + worst[0].duration_us
         self._id(initiator)
-        yield True, _wrapped(f"{study.analysis.title}: the longest time to safepoint", 80)
+        yield True, _wrapped(f"{study.analysis.title}: the longest time to safepoint")
         spans = [span for span in study.spans if span.start <= end and span.end >= start]
         for span in sorted(spans, key=lambda span: (span.start, -span.end))[:limit]:
             text = _wrapped(f"{span.start - start:+,} µs: {span_text(span)}")
@@ -96,7 +92,7 @@ class _Drawing:
                 yield False, f"{self._id(span.thread)}--x{self._id(initiator)}: {text}"
             else:
                 yield False, f"Note over {self._id(span.thread)}: {text}"
-        yield True, _wrapped(worst[0].explanation, 80)
+        yield True, _wrapped(worst[0].explanation)
 
 
 def _is_shown(event: Event) -> bool:

@@ -8,12 +8,12 @@ from typing import Any
 from msgspec import DecodeError, Raw, Struct, ValidationError, json
 
 from ...protocol.errors import InputError
-from ..reader import MAX_LINE_BYTES
+from ..reader import MAX_LINE_BYTES, is_utf8
 
 # The array of events, bare or after some other keys of an object.
 _OPENING = re.compile(rb'\s*(?:\[(?=\s*(?:\{\s*"|\]\s*$))|\{.*?"traceEvents"\s*:\s*\[)', re.DOTALL)
 # This may also match inside an event; the decoder has the last word.
-_BETWEEN_EVENTS = re.compile(rb'\}\s*,\s*\{\s*"(?:pid|tid|ts|ph|cat|name|args|dur)"')
+_BETWEEN_EVENTS = re.compile(rb'\}\s*,\s*\{\s*(?:"(?:pid|tid|ts|ph|cat|name|args|dur)"|"?\w*$)')
 _OFFSET = re.compile(r" \(byte (\d+)\)$")
 _TRIES = 8
 
@@ -88,11 +88,9 @@ class EventArray:
             if self._is_cut_short(data, cut):
                 return None
             raise self._error(data, 0, f"an event after here is malformed ({error})") from None
-        except UnicodeDecodeError:
-            raise self._error(data, 0, "the file is not UTF-8; save it as UTF-8") from None
         except RecursionError:
             raise self._error(data, 0, "an event after here is nested too deeply") from None
-        except DecodeError as error:
+        except (DecodeError, UnicodeDecodeError) as error:
             return self._recover(data, cut, str(error))
 
     def _is_cut_short(self, data: bytes, cut: int) -> bool:
@@ -103,6 +101,8 @@ class EventArray:
         if where and "trailing characters" in complaint:
             self.closed = True
             return self._decode(data, data.rindex(b"]", 0, int(where[1]) - 1))
+        if not is_utf8(data[:cut]):
+            raise self._error(data, 0, "the file is not UTF-8; save it as UTF-8")
         # The bracket that was added is at fault, or a word or an escape that the cut has split.
         if where is None or int(where[1]) > cut - len("\\u0000"):
             return None

@@ -25,8 +25,8 @@ for (const lane of stacked) {
   $("labels").append(label);
 }
 
-const longestName = lanes.reduce((most, lane) => Math.max(most, lane.name.length), 0);
-document.body.style.setProperty("--gutter", `min(${clamp(28 + 7 * longestName, 120, 230)}px, 28vw)`);
+const longestName = lanes.reduce((most, lane) => Math.max(most, lane.name.length * (rank(lane) ? 7 : 10)), 0);
+document.body.style.setProperty("--gutter", `min(${clamp(28 + longestName, 120, 230)}px, 28vw)`);
 
 const scaleOf = (canvas) => canvas.clientWidth / (view.right - view.left);
 const positionUnder = (mouse) => view.left + (mouse.clientX - chart.getBoundingClientRect().left) / scaleOf(chart);
@@ -34,15 +34,14 @@ const positionUnder = (mouse) => view.left + (mouse.clientX - chart.getBoundingC
 /** Visits the spans of a track that are in sight. Of those within one pixel, only the first. */
 function eachVisible(track, left, scale, width, visit) {
   const spans = track.length / STRIDE;
-  let index = firstNot(spans, (i) => place(track[i * STRIDE + TO]) < left), painted = -Infinity;
-  for (; index < spans; index++) {
-    const at = index * STRIDE, from = (place(track[at + FROM]) - left) * scale;
-    if (from > width) break;
-    const to = Math.min(width + 2, (place(track[at + TO]) - left) * scale);
-    if (to < painted + 0.5 && from < painted) continue;
-    const x = Math.max(-2, Math.round(from));
-    painted = Math.max(x + 1, Math.round(to));
-    visit(at, x, painted - x);
+  const pixel = (index, end) => (place(track[index * STRIDE + end]) - left) * scale;
+  let index = firstNot(spans, (i) => pixel(i, TO) < 0);
+  while (index < spans && pixel(index, FROM) <= width) {
+    const x = Math.max(-2, Math.round(pixel(index, FROM)));
+    const painted = Math.max(x + 1, Math.round(Math.min(width + 2, pixel(index, TO))));
+    visit(index * STRIDE, x, painted - x);
+    const hidden = (i) => pixel(i, FROM) < painted && pixel(i, TO) < painted + 0.5;
+    if (++index < spans && hidden(index)) index = firstNot(spans, hidden);
   }
 }
 
@@ -119,7 +118,7 @@ function drawMarks(frame) {
   for (const row of visibleRows(frame.width, ARROW_ROOM)) drawCause(frame, row, "ink");
   if (trace.loop >= 0) {
     box(pen, colour("bad"), x(trace.loop) - 1.5, 0, 3, lanesHeight);
-    paintLabel(pen, STYLES.deadlocked, x(trace.loop) + 2, lanesHeight - 12, 300, "from here on it can repeat for ever");
+    paintLabel(pen, STYLES.deadlocked, x(trace.loop) + 2, lanesHeight - 12, 300, "repeats for ever from here");
   }
   if (view.row >= 0) {
     pen.lineWidth = 2;

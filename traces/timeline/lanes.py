@@ -7,6 +7,7 @@ from ..analysis.spans import Span, span_label
 from ..analysis.study import Study
 from ..events import isolate_of
 from .rows import Rows
+from .story import COORDINATOR, LOCK, SERVICE
 
 # The kinds that share a track, and the tracks' order from the top.
 _GROUPS = {
@@ -52,9 +53,9 @@ class Lanes:
         if span.kind == "wait" or points[0] >= points[1]:
             return
         if span.kind == "hold":
-            lane, label = f"lock {span.name}", span.thread
+            lane, label = LOCK + span.name, span.thread
         elif span.kind in ("time_to_safepoint", "stopped"):
-            lane = "coordinator"
+            lane = COORDINATOR
             self._bands[span.detail] += self._flat(span, points, "")
         elif span.kind == "blocked":
             label = rows.text_of(points[0]).removeprefix("blocked: ")
@@ -66,9 +67,7 @@ class Lanes:
     def _style(self, span: Span) -> str:
         if span.kind != "blocked":
             return span.kind
-        if not span.finished and self._study.analysis.verdict == "deadlock":
-            return "deadlocked"
-        return "blocked_running" if span.detail == "Running" else "blocked"
+        return {"Running": "blocked_running", "Parked": "blocked"}.get(span.detail, "deadlocked")
 
     def _add(
         self, lane: str, span: Span, points: tuple[int, int], extent: tuple[int, int], label: str
@@ -85,19 +84,14 @@ class Lanes:
     def described(self) -> list[dict[str, Any]]:
         """In the order of `rows.lanes`."""
         self._rows.lanes.include(self._tracks)
-        threads = set(self._threads)
-        return [
-            {
-                "name": name if name in threads else name.removeprefix("lock "),
-                "kind": "thread"
-                if name in threads
-                else "lock"
-                if name[:5] == "lock "
-                else "service",
-                "tracks": [track for _, track in sorted(self._tracks[name].items())],
-            }
-            for name in self._rows.lanes
-        ]
+        return [self._describe(name) for name in self._rows.lanes]
+
+    def _describe(self, name: str) -> dict[str, Any]:
+        tracks = [track for _, track in sorted(self._tracks[name].items())]
+        if not (self._study.events and name.startswith(SERVICE)):
+            return {"name": name, "kind": "thread", "tracks": tracks}
+        kind, prefix = ("lock", LOCK) if name.startswith(LOCK) else ("service", SERVICE)
+        return {"name": name.removeprefix(prefix), "kind": kind, "tracks": tracks}
 
     def bands(self) -> list[dict[str, Any]]:
         return [

@@ -32,7 +32,7 @@ function drawRuler() {
   let free = -Infinity;
   for (let tick = Math.max(0, Math.ceil(value(view.left) / step)) * step; tick <= last; tick += step) {
     const x = Math.round(((view.byTime ? tick : rowOf(tick)) - view.left) * scale);
-    const text = view.byTime ? timeText(tick, step) : number(tick), width = pen.measureText(text).width + 8;
+    const text = view.byTime ? timeText(tick, step) : number(step < 10 ? events.seq[rowOf(tick)] : tick), width = pen.measureText(text).width + 8;
     if (x < free || x + width > chart.clientWidth) continue;
     free = x + width;
     box(pen, colour("faint"), x, 14, 1, 10);

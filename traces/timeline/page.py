@@ -99,7 +99,9 @@ def _heading(analysis: Analysis) -> dict[str, Any]:
 def _culpable(study: Study, rows: Rows, tones: tuple[int, ...]) -> list[int]:
     """The rows that break a rule or race; or, in a deadlock, each wait that never ends."""
     if study.analysis.verdict == "deadlock":
-        waits = (span for span in study.spans if span.kind == "blocked" and not span.finished)
+        waits = (
+            span for span in study.spans if span.kind == "blocked" and span.detail == "deadlocked"
+        )
         return sorted(rows.row_of(span.first) for span in waits)
     return [row for row, tone in enumerate(tones) if tone == VIOLATION]
 

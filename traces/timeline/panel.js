@@ -1,6 +1,6 @@
 // The heading, and the panel beside the timeline: the chosen event and the state just after it.
 
-const MOST_THREADS = 200, MOST_CELLS = 12;
+const MOST_THREADS = 200, MOST_CELLS = 20, MOST_HEAP_CELLS = 8;
 
 const cellsOf = (group) => trace.cells.filter((cell) => cell.group === group);
 const stateCells = new Map(cellsOf("state").map((cell) => [cell.name, cell]));
@@ -8,7 +8,7 @@ const threads = lanes.filter((lane) => lane.kind === "thread");
 const CELL_GROUPS = [
   ["Coordinator", cellsOf("coordinator")],
   ["Locks", cellsOf("lock").filter((cell) => cell.changes.length)],
-  ["Heap and variables", cellsOf("heap")],
+  ["Heap and variables", cellsOf("heap"), MOST_HEAP_CELLS],
 ];
 
 function button(action, ...children) {
@@ -75,22 +75,22 @@ function threadEntry(lane, row) {
 }
 
 /** All of a short list of cells; of a long one, those that changed last. */
-function cellEntries(cells, row) {
+function cellEntries(cells, row, most = MOST_CELLS) {
   const entries = cells.map((cell) => cellAt(cell, row)).filter((entry) => entry.value);
-  if (entries.length <= MOST_CELLS) return [entries, 0];
-  return [entries.sort((a, b) => b.since - a.since).slice(0, MOST_CELLS), entries.length];
+  if (entries.length <= most) return [entries, 0];
+  return [entries.sort((a, b) => b.since - a.since).slice(0, most), entries.length];
 }
 
 let panelRow = -1;
 
 function drawPanel() {
   const row = view.row;
-  if (row === panelRow) return;
+  if (row === panelRow || row < 0) return;
   panelRow = row;
   drawEvent(row);
   $("state").replaceChildren(
     section("Threads", threads.slice(0, MOST_THREADS).map((lane) => threadEntry(lane, row)), threads.length),
-    ...CELL_GROUPS.map(([title, cells]) => section(title, ...cellEntries(cells, row))),
+    ...CELL_GROUPS.map(([title, cells, most]) => section(title, ...cellEntries(cells, row, most))),
   );
 }
 

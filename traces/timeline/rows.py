@@ -8,7 +8,7 @@ from ...protocol.thread_state import ThreadState
 from ..analysis.spans import Span, span_text
 from ..describe import cell_name, show
 from ..events import DECLARATIONS, Event
-from .story import Routes, words
+from .story import HEAP, SERVICE, Routes, words
 
 NONE = -1
 # What a row is, for the page to mark it.
@@ -125,7 +125,7 @@ class Rows:
                 "name": cell_name(cell)
                 if cell.startswith(("mutex:", "variable:", "state:"))
                 else cell,
-                "group": _group(cell, self.routes.services.get(cell, "heap")),
+                "group": _group(cell, self.routes.services.get(cell, HEAP)),
                 "initial": self.texts[self.initial.get(cell, "")],
             }
             for cell in self.cells
@@ -142,7 +142,7 @@ def _tone(event: Event) -> int:
 
 def _group(cell: str, service: str) -> str:
     kind = cell.partition(":")[0]
-    return kind if kind in ("state", "life") else service.partition(" ")[0]
+    return kind if kind in ("state", "life") else service.removeprefix(SERVICE).partition(" ")[0]
 
 
 def _value_text(cell: str, value: Any) -> str:

@@ -5,6 +5,10 @@ from collections import defaultdict, deque
 from ..describe import cell_name, describe
 from ..events import DECLARATIONS, Event, thread_of
 
+# No thread's name begins like a service's.
+SERVICE = "@"
+COORDINATOR, HEAP, LOCK = "@coordinator", "@heap", "@lock "
+
 # The steps that end another thread's wait, or give it something to do.
 _SENT_FOR = {"PostTask": "PopTask", "RequestInterrupt": "FetchInterrupts"}
 _ANSWERS = frozenset(_SENT_FOR.values())
@@ -53,7 +57,7 @@ class Routes:
             self._threads.add(event.get("actor", ""))
         elif event["event"] == "cell":
             cell, service = str(event.get("cell")), str(event.get("service"))
-            self.services[cell] = f"lock {cell_name(cell)}" if service == "lock" else service
+            self.services[cell] = LOCK + cell_name(cell) if service == "lock" else SERVICE + service
             self._values[cell] = event.get("now")
 
     def _target(self, thread: str, cell: str) -> str:
@@ -61,7 +65,7 @@ class Routes:
         kind, _, name = cell.partition(":")
         if kind in ("state", "life") and name != thread and name in self._threads:
             return name
-        return self.services.get(cell, "heap")
+        return self.services.get(cell, HEAP)
 
     def _cause(self, thread: str, cell: str, event: Event) -> Event | None:
         kind, woke = event["event"], thread in self._blocked

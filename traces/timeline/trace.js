@@ -20,7 +20,10 @@ function element(tag, className, ...children) {
 }
 
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
-const number = (value) => value.toLocaleString("en-US");
+const formats = [0, 1, 2, 3, 4, 5, 6].map(
+  (digits) => new Intl.NumberFormat("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
+);
+const number = (value, digits = 0) => formats[digits].format(value);
 
 /** The first index below `length` that is not `before`, or `length`. */
 function firstNot(length, before) {
@@ -38,7 +41,7 @@ const rowOf = (seq) => Math.min(count - 1, firstNot(count, (row) => events.seq[r
 function timeText(microseconds, resolution = 1) {
   const [unit, name] = microseconds < 1e4 ? [1, "µs"] : microseconds < 1e7 ? [1e3, "ms"] : [1e6, "s"];
   const digits = clamp(Math.ceil(Math.log10(unit / resolution) - 1e-9), 0, 6);
-  return `${(microseconds / unit).toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })} ${name}`;
+  return `${number(microseconds / unit, digits)} ${name}`;
 }
 
 /** The offset in a track of the span that covers a place, where `measure` places a point. */

@@ -11,8 +11,8 @@ function changed() {
   });
 }
 
-// What never ended runs on past the last event: in a deadlock, far enough to read its label.
-const TAIL = trace.verdict === "deadlock" ? clamp(count * 0.6, 4, 22) : 1;
+// What never ended runs on past the last event: in a hang, far enough to read its label.
+const TAIL = trace.verdict?.endsWith("lock") && trace.clock ? clamp(count * 0.6, 4, 22) : 1;
 
 /** Where a point lies on the axis. */
 function place(point) {
