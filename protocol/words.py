@@ -70,6 +70,7 @@ class BoilerplateWords(Record, frozen=True):
 
 
 class SiteWords(Record, frozen=True):
+    is_array: bool
     boilerplate: Ref | None
 
 

@@ -64,7 +64,10 @@ class BoilerplateReader:
         self.kinds: list[tuple[Ref, str]] = []
 
     async def literal(self, site: Ref) -> FastLiteral | None:
-        boilerplate = await self.reader.word(site, "boilerplate")
+        is_array, boilerplate = await self.reader.read(site, "is_array", "boilerplate")
+        if self.is_maglev:
+            kind = "Array" if is_array else "Object"
+            self.reader.enter(f"MaglevGraphBuilder::VisitCreate{kind}Literal")
         if boilerplate is None:
             return None
         try:

@@ -47,15 +47,10 @@ class JSHeapBroker(HeapReader):
         super().__init__(thread)
         self.tier = tier
         self._protector = protector
-        self._poll_site = ""
         self._answers: dict[tuple[Any, ...], Any] = {}
 
     async def poll(self, site: str = "BuildBody") -> None:
-        if self.tier == "turbofan":
-            site = "Tick"
-        if site != self._poll_site:
-            self._poll_site = site
-            self.enter(_POLL_SITES[site])
+        self.enter_once(_POLL_SITES["Tick" if self.tier == "turbofan" else site])
         removed = site != "Assemble" and "safepoint-poll" in self.thread.isolate.without
         if not removed and not self.thread.is_parked:
             await self.thread.poll()

@@ -56,7 +56,7 @@ class OutlineCompiler:
 
     async def _visit(self, bytecode: Bytecode) -> Value:
         broker = self.broker
-        if self.tier == "maglev":
+        if self.tier == "maglev" and not bytecode[0].endswith("Literal"):  # The broker names those.
             broker.enter(f"MaglevGraphBuilder::Visit{bytecode[0]}")
         match bytecode:
             case "GetNamedProperty", name, maps:

@@ -49,11 +49,19 @@ class HeapReader:
     def __init__(self, thread: Thread) -> None:
         self.thread = thread
         self.dependencies: dict[Dependency, None] = {}  # An ordered set.
+        self._entered: tuple[str, ...] = ()
         self._maps: dict[Ref, MapData] = {}
         self._object_maps: dict[Ref, Ref | None] = {}
 
     def enter(self, function: str) -> None:
         for_caller(self.thread, self.thread.note, "v8", function=function)
+
+    def enter_once(self, *functions: str) -> None:
+        """For functions so common that naming every call would drown the log."""
+        for function in functions:
+            if function not in self._entered:
+                self._entered += (function,)
+                self.enter(function)
 
     def depend(self, kind: str, subject: Ref, expected: Any = None, index: int = 0) -> None:
         """The heap learns of a dependency only when the job is committed."""
@@ -62,11 +70,13 @@ class HeapReader:
     def map_updater_guard(self) -> Scope | nullcontext[None]:
         if "map-updater-guard" in self.thread.isolate.without:
             return nullcontext()
+        self.enter_once("RecursiveMutexGuardIfNeeded", "MapUpdaterGuardIfNeeded")
         return for_caller(self.thread, self.thread.map_updater_guard)
 
     def boilerplate_guard(self) -> Scope | nullcontext[None]:
         if "boilerplate-guard" in self.thread.isolate.without:
             return nullcontext()
+        self.enter_once("RecursiveMutexGuardIfNeeded", "BoilerplateMigrationGuardIfNeeded")
         return for_caller(self.thread, self.thread.boilerplate_guard)
 
     async def read(self, thing: Ref, *words: str) -> Any:

@@ -10,7 +10,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ...protocol.objects import CONSTANT, CONSTANT_TYPE, HOLE, ODDBALLS, Oddball, Ref
+from ...protocol.objects import CONSTANT, CONSTANT_TYPE, HOLE, ODDBALLS, ArrayLiteral, Oddball, Ref
 from ...protocol.values import same
 from ...protocol.words import (
     BoilerplateWords,
@@ -136,7 +136,7 @@ class Mirror:
             case TransitionArray():
                 return TransitionArrayWords(thing.number_of_transitions, self._pairs(thing.entries))
             case AllocationSite():
-                return SiteWords(encode(thing.boilerplate))
+                return SiteWords(type(thing.description) is ArrayLiteral, encode(thing.boilerplate))
             case PropertyCell():
                 shown = thing.cell_type in (CONSTANT, CONSTANT_TYPE)
                 return PropertyCellWords(thing.cell_type, encode(thing.value) if shown else None)
