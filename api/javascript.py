@@ -14,7 +14,7 @@ from .loading import read_text
 Tier = Literal["interpreter", "maglev", "turbofan"]
 Model = Literal["click", "c2", "firm", "graal", "turbofan"]
 
-# A loop that sends nothing else takes a step every 64 turns, so it gets here in seconds.
+# A step stands for about a tenth of a millisecond of the script's work, at most.
 MAX_STEPS = 100_000
 SAMPLE_BEYOND = 800
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 
 from ...jit.js.bytecode import Op
-from ...jit.js.feedback import Hint
+from ...jit.js.feedback import LONG_STRING, Hint
 from ...jit.js.operators import BINARY, UNARY, strict_equals
 from ...jit.js.values import NUMBERS, PRIMITIVES, Value
 from .vector import Frame, Handler
@@ -29,6 +29,7 @@ _COMPARE: dict[Op, Operator] = {
     Op.TestGreaterThan: operator.gt,
     Op.TestGreaterThanOrEqual: operator.ge,
 }
+_CONCATENATED = frozenset({(str, str), (str, int), (int, str)})
 _COVERED: dict[int, frozenset[type]] = {
     0: frozenset(),
     Hint.SIGNED_SMALL: frozenset({int}),
@@ -40,12 +41,35 @@ _COVERED: dict[int, frozenset[type]] = {
 
 def widened(hint: int, *values: Value) -> int:
     """The narrowest hint that covers `hint` and these values."""
+    if hint == Hint.ANY:
+        return hint
     types = set(map(type, values))
     covering = (each for each, covered in _COVERED.items() if types <= covered and not hint & ~each)
     return next(covering, Hint.ANY)
 
 
+def is_concatenation(a: Value, b: Value) -> bool:
+    """Whether `a + b` is what Hint.STRING promises of an Add."""
+    return (type(a), type(b)) in _CONCATENATED and len(f"{a}{b}") < LONG_STRING
+
+
+def _concatenation(w: Wiring) -> Handler:
+    source, accumulator, result, following = w.flow
+    (left,), slow = w.registers, w.slow()
+
+    def concatenate(r: Frame) -> int:
+        a, b = r[left], r[source]
+        if (type(a), type(b)) in _CONCATENATED and len(text := f"{a}{b}") < LONG_STRING:
+            r[accumulator] = r[result] = text
+            return following
+        return slow(r)
+
+    return concatenate
+
+
 def binary(w: Wiring) -> Handler:
+    if w.op is Op.Add and w.site.hint == Hint.STRING:
+        return _concatenation(w)
     source, accumulator, result, following = w.flow
     (left,), slow, hint = w.registers, w.slow(), w.site.hint
     general, covered = BINARY[w.op], _COVERED[hint]
@@ -74,8 +98,7 @@ def binary(w: Wiring) -> Handler:
         a, b = r[left], r[source]
         if type(a) in covered and type(b) in covered:
             value = general(a, b)
-            # The slow path holds long strings to the limit.
-            if type(value) is not str or len(value) < 2**20:
+            if type(value) is not str or len(value) < LONG_STRING:
                 r[accumulator] = r[result] = value
                 return following
         return slow(r)

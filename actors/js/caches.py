@@ -1,8 +1,12 @@
 """Inline caches: handlers for the maps, literals and call targets that a site has recorded."""
 
-from ...jit.js.bytecode import Op
-from ...jit.js.maths import MATH
-from ...jit.js.values import HOLE, NUMBERS, PRIMITIVES
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...jit.js.bytecode import Bytecode, Op
+from ...jit.js.feedback import Hint
+from ...jit.js.values import HOLE, PRIMITIVES, Value
 from ..objects import (
     SLOW,
     JSArray,
@@ -17,10 +21,32 @@ from .properties import EXOTIC_STORES
 from .vector import Frame, Handler
 from .wiring import Wiring
 
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+
+ALLOCATION_COST = 8  # Loop turns.
+
+
+def load_uncached(rt: Interpreter, receiver: Value, name: str) -> Value:
+    """None if the slow path must look: what seems to be missing may be exotic."""
+    if type(receiver) is str:
+        if name == "length":
+            return len(receiver)
+        receiver = rt.realm.string_prototype
+    elif type(receiver) is not JSObject and type(receiver) is not JSArray:
+        return None
+    return None if (value := load_property(receiver, name)) is SLOW else value
+
+
+def store_uncached(receiver: Value, name: str, value: Value) -> bool:
+    is_ordinary = type(receiver) not in PRIMITIVES and name not in EXOTIC_STORES
+    return is_ordinary and try_store(receiver, name, value)
+
 
 def load_named(w: Wiring) -> Handler:
     _, accumulator, result, following = w.flow
     (register,), name, slow, maps = w.registers, w.operand, w.slow(), w.site.maps
+    rt, only_strings = w.rt, w.site.hint == Hint.STRING
 
     def cached(r: Frame) -> int:
         receiver = r[register]
@@ -35,11 +61,9 @@ def load_named(w: Wiring) -> Handler:
 
     def megamorphic(r: Frame) -> int:
         receiver = r[register]
-        if type(receiver) is JSObject or type(receiver) is JSArray:
-            value = load_property(receiver, name)
-        else:
-            value = len(receiver) if type(receiver) is str and name == "length" else SLOW
-        if value is SLOW or value is None:  # What seems to be missing may be exotic.
+        if only_strings and type(receiver) is not str:
+            return slow(r)
+        if (value := load_uncached(rt, receiver, name)) is None:
             return slow(r)
         r[accumulator] = r[result] = value
         return following
@@ -77,7 +101,14 @@ def load_keyed(w: Wiring) -> Handler:
                 return following
         return slow(r)
 
-    return element
+    def character(r: Frame) -> int:
+        text, index = r[register], r[source]
+        if type(text) is str and type(index) is int and 0 <= index < len(text):
+            r[accumulator] = r[result] = text[index]
+            return following
+        return slow(r)
+
+    return character if w.site.hint == Hint.STRING else element
 
 
 def store_keyed(w: Wiring) -> Handler:
@@ -111,6 +142,7 @@ def literal(w: Wiring) -> Handler | None:
         if (made := try_create_literal(site)) is None:
             return slow(r)
         rt.allocated += 1
+        rt.budget -= ALLOCATION_COST
         r[accumulator] = r[result] = made
         return following
 
@@ -118,28 +150,15 @@ def literal(w: Wiring) -> Handler | None:
 
 
 def call_builtin(w: Wiring) -> Handler | None:
-    """`Math` functions and `push` need no frame."""
     _, accumulator, result, following = w.flow
-    (callee, receiver, *registers), slow, target = w.registers, w.slow(), w.site.target
-    name = target.shared.name if target and target.feedback is None else ""
-    function = MATH.get(name)
+    callee, slow, target, inputs = w.registers[0], w.slow(), w.site.target, w.site.inputs
+    if target is None or type(target.shared) is Bytecode or not (direct := target.shared.direct):
+        return None
 
-    def math(r: Frame) -> int:
-        arguments = [r[register] for register in registers]
-        if function and r[callee] is target and NUMBERS.issuperset(map(type, arguments)):
-            r[accumulator] = r[result] = function(*arguments)
-            return following
-        return slow(r)
+    def call(r: Frame) -> int:
+        if r[callee] is not target or (value := direct(*inputs(r)[1:])) is None:
+            return slow(r)
+        r[accumulator] = r[result] = value
+        return following
 
-    def push(r: Frame) -> int:
-        array = r[receiver]
-        if r[callee] is target and type(array) is JSArray:
-            length = len(array.elements)
-            if length < 2**30 and try_store_element(array, length, r[registers[0]]):
-                r[accumulator] = r[result] = length + 1
-                return following
-        return slow(r)
-
-    if name == "Array.prototype.push" and len(registers) == 1:
-        return push
-    return math if function else None
+    return call

@@ -107,6 +107,10 @@ def _context_slot(w: Wiring) -> Handler:
     (register,), (depth, index) = w.registers, w.operand
     outwards, stores = (0,) * depth, w.op is Op.StaContextSlot
 
+    def load_nearest(r: Frame) -> int:
+        r[accumulator] = r[result] = r[register][index]
+        return following
+
     def context_slot(r: Frame) -> int:
         context = r[register]
         for outer in outwards:
@@ -116,7 +120,7 @@ def _context_slot(w: Wiring) -> Handler:
         r[accumulator] = r[result] = context[index]
         return following
 
-    return context_slot
+    return context_slot if depth or stores else load_nearest
 
 
 def _throw_if_hole(w: Wiring) -> Handler:

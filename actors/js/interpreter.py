@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
-from ...jit.js.bytecode import CLOSURE, CONTEXT, FIRST_PARAMETER, THIS, Bytecode
+from ...jit.js.bytecode import CLOSURE, Bytecode
 from ...jit.js.compiler import Script
 from ...jit.js.values import SMI_MAX, Value
 from ...protocol.errors import InputError
@@ -23,8 +23,13 @@ from .wiring import RETURN
 if TYPE_CHECKING:
     from .host import Host
 
-POLL_INTERVAL = 64  # Calls and loop turns between messages, while no job can interrupt.
-SEMI_SPACE_OBJECTS = 1024
+# While no job can interrupt, a stack check is a message only now and then. The budget counts the
+# calls and loop turns until the next. Costly work spends it too, so steps keep pace with time.
+MAX_INTERVAL = 256
+INSTRUCTIONS_PER_STEP = 2560
+CALL_COST = 24  # Instructions.
+CATCH_COST = 16  # Loop turns.
+SEMI_SPACE_OBJECTS = 512
 
 
 class Interpreter:
@@ -40,7 +45,7 @@ class Interpreter:
         self.realm = Realm(heap, script)
         self.site: Site = None  # type: ignore[assignment]  # The latest to take a slow path.
         self.depth = 0
-        self.budget = self._interval = POLL_INTERVAL
+        self.budget = self._interval = MAX_INTERVAL
         self.allocated = 0
         self.caught: Thrown | None = None
         self._vectors: dict[int, FeedbackVector] = {}
@@ -50,7 +55,7 @@ class Interpreter:
         vector = self.vector_of(main)
         vector.never_optimize = True
         try:
-            await self._resume(vector, self._frame(vector, main, self.realm.global_object, ()), 0)
+            await self._resume(vector, vector.new_frame(main, self.realm.global_object, ()), 0)
         except Thrown as thrown:
             assert thrown.place
             self.thread.source = self.source_of(thrown.place[0])
@@ -99,27 +104,25 @@ class Interpreter:
             vector = function.feedback
             if vector is None:
                 if type(function.shared) is not Bytecode:
+                    self.budget -= function.shared.cost(this)
                     return await function.shared.call(self, this, *arguments)
                 vector = self.vector_of(function)
             vector.budget -= 1
             self.budget -= 1
             if self.budget < 0 or vector.budget < 0:
-                await self._check_at_entry(function)
+                length = CALL_COST + len(vector.handlers)
+                await self._stack_check(function, length, at_entry=True)
             if (code := vector.code) is not None:
                 return await code.entry(self, function, this, arguments)
-            return await self._resume(vector, self._frame(vector, function, this, arguments), 0)
+            frame = vector.new_frame(function, this, arguments)
+            handlers, offset = vector.handlers, 0
+            while offset >= 0:  # Many functions never need a slow path, or a coroutine for it.
+                offset = handlers[offset](frame)
+            if offset == RETURN:
+                return frame[vector.accumulator]
+            return await self._resume(vector, frame, offset)
         finally:
             self.depth = depth - 1
-
-    @staticmethod
-    def _frame(
-        vector: FeedbackVector, function: JSFunction, this: Value, arguments: tuple[Value, ...]
-    ) -> Frame:
-        frame = vector.blank_frame.copy()
-        frame[THIS], frame[CLOSURE], frame[CONTEXT] = this, function, function.context
-        passed = arguments[: vector.parameter_count]
-        frame[FIRST_PARAMETER : FIRST_PARAMETER + len(passed)] = passed
-        return frame
 
     async def _resume(self, vector: FeedbackVector, frame: Frame, offset: int) -> Value:
         handlers, sites, accumulator = vector.handlers, vector.sites, vector.accumulator
@@ -151,30 +154,26 @@ class Interpreter:
         if isinstance(thrown, EngineError) and thrown.value is None:
             thrown.value = await self.realm.new_error(thrown.kind, thrown.message)
         self.caught = thrown
+        self.budget -= CATCH_COST
         return thrown.value
 
-    async def _check_at_entry(self, function: JSFunction) -> None:
+    async def _stack_check(self, function: JSFunction, length: int, at_entry: bool) -> None:
+        """Handles interrupts and tiering. `length` is the instructions until the next check."""
+        tiering = self.host.tiering
         if self.budget < 0:
-            await self.check_interrupts()
+            if self.allocated >= SEMI_SPACE_OBJECTS:
+                self.allocated = 0
+                await self.host.collect(requested=False)
+            for _ in range(min(1 + -self.budget // MAX_INTERVAL, MAX_INTERVAL)):
+                await self.host.handle_interrupts()
+            self.budget = self._interval = min(INSTRUCTIONS_PER_STEP // length, MAX_INTERVAL)
         if function.feedback.budget < 0:
-            await self._tier_up(function, at_entry=True)
-
-    async def _tier_up(self, function: JSFunction, at_entry: bool) -> None:
-        if (tiering := self.host.tiering) is None:
-            function.feedback.budget = SMI_MAX
-            return
-        await tiering.on_budget_spent(function, at_entry)
-        if tiering.compilers.pending:
+            if tiering:
+                await tiering.on_budget_spent(function, at_entry)
+            else:
+                function.feedback.budget = SMI_MAX
+        if tiering and tiering.wants_every_check():
             self.budget = self._interval = 0
-
-    async def check_interrupts(self) -> None:
-        """The stack check. It takes a message every time only while a job is outstanding."""
-        if self.allocated >= SEMI_SPACE_OBJECTS:
-            self.allocated = 0
-            await self.host.collect(requested=False)
-        await self.host.handle_interrupts()
-        has_jobs = self.host.tiering and self.host.tiering.compilers.pending
-        self.budget = self._interval = 0 if has_jobs else POLL_INTERVAL
 
     # What compiled code calls.
 
@@ -186,12 +185,10 @@ class Interpreter:
 
     async def interrupt(self, closure: JSFunction, offset: int) -> None:
         """A back edge has used up the budget. Its function is charged for the whole interval."""
-        vector = closure.feedback
-        self.thread.source = vector.sites[offset].source
-        vector.budget -= self._interval + 1
-        await self.check_interrupts()
-        if vector.budget < 0:
-            await self._tier_up(closure, at_entry=False)
+        site = closure.feedback.sites[offset]
+        self.thread.source = site.source
+        closure.feedback.budget -= self._interval + 1
+        await self._stack_check(closure, offset - site.next + 1, at_entry=False)
 
     async def deoptimize(
         self,
@@ -207,7 +204,7 @@ class Interpreter:
         if thrown is not None and not isinstance(thrown, Thrown):
             raise thrown
         vector = closure.feedback
-        frame = [*registers, accumulator, *vector.blank_frame[vector.accumulator + 1 :]]
+        frame = [*registers, accumulator, *vector.constants]
         frame[CLOSURE] = closure
         if thrown is not None:
             offset = await self._unwind(vector, frame, offset, thrown)

@@ -7,6 +7,7 @@ from ...jit.js.bytecode import Op
 from ...jit.js.compiler import Script
 from ...jit.js.values import from_code_units
 from ...jit.pipeline import Options, Pipeline
+from ...protocol.errors import InputError
 from ..compiler import CompilerPool, Compilers
 from ..isolate import Isolate
 from ..objects import Heap
@@ -48,11 +49,28 @@ class MainThread(Host):
         self._interpreter = Interpreter(thread, heap, script, self)
 
     async def run(self) -> None:
-        await segmented(self._interpreter.run_script())
+        try:
+            await segmented(self._interpreter.run_script())
+        except Exception as crash:
+            await self._report_type_confusion(crash)
+            raise
         await self._observe(END)
         self._thread.source = None
         if self.tiering:
             await self.tiering.compilers.tear_down()
+
+    async def _report_type_confusion(self, crash: Exception) -> None:
+        """Code that trusts a stale layout would crash V8. Here it raises a Python exception.
+
+        With every protection in place there is no stale code, so the fault is the emulator's own.
+        """
+        has_run_code = self.tiering and self.tiering.has_run_code
+        is_reported = isinstance(crash, InputError | AssertionError)
+        if has_run_code and self._thread.isolate.without and not is_reported:
+            cause = type(crash).__name__
+            await self.fail(
+                f"wrong answer: compiled code trusted a stale layout, and crashed ({cause})"
+            )
 
     async def _observe(self, observation: Observation) -> None:
         if self._oracle and self.tiering:

@@ -41,6 +41,7 @@ class Realm:
             heap.declare_global(name, value)
         for name in script.variables:
             heap.declare_global(name)
+        self.string_prototype = self.objects["String.prototype"]
         self.paths = {holder: path for path, holder in self.objects.items()}
 
     def _create_builtins(self) -> dict[str, Value]:

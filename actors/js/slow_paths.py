@@ -6,12 +6,14 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from ...jit.js.bytecode import ARITHMETIC, COMPARISONS, THIS, Bytecode, Op
+from ...jit.js.feedback import LONG_STRING, Hint
 from ...jit.js.operators import BINARY, UNARY, strict_equals
 from ...jit.js.values import HOLE, NULL, PRIMITIVES, Value
 from ..objects import AllocationSite, JSArray, JSFunction, JSObject, try_construct
 from . import properties
-from .arithmetic import widened
+from .arithmetic import is_concatenation, widened
 from .builtins import RUNTIME
+from .caches import load_uncached, store_uncached
 from .conversions import check_string_length, to_key, to_primitive
 from .errors import Thrown, Unsupported, type_error, uninitialized
 from .vector import Site
@@ -39,7 +41,10 @@ async def _throw_if_hole(rt: Interpreter, site: Site, value: Value) -> Value:
 
 async def _binary(rt: Interpreter, site: Site, left: Value, right: Value) -> Value:
     op = site.instruction.op
-    site.record_hint(widened(site.hint, left, right))
+    if op is Op.Add and site.hint in (0, Hint.STRING) and str in (type(left), type(right)):
+        site.record_hint(Hint.STRING if is_concatenation(left, right) else Hint.ANY)
+    else:
+        site.record_hint(widened(site.hint, left, right))
     if op is Op.TestEqualStrict:
         return strict_equals(left, right)
     if type(left) not in PRIMITIVES or type(right) not in PRIMITIVES:
@@ -51,6 +56,7 @@ async def _binary(rt: Interpreter, site: Site, left: Value, right: Value) -> Val
         site.record_hint(widened(site.hint, result))
     if type(result) is str:
         check_string_length(len(result))
+        rt.budget -= len(result) // LONG_STRING * 4
     return result
 
 
@@ -73,6 +79,9 @@ def _receiver(rt: Interpreter, site: Site, value: Value) -> Value:
 
 
 async def _get_named(rt: Interpreter, site: Site, receiver: Value) -> Value:
+    site.record_hint(Hint.STRING if type(receiver) is str else Hint.ANY)
+    if site.is_megamorphic and (value := load_uncached(rt, receiver, site.operand)) is not None:
+        return value
     try:
         return await properties.get(rt, _receiver(rt, site, receiver), site.operand)
     finally:
@@ -80,7 +89,10 @@ async def _get_named(rt: Interpreter, site: Site, receiver: Value) -> Value:
 
 
 async def _set_named(rt: Interpreter, site: Site, receiver: Value, value: Value) -> Value:
-    site.record_map(properties.cacheable_store(rt, receiver, site.operand))
+    if not site.is_megamorphic:
+        site.record_map(properties.cacheable_store(rt, receiver, site.operand))
+    elif store_uncached(receiver, site.operand, value):
+        return value
     receiver = _receiver(rt, site, receiver)
     await properties.put(rt, receiver, site.operand, value, site.vector.bytecode.is_strict)
     return value
@@ -105,7 +117,11 @@ def _record_element(site: Site, receiver: Value, key: Value, stores: bool) -> No
 
 
 async def _get_keyed(rt: Interpreter, site: Site, receiver: Value, key: Value) -> Value:
+    is_character = type(receiver) is str and type(key) is int and 0 <= key < len(receiver)
+    site.record_hint(Hint.STRING if is_character else Hint.ANY)
     _record_element(site, receiver, key, stores=False)
+    if is_character:
+        return receiver[key]
     return await properties.get(rt, _receiver(rt, site, receiver), await to_key(rt, key))
 
 
@@ -124,7 +140,7 @@ async def _store_in_literal(rt: Interpreter, site: Site, array: JSArray, value: 
 
 async def _literal(rt: Interpreter, site: Site) -> Value:
     if site.allocation_site is None:
-        name = f"{site.vector.name}:{site.instruction.line}:{site.instruction.column}"
+        name = f"{site.vector.name}:{site.instruction.line}"
         site.allocation_site = AllocationSite(site.operand, name)
         site.changed()
     rt.allocated += 1
@@ -143,7 +159,18 @@ def _call(
             site.record_target(callee)
         if type(callee) is not JSFunction:
             raise type_error(f"{site.operand} is not a function")
+    if callee.feedback is None and type(callee.shared) is not Bytecode:
+        return _call_builtin(rt, callee, this, args)
     return rt.call(callee, this, args)
+
+
+async def _call_builtin(
+    rt: Interpreter, callee: JSFunction, this: Value, arguments: tuple[Value, ...]
+) -> Value:
+    direct = callee.shared.direct
+    if direct and (result := direct(this, *arguments)) is not None:
+        return result
+    return await rt.call(callee, this, arguments)
 
 
 async def _construct(rt: Interpreter, site: Site, callee: Value, *arguments: Value) -> Value:

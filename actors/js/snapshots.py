@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from ...jit.js.bytecode import Bytecode, Op
+from ...jit.js.bytecode import ARITHMETIC, COMPARISONS, UNARY, Bytecode, Op
 from ...jit.js.feedback import (
     CallFeedback,
     Feedback,
@@ -62,9 +62,8 @@ class _Freezer:
         ref, op = self._heap.ref, site.instruction.op
         if not site.has_run or op in (Op.LdaGlobal, Op.StaGlobal):
             return None
-        if site.hint:
-            # Only the slow path holds a concatenation to the longest string.
-            return Hint.ANY if site.hint == Hint.STRING and op is Op.Add else Hint(site.hint)
+        if op in ARITHMETIC or op in COMPARISONS or op in UNARY:
+            return Hint(site.hint)
         if site.allocation_site:
             has_boilerplate = site.allocation_site.boilerplate is not None
             return LiteralFeedback(ref(site.allocation_site) if has_boilerplate else None)
@@ -72,7 +71,8 @@ class _Freezer:
             is_builtin = site.target is not None and type(site.target.shared) is not Bytecode
             name = site.target.shared.name if site.target and is_builtin else None
             return CallFeedback(ref(site.target), name)
-        return PropertyFeedback(tuple(map(ref, site.maps)), site.out_of_bounds)
+        strings = ref(site.vector.realm.string_prototype) if site.hint == Hint.STRING else None
+        return PropertyFeedback(tuple(map(ref, site.maps)), site.out_of_bounds, strings)
 
 
 def _is_small(function: JSFunction) -> bool:

@@ -15,6 +15,7 @@ from .vector import MAGLEV_BUDGET, FeedbackVector
 TIERS = ("interpreter", "maglev", "turbofan")
 
 TURBOFAN_BUDGET = 600
+CLOSE_CHECKS = 800
 MAX_DEOPTIMIZATIONS = 8
 MAX_JOBS = 32  # For one function.
 MAX_OPTIMIZED_SIZE = 20_000  # Instructions.
@@ -26,7 +27,18 @@ class TieringManager:
         self._highest = highest
         self.compilers = compilers
         self.has_run_code = False
+        self._has_queued = False
+        self._close_checks = 0
         compilers.on_finalized = self._on_finalized
+
+    def wants_every_check(self) -> bool:
+        """Whether each stack check must be a message.
+
+        That lasts a while after the first job, so that a run with many places to install code is
+        also a long one, which `check` samples.
+        """
+        self._close_checks -= 1
+        return self.compilers.pending > 0 or self._close_checks > 0
 
     def request(self, vector: FeedbackVector, tier: str, concurrent: bool) -> None:
         """Marks the function. Its next call does the rest."""
@@ -47,6 +59,8 @@ class TieringManager:
             and not (concurrent and vector.tiering_in_progress)
         ):
             vector.jobs += 1
+            if concurrent and not self._has_queued:
+                self._has_queued, self._close_checks = True, CLOSE_CHECKS
             unit = compilation_unit(self._heap, function)
             await self.compilers.compile(vector, tier, unit, concurrent=concurrent)
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from ...jit.js.bytecode import CLOSURE, READS_ACCUMULATOR, Bytecode, Op
+from ...jit.js.bytecode import CLOSURE, FIRST_PARAMETER, READS_ACCUMULATOR, Bytecode, Op
 from ...jit.js.values import Value
 from ..objects import AllocationSite, Code, JSFunction, Map
 
@@ -108,6 +108,7 @@ class FeedbackVector:
 
     def __init__(self, rt: Interpreter, bytecode: Bytecode) -> None:
         self.bytecode = bytecode
+        self.realm = rt.realm
         self.name = bytecode.name or f"(anonymous, line {bytecode.line})"
         self.sites = Sites(rt, self)
         self.parameter_count = bytecode.parameter_count
@@ -115,8 +116,9 @@ class FeedbackVector:
         loads = [i for i, each in enumerate(bytecode.instructions) if each.op is Op.LdaConstant]
         # Where the frame holds the constant that is loaded at each offset.
         self.constant_slots = {at: slot for slot, at in enumerate(loads, self.accumulator + 1)}
-        self.blank_frame: Frame = [None] * (self.accumulator + 1)
-        self.blank_frame += [bytecode.instructions[offset].operand for offset in loads]
+        self.constants = [bytecode.instructions[offset].operand for offset in loads]
+        blanks = self.accumulator + 1 - FIRST_PARAMETER - self.parameter_count
+        self._rest_of_frame = [None] * blanks + self.constants
         self.stubs = [rt.stub(self, offset) for offset in range(len(bytecode.instructions))]
         self.handlers: list[Handler] = self.stubs.copy()
 
@@ -128,6 +130,11 @@ class FeedbackVector:
         self.never_optimize = False
         self.declined: set[str] = set()
         self.jobs = self.deoptimizations = 0
+
+    def new_frame(self, function: JSFunction, this: Value, arguments: tuple[Value, ...]) -> Frame:
+        if len(arguments) != (count := self.parameter_count):
+            arguments = (arguments + (None,) * count)[:count]
+        return [this, function, function.context, *arguments, *self._rest_of_frame]
 
     @property
     def tier(self) -> str:

@@ -7,13 +7,15 @@ from msgspec import Struct
 from ...protocol.objects import Ref
 from .bytecode import Bytecode
 
+LONG_STRING = 2**13  # Only the slow path makes a longer one: it knows the limit.
+
 
 class Hint(IntEnum):
     """The operands of an operator. Hints join with `|`."""
 
     SIGNED_SMALL = 1  # The result was a Smi too, unless this is a comparison.
     NUMBER = 3
-    STRING = 4
+    STRING = 4  # For Add: a string and a string or Smi, which made less than LONG_STRING.
     ANY = 15
 
 
@@ -22,6 +24,8 @@ class PropertyFeedback(Struct, frozen=True):
 
     maps: tuple[Ref, ...]
     out_of_bounds: bool = False  # A keyed access met a hole, or an index past the end.
+    # String.prototype, if every receiver was a string and every key an index within it.
+    string_prototype: Ref | None = None
 
 
 class CallFeedback(Struct, frozen=True):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from ....jit.js.operators import same_value, strict_equals, to_boolean
-from ....jit.js.values import HOLE, NULL, NUMBERS, Value, canonical
+from ....jit.js.values import HOLE, NULL, NUMBERS, SMI_MAX, Value, canonical
 from ...objects import JSArray, has_own, load_element, try_store_element
 from ..conversions import (
     check_string_length,
@@ -85,7 +85,13 @@ async def is_array(rt: Interpreter, this: Value, value: Value = None, *_: Value)
     return type(value) is JSArray or value is rt.heap.array_prototype
 
 
-@builtin("Array.prototype.push")
+def _push_one(this: Value, *items: Value) -> Value:
+    if type(this) is not JSArray or len(items) != 1 or (length := len(this.elements)) >= SMI_MAX:
+        return None
+    return length + 1 if try_store_element(this, length, items[0]) else None
+
+
+@builtin("Array.prototype.push", direct=_push_one)
 async def push(rt: Interpreter, this: Value, *items: Value) -> Value:
     length = len(_array(this).elements)
     if length + len(items) >= 2**32:

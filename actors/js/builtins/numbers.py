@@ -30,6 +30,13 @@ def _on_numbers(function: Callable[..., Value], arity: int | None) -> Native:
     return call
 
 
+def _directly(function: Callable[..., Value]) -> Callable[..., Value]:
+    def direct(this: Value, *arguments: Value) -> Value:
+        return function(*arguments) if NUMBERS.issuperset(map(type, arguments)) else None
+
+    return direct
+
+
 def _number_test(test: Callable[[Number], bool]) -> Native:
     async def call(rt: Interpreter, this: Value, value: Value = None, *_: Value) -> Value:
         return type(value) in NUMBERS and test(value)
@@ -38,7 +45,7 @@ def _number_test(test: Callable[[Number], bool]) -> Native:
 
 
 for _name, _function in MATH.items():
-    builtin(_name)(_on_numbers(_function, _ARITY.get(_name, 1)))
+    builtin(_name, direct=_directly(_function))(_on_numbers(_function, _ARITY.get(_name, 1)))
 
 builtin("Number", constructor=True)(_on_numbers(lambda x=0: x, 1))
 builtin("isNaN")(_on_numbers(lambda x=math.nan: math.isnan(x), 1))

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from ....jit.js.values import NULL, Value
-from ...objects import JSFunction
+from ...objects import JSArray, JSFunction
 from ..errors import type_error
 from ..formatting import brief
 
@@ -22,6 +22,14 @@ class Builtin(Struct, frozen=True):
     call: Native
     is_constructor: bool = False
     construct: Native | None = None  # None for a constructor whose `new` is unsupported.
+    # The common case, with no frame: takes the receiver and arguments, and gives None to decline.
+    direct: Callable[..., Value] | None = None
+
+    def cost(self, this: Value) -> int:
+        """Roughly how many turns of a tight loop take as long as a call."""
+        if type(this) is JSArray and not self.name.endswith(("push", "pop", ".shift")):
+            return 4 + len(this.elements)
+        return 64 if self.name in ("print", "console.log") else 4
 
 
 # By the path of the holder, such as "Array.prototype", and then by name. Globals are under "".
@@ -30,14 +38,21 @@ BUILTINS: dict[str, dict[str, Builtin]] = defaultdict(dict)
 RUNTIME: dict[str, Native] = {}
 
 
-def builtin(*paths: str, constructor: bool = False, with_new: bool = False) -> Callable[[N], N]:
+def builtin(
+    *paths: str,
+    constructor: bool = False,
+    with_new: bool = False,
+    direct: Callable[..., Value] | None = None,
+) -> Callable[[N], N]:
     """`with_new` makes a constructor whose `new` does the same as a call."""
 
     def register(function: N) -> N:
         for path in paths:
             holder, _, name = path.rpartition(".")
             construct = function if with_new else None
-            BUILTINS[holder][name] = Builtin(path, function, constructor or with_new, construct)
+            BUILTINS[holder][name] = Builtin(
+                path, function, constructor or with_new, construct, direct
+            )
         return function
 
     return register

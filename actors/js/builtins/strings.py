@@ -44,7 +44,10 @@ async def concat(rt: Interpreter, this: Value, *more: Value) -> Value:
 def _method(name: str, function: Callable[..., Value], *converters: Converter) -> None:
     """A method that is a pure function of its converted arguments. A list becomes an array."""
 
-    @builtin(f"String.prototype.{name}")
+    def at_index(this: Value, index: Value = None, *_: Value) -> Value:
+        return function(this, index) if type(this) is str and type(index) is int else None
+
+    @builtin(f"String.prototype.{name}", direct=at_index if name.startswith("char") else None)
     async def method(rt: Interpreter, this: Value, *arguments: Value) -> Value:
         text = await to_string(rt, require_coercible(this))
         padded = (*arguments, None, None)
