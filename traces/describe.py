@@ -155,6 +155,8 @@ _STEPS: dict[str, Callable[[Event], str]] = {
     "deoptimize": lambda e: f"deoptimise {e['function']} ({e['reason']})",
     "slow_path": lambda e: f"slow path: {e['function'].rpartition('::')[2]}",
     "v8": lambda e: f"{e['function']}",
+    "enter_code": lambda e: f"run {e['tier']} code of {e['function']}",
+    "bailout": lambda e: f"{e['how']} bailout from {e['function']} ({e['reason']})",
     "print": lambda e: f"print {e['text']}",
     "job": lambda e: (
         f"{e['tier']} job for {e['function']}: {e['stage']}"
