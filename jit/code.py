@@ -14,6 +14,8 @@ from .semantics import HELPERS
 
 Entry = Callable[[Any, Any, Any, tuple[Any, ...]], Coroutine[Any, Any, Any]]
 
+_HELPER_MODULES = frozenset(each.__module__ for each in HELPERS.values() if callable(each))
+
 
 class DeoptExit(NamedTuple):
     reason: str | None  # None if it is lazy: no check failed, but a dependency or a call did.
@@ -71,7 +73,17 @@ def link(
             )
         return result
 
+    def crash(error: Exception) -> Exception:
+        """Code that outlives its assumptions reads the wrong slot. In V8 that would be a crash."""
+        below = error.__traceback__ and error.__traceback__.tb_next
+        if below and below.tb_frame.f_globals["__name__"] not in _HELPER_MODULES:
+            return error
+        return AssertionError(f"the optimised code of {compiled.name} crashed: {error}")
+
     namespace = {
+        "__name__": __name__,
+        "CRASHES": (AttributeError, LookupError, TypeError),
+        "crash": crash,
         **HELPERS,
         "JSObject": object_class,
         "JSArray": array_class,

@@ -9,6 +9,7 @@ from .operators import KINDS, Kind, Operator, Sort
 from .types import Type
 
 Nodes = tuple["Node", ...]
+_JOINS = frozenset({ops.Loop, *ops.PHI_OF.values()})
 
 
 class Node:
@@ -136,22 +137,23 @@ class Graph:
     def live(self) -> list[Node]:
         """Every node that End needs, each after its inputs other than back edges."""
         order: list[Node] = []
-        seen: set[Node] = set()
+        done: dict[Node, bool] = {}
         roots = [self.end]
         while roots:
-            stack = [(roots.pop(), False)]
+            stack = [roots.pop()]
             while stack:
-                node, expanded = stack.pop()
-                if expanded:
-                    order.append(node)
-                elif node not in seen:
-                    seen.add(node)
-                    stack.append((node, True))
-                    inputs = node.inputs
-                    if closes_loop(node):
-                        roots.append(inputs[1])
-                        inputs = inputs[:1] + inputs[2:]
-                    stack += [(each, False) for each in inputs if each not in seen]
+                node = stack[-1]
+                if node in done:
+                    if not done[stack.pop()]:
+                        done[node] = True
+                        order.append(node)
+                    continue
+                done[node] = False
+                inputs = node.inputs
+                if node.op in _JOINS and closes_loop(node):
+                    roots.append(inputs[1])
+                    inputs = inputs[:1] + inputs[2:]
+                stack += inputs
         return order
 
     def trim(self) -> list[Node]:

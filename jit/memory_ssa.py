@@ -143,14 +143,15 @@ class _Threader:
         return self._bundle or self._variables[MEMORY]
 
     def _proxies(self, exit: Node) -> Variables:
-        """Whatever the loop writes leaves it through a proxy."""
+        """Whatever was written since the loop was entered leaves it through a proxy."""
         loop = self._cfg.block_of[exit.control[1]].loop
         assert loop
-        variables = self._variables.copy()
-        for name in self._loop_phis[loop.header]:
-            proxy = self._graph.add(ops.PROXY_OF[_kind(name)], _param(name), control=(exit,))
-            proxy.set(_kind(name), (_get(self._variables, name),))
-            variables[name] = proxy
+        variables, entry = self._variables.copy(), self._at_exit[loop.entry]
+        for name, state in self._variables.items():
+            if state is not _get(entry, name):
+                proxy = self._graph.add(ops.PROXY_OF[_kind(name)], _param(name), control=(exit,))
+                proxy.set(_kind(name), (state,))
+                variables[name] = proxy
         return variables
 
 

@@ -5,7 +5,7 @@ code generator prints that text and constant folding evaluates it, so the two ca
 """
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
 from . import types
@@ -15,7 +15,7 @@ Kind = Literal["values", "state", "memory", "io", "frame", "control"]
 KINDS: tuple[Kind, ...] = ("values", "state", "memory", "io", "frame", "control")
 
 
-class Sort(Enum):
+class Sort(IntEnum):
     CONTROL = auto()
     PHI = auto()
     PROXY = auto()  # Marks something that leaves a loop.

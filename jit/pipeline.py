@@ -25,7 +25,7 @@ from .passes.redundancy import eliminate_redundancy
 from .passes.sccp import propagate_constants, untag_phis
 from .scheduler import schedule
 from .snapshot import Snapshot, take_snapshot
-from .verifier import verify
+from .verifier import VerificationError, verify
 
 MAX_INSTRUCTIONS = 60_000
 _MAGLEV = Policy(
@@ -79,8 +79,12 @@ class Pipeline:
         elif name in _TICKS:
             await self._broker.poll("Tick")
         for title, step in self._steps(name):
-            step()
-            self._finish(title)
+            try:
+                step()
+                self._finish(title)
+            except AssertionError as error:
+                # In a thread, a failed assertion would be reported as the script's violation.
+                raise VerificationError(f"{title}: {error}") from error
 
     def code(self) -> Blob:
         assert self._code is not None
@@ -142,7 +146,7 @@ class Pipeline:
 
     def _eliminate_stores(self) -> None:
         eliminate_dead_stores(self._graph, self._model)
-        remove_dead_code(self._graph)
+        remove_dead_code(self._graph, fresh_objects=True)
 
     def _place_nodes(self) -> None:
         self._schedule = schedule(self._graph, self._model, shuffle=self._shuffle)
@@ -150,7 +154,9 @@ class Pipeline:
     def _assemble(self) -> None:
         assert self._schedule
         bytecode = self._function.bytecode
-        self._code = generate(self._schedule, bytecode.name, bytecode.parameter_count).as_blob()
+        is_top_tier = self._model is not MAGLEV
+        code = generate(self._schedule, bytecode.name, bytecode.parameter_count, is_top_tier)
+        self._code = code.as_blob()
 
     def _finish(self, title: str) -> None:
         if self._schedule is None:

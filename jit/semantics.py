@@ -66,13 +66,14 @@ def _holes(first: int, node: Node) -> str:
 
 
 def _fails(known: Type, wanted: Type) -> str:
-    if wanted.bits != types.INT or known.bits & ~types.INT:
+    if wanted != types.SMI or known.bits & ~types.INT:
         return _NOT_OF_TYPE[wanted]
+    # CPython compares integers of up to 30 bits much faster, so most values stop at the first test.
+    above = f"{{0}} > {2**30 - 1} and {{0}} > {wanted.high}"
+    below = f"{{0}} < {1 - 2**30} and {{0}} < {wanted.low}"
     if known.low >= wanted.low:
-        return f"{{0}} > {wanted.high}"
-    if known.high <= wanted.high:
-        return f"{{0}} < {wanted.low}"
-    return f"{{0}} < {wanted.low} or {{0}} > {wanted.high}"
+        return above
+    return below if known.high <= wanted.high else f"{above} or {below}"
 
 
 def evaluate(node: Node, arguments: list[Any]) -> Any:

@@ -24,7 +24,6 @@ _ROLES = {
 _EDGE_KINDS = {"values": "value", "state": "frame-state"}
 _FRAME_EDGES = ("frame-pointer", "return-address")
 ANTI_DEPENDENCE = "anti-dependence"
-END = 1  # The id of End in every graph.
 
 
 class NodeView(Struct, frozen=True):
@@ -35,6 +34,7 @@ class NodeView(Struct, frozen=True):
     is_load: bool = False  # These two count fields, elements and globals only.
     is_store: bool = False
     type: str = ""
+    opcode: str = ""  # The operator's name whatever the model.
 
 
 class EdgeView(Struct, frozen=True):
@@ -71,7 +71,8 @@ class Snapshot(Struct, frozen=True):
         """The graph without its checks and frame states. Edges lead through where they were."""
         hidden = {node.id for node in self.nodes if node.role in ("check", "state")}
         edges = _bypass(self.edges, hidden)
-        kept = _needed(edges, END)
+        used = {edge.source for edge in self.edges if edge.kind != ANTI_DEPENDENCE}
+        kept = _needed(edges, {node.id for node in self.nodes} - used - hidden)
         blocks = self.blocks and tuple(
             replace(block, nodes=tuple(each for each in block.nodes if each in kept))
             for block in self.blocks
@@ -85,25 +86,29 @@ class Snapshot(Struct, frozen=True):
 
 
 def _bypass(edges: tuple[EdgeView, ...], hidden: set[int]) -> list[EdgeView]:
+    """An edge is dropped if it leads nowhere but to hidden nodes."""
+    through: dict[tuple[int, str], int | None]
     through = {(edge.target, edge.kind): edge.source for edge in reversed(edges)}
     found = []
     for edge in edges:
-        source, passed = edge.source, []
-        while source in hidden and edge.kind not in ("frame-state", ANTI_DEPENDENCE):
+        source: int | None = edge.source
+        passed = []
+        while source is not None and source in hidden:
             passed.append(source)
-            source = through[source, edge.kind]
+            source = through.pop((source, edge.kind), None)
         through.update({(each, edge.kind): source for each in passed})
-        if source not in hidden and edge.target not in hidden:
+        is_ordering = edge.kind == ANTI_DEPENDENCE
+        if source is not None and edge.target not in hidden and not (passed and is_ordering):
             found.append(replace(edge, source=source))
     return found
 
 
-def _needed(edges: list[EdgeView], end: int) -> set[int]:
+def _needed(edges: list[EdgeView], roots: set[int]) -> set[int]:
     inputs: dict[int, list[int]] = {}
     for edge in edges:
         if edge.kind != ANTI_DEPENDENCE:
             inputs.setdefault(edge.target, []).append(edge.source)
-    needed, stack = {end}, [end]
+    needed, stack = set(roots), list(roots)
     while stack:
         new = set(inputs.get(stack.pop(), ())) - needed
         needed |= new
@@ -154,7 +159,7 @@ def _view(node: Node, model: Model) -> NodeView:
     typed = role in ("value", "check") or op.sort is Sort.LOAD
     type = str(node.type) if typed and node.type != types.ANY else ""
     label = f"{operator}[{text}]" if (text := _parameter(node)) else operator
-    return NodeView(node.id, operator, label, role, op in _LOADS, op in _STORES, type)
+    return NodeView(node.id, operator, label, role, op in _LOADS, op in _STORES, type, op.name)
 
 
 def _in_graal(node: Node) -> str | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from .. import operators as ops
-from ..cfg import Block, Cfg
+from ..cfg import Block, Cfg, Loop
 from ..code import CompiledCode, DeoptExit
 from ..graph import Node
 from ..operators import Sort
@@ -21,37 +21,43 @@ class _Expression(NamedTuple):
     reads: bool  # It holds a load, so it must be evaluated before the next write.
 
 
-def generate(cfg: Cfg, name: str, parameter_count: int) -> CompiledCode:
-    emitter = _Emitter(cfg)
+def generate(cfg: Cfg, name: str, parameter_count: int, is_top_tier: bool) -> CompiledCode:
+    emitter = _Emitter(cfg, _loops_without_calls(cfg) if is_top_tier else set())
     lines = ["async def run(rt, closure, this, args):"]
     if parameter_count:
         names = "".join(f"a{index}, " for index in range(parameter_count))
         padded = f"(args + (None,) * {parameter_count})[:{parameter_count}]"
         lines.append(f"  {names}= args if len(args) == {parameter_count} else {padded}")
-    lines += lay_out(cfg, {block: emitter.body(block) for block in cfg.blocks})
+    lines += ["  try:", *lay_out(cfg, {block: emitter.body(block) for block in cfg.blocks}, 2)]
+    lines.append("  except CRASHES as error: raise crash(error) from None")
     return CompiledCode(name, "\n".join(lines), tuple(emitter.constants), tuple(emitter.exits))
 
 
-def _moves(block: Block, position: dict[Block, int]) -> list[tuple[Node, Node]]:
-    """The phis that the edge out of a block assigns, each with its value."""
-    if block not in position:
-        return []
-    phis = block.successors[0].head.attached(Sort.PHI)
-    return [(phi, phi.values[position[block]]) for phi in phis if phi.op is ops.Phi]
+def _loops_without_calls(cfg: Cfg) -> set[Loop]:
+    calls = cfg.per_loop(lambda node: [True] if node.op is ops.Call else [])
+    return {loop for loop in cfg.loops if not calls[loop]}
+
+
+def _moves(cfg: Cfg) -> dict[Block, list[tuple[Node, Node]]]:
+    """The phis that the edge out of each block assigns, each with its value."""
+    moves: dict[Block, list[tuple[Node, Node]]] = {block: [] for block in cfg.blocks}
+    for block in cfg.blocks:
+        for phi in block.nodes:
+            if phi.op is ops.Phi:
+                for predecessor, value in zip(block.predecessors, phi.values, strict=True):
+                    moves[predecessor].append((phi, value))
+    return moves
 
 
 class _Emitter:
-    def __init__(self, cfg: Cfg) -> None:
+    def __init__(self, cfg: Cfg, counts_locally: set[Loop]) -> None:
         self.constants: list[Any] = []
         self.exits: list[DeoptExit] = []
         self._constant_names: dict[Any, str] = {}
-        position = {
-            each: index
-            for block in cfg.blocks
-            if len(block.predecessors) > 1
-            for index, each in enumerate(block.predecessors)
-        }
-        self._moves = {block: _moves(block, position) for block in cfg.blocks}
+        # The top tier need not charge its turns to the function, so where nothing else can spend
+        # the interrupt budget it counts down a copy.
+        self._counts_locally = counts_locally
+        self._moves = _moves(cfg)
         self._uses: Counter[Node] = Counter()
         self._used_in: dict[Node, Block | None] = {}
         for block in cfg.blocks:
@@ -82,6 +88,9 @@ class _Emitter:
             targets = ", ".join(self._name(phi) for phi, _ in moves)
             values = ", ".join([self._operand(value).text for _, value in moves])
             self._statements.append(f"{targets} = {values}")
+        entered = block.successors[0].loop if block.successors else None
+        if entered in self._counts_locally and block.loop not in self._counts_locally:
+            self._statements.append("budget = rt.budget")
         last = block.nodes[-1]
         condition = self._operand(last.values[0]).text if last.op is ops.Branch else ""
         assert not self._pending, f"{list(self._pending)} are never evaluated"
@@ -96,7 +105,7 @@ class _Emitter:
         elif op is ops.Call:
             self._call(node)
         elif op is ops.StackCheck:
-            self._stack_check(node)
+            self._stack_check(node, block)
         elif sort is Sort.CHECK or op is ops.LoopExitValue:
             self._rename(node)
         elif op is ops.Return:
@@ -141,11 +150,14 @@ class _Emitter:
             self._write(call)
         self._statements.append(f"if code.marked: {self._exit(node, None)}")
 
-    def _stack_check(self, node: Node) -> None:
+    def _stack_check(self, node: Node, block: Block) -> None:
         interrupt = f"await rt.interrupt({self._operand(node.values[0]).text}, {node.param.offset})"
         lazy = f"if code.marked: {self._exit(node, None)}"
-        self._write("rt.budget -= 1")
-        self._statements.append(Compound("if rt.budget < 0:", [interrupt, lazy]))
+        budget, reload = "rt.budget", []
+        if block.loop in self._counts_locally:
+            budget, reload = "budget", ["budget = rt.budget"]
+        self._write(f"{budget} -= 1")
+        self._statements.append(Compound(f"if {budget} < 0:", [interrupt, lazy, *reload]))
 
     def _exit(self, node: Node, reason: str | None, thrown: bool = False) -> str:
         states = _frames(node)

@@ -13,7 +13,7 @@ from ..cfg import Block, Cfg, Loop
 
 # Python allows 20 nested loops and `try`s, and 100 levels of indentation. These limits also bound
 # the recursion here: deeper branches are laid out flat.
-MAX_LOOP_DEPTH = 16
+MAX_LOOP_DEPTH = 15
 MAX_NESTING = 24
 
 
@@ -40,11 +40,11 @@ class _Suite:
         self.blocks: list[Block] = []
 
 
-def lay_out(cfg: Cfg, bodies: dict[Block, Body]) -> list[str]:
+def lay_out(cfg: Cfg, bodies: dict[Block, Body], indent: int) -> list[str]:
     if any(loop.depth > MAX_LOOP_DEPTH for loop in cfg.loops):
         raise Declined(f"loops are nested more than {MAX_LOOP_DEPTH} deep")
     layout = _Layout(cfg, bodies)
-    return list(layout.lines(layout.statements(layout.top)[0], 1))
+    return list(layout.lines(layout.statements(layout.top)[0], indent))
 
 
 class _Layout:
