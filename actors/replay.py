@@ -55,7 +55,8 @@ class Rerun:
         elif kind == "end" and self._declared:
             raise Divergence("the scenario also declares the {} {!r}".format(*min(self._declared)))
         elif kind == INTERRUPTED and self._live:
-            self.interrupted.add(thread_of(event["actor"]))
+            self.interrupted.add(name := thread_of(event["actor"]))
+            self._machine.give_up(self._machine.threads[name])
         elif kind not in DECLARATIONS and thread_of(event["actor"]) in self.interrupted:
             if "now" in event:
                 self._machine.impose(event["cell"], from_json(event["now"]))

@@ -44,7 +44,7 @@ def resume(thread: Any, reply: Value) -> Message | None:
     except StopIteration as stop:
         thread.result = stop.value
         return None
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise located(error, thread.name) from error.__cause__
     if isinstance(message, Message):
         return message
@@ -131,6 +131,11 @@ class Machine:
             count -= 1
         if len(self.journal.entries) > _BATCH:
             self.journal.flush()
+
+    def give_up(self, thread: SteppedThread) -> None:
+        """Stop looking at the message of a thread that will not be stepped again."""
+        if thread.message is not None:
+            self._waiters.discard(thread.message, thread)
 
     def impose(self, cell: str, value: Value) -> None:
         """Change a cell on behalf of a thread that this machine does not run."""

@@ -21,6 +21,13 @@ class Waiters(Generic[T]):
         groups = self.by_cell.setdefault(message.cell, {})
         groups.setdefault(identity(message), (message, []))[1].append(waiter)
 
+    def discard(self, message: Message, waiter: T) -> None:
+        groups, key = self.by_cell.get(message.cell, {}), identity(message)
+        if key in groups and waiter in groups[key][1]:
+            groups[key][1].remove(waiter)
+            if not groups[key][1]:
+                del groups[key]
+
     def wake(self, cell: str) -> list[T]:
         """Remove and return those whose message no longer has to wait."""
         groups = self.by_cell[cell]

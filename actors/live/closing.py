@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from anyio import CancelScope
 
-from ...protocol.errors import ScenarioError
+from ...protocol.errors import ScenarioError, unknown
 from ..ending import Ending, deadlock_text
 from ..recording import close_journal
 from .lifecycle import stand_in_for
@@ -22,6 +22,8 @@ async def close(run: LiveRun, error: BaseException | None = None) -> None:
     if run.closing:
         return await run.watchers.until(lambda: not run.active and not run.tasks)
     try:
+        if error is None and run.ending is None:
+            _check_holds(run)
         if error is None and run.active:
             await _come_to_rest(run)
     except BaseException as raised:
@@ -32,6 +34,14 @@ async def close(run: LiveRun, error: BaseException | None = None) -> None:
             run.closing = True
             _conclude(run, error)
             await _dismantle(run)
+
+
+def _check_holds(run: LiveRun) -> None:
+    """A thread may be held before it attaches, so only now is a misspelt name known to be one."""
+    named = {*run.holds.stopped, *(hold.thread for hold in run.holds.pending if hold.thread)}
+    if strangers := named - run.threads.keys():
+        run.begin()
+        run.stop_for(unknown("thread", min(strangers), run.threads), "a hold")
 
 
 async def _come_to_rest(run: LiveRun) -> None:

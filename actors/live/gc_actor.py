@@ -35,16 +35,13 @@ class GCActor(Actor[Pause]):
             except BaseException as error:
                 pause.error = error
         _give_back(pause)
-        if not pause.scope.cancel_called and self._is_cancellation(pause):
-            self.stop()  # Somebody has cancelled this very task.
+        if pause.error is not None or pause.thread.interrupt is not None:
+            # That may have been meant for this very task. The next pause gets a new one.
+            self.stop()
 
     def serve_orphans(self) -> None:
         while self.mailbox:
             _give_back(self.mailbox.popleft())
-
-    def _is_cancellation(self, pause: Pause) -> bool:
-        errors = (pause.error, pause.thread.interrupt)
-        return any(error and self.run.loop.is_cancellation(error) for error in errors)
 
 
 def _give_back(pause: Pause) -> None:

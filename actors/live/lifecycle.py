@@ -1,7 +1,9 @@
 """How a live thread comes and goes: as a task of the isolate, or as a user's task that attaches."""
 
+from collections.abc import Awaitable
 from contextlib import suppress
 from functools import partial
+from inspect import isawaitable
 from types import TracebackType
 from typing import TYPE_CHECKING
 
@@ -70,8 +72,12 @@ class _Tidy:
         self.body = spec.body
         self.func = getattr(spec.body, "func", spec.body)  # As of a `partial`, for its line.
 
-    async def __call__(self, thread: LiveThread, *args: object) -> object:
-        result = await self.body(thread, *args)
+    def __call__(self, thread: LiveThread, *args: object) -> Awaitable[object]:
+        running = self.body(thread, *args)
+        return self._after(thread, running) if isawaitable(running) else running
+
+    async def _after(self, thread: LiveThread, running: Awaitable[object]) -> object:
+        result = await running
         if thread.was_interrupted:
             await _drop_all_but_local_heap(thread)
         return result

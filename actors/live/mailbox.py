@@ -18,7 +18,7 @@ class Actor(Generic[T]):
         # Its task has ended: at the isolate's exit, or when a closing loop cancels every task.
         self.ended = False
         self._started = False
-        self._stopping = False
+        self.stopping = False
         self._sleeper = run.loop.sleeper()
 
     def post(self, item: T) -> None:
@@ -35,7 +35,7 @@ class Actor(Generic[T]):
             self.run.spawn(self._work, self.name, self._end)
 
     def stop(self) -> None:
-        self._stopping = True
+        self.stopping = True
         self._sleeper.wake()
 
     async def serve(self) -> None:
@@ -48,7 +48,7 @@ class Actor(Generic[T]):
 
     async def _work(self) -> None:
         try:
-            while not self._stopping:
+            while not self.stopping:
                 await (self.serve() if self.mailbox else self._sleeper.sleep())
         except BaseException as error:
             if not isinstance(error, GeneratorExit) and not self.run.loop.is_cancellation(error):

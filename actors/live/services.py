@@ -43,7 +43,7 @@ class Services:
         return [*self._services.values(), *self._gc_actors.values()]
 
     def gc_actor(self, name: str) -> GCActor:
-        if name not in self._gc_actors:
+        if name not in self._gc_actors or self._gc_actors[name].stopping:
             self._gc_actors[name] = GCActor(self.run, name)
         return self._gc_actors[name]
 

@@ -119,7 +119,7 @@ class LiveThread(Thread):
             raise self._has_ended()
         self.message = message
         if self.run.has_logger:
-            self.context = copy_context()
+            self._follow_context()
         (deliver or self.run.services.post)(self)
         try:
             await self._turn()
@@ -201,9 +201,18 @@ class LiveThread(Thread):
         if not self.gone:
             site, time = self.source or self.site, self.run.services.now()
             self.journal((Note(kind, values), self.actor, site, NOTE, None, time))
+            if self.pause is not None and self.context is not None:
+                self.context.copy().run(self.run.flush)
             self.run.checkpoint()
 
+    def _follow_context(self) -> None:
+        # The GC actor's steps are logged in the context of the task that it acts for.
+        if self.pause is None:
+            self.context = copy_context()
+
     async def hand_over(self, pause: Coroutine[Any, Any, None]) -> None:
+        if self.run.has_logger:
+            self._follow_context()
         await super().hand_over(gc_actor.hand_over(self, pause))
 
     # Operations

@@ -11,6 +11,7 @@ from ...traces.events import Event
 from ...traces.journal import Journal, Sink
 from ...traces.sinks import FileSink
 from ..ending import Ending, Standing, standing
+from ..faults import catching_forgotten_awaits
 from ..recording import TracePath, close_journal, header, open_journal, result_of
 from ..result import Result
 from ..scenario import Setup
@@ -133,8 +134,8 @@ class Script(Controls):
         return reached[0]
 
     def _steps(self, done: Callable[[], object], among: Sequence[SteppedThread]) -> bool:
-        while self._machine.ending is None and not done():
-            if not (able := list(filter(self._can_step, among))):
+        while not done():
+            if not (able := list(filter(self._can_step, among))) or self._machine.ending:
                 return False
             self._take_step(self._random.choice(able), None)
         return True
@@ -160,7 +161,8 @@ class Script(Controls):
     def _guarded(self, steps: Callable[[], object]) -> None:
         """Take steps, and write them out. An exception from a thread ends the script."""
         try:
-            steps()
+            with catching_forgotten_awaits():
+                steps()
             self._machine.journal.flush()
         except BaseException:
             self._closed = True

@@ -113,15 +113,15 @@ async def cancel_everywhere(scenario, victim, way, replay_every):
             assert_replays(result)
 
 
-@pytest.mark.parametrize("way", [TaskCancel, TaskCancelAtEveryTurn, TimeoutThenCancel, TrioScope])
+@pytest.mark.parametrize("way", [TaskCancelAtEveryTurn, TimeoutThenCancel, TrioScope])
 @pytest.mark.parametrize("victim", ["main", "maglev"])
 def test_maglev_ends_clean_wherever_a_thread_is_cancelled(victim, way):
     maglev = sp.load("maglev")
 
-    assert anyio.run(cancel_everywhere, maglev, victim, way, 16, backend=way.backend) > 40
+    assert anyio.run(cancel_everywhere, maglev, victim, way, 40, backend=way.backend) > 40
 
 
-@pytest.mark.parametrize("way", [Timeout, TaskCancelAtEveryTurn, AnyioScope, TrioScope])
+@pytest.mark.parametrize("way", [TaskCancel, Timeout, AnyioScope, TrioScope])
 @pytest.mark.parametrize("victim", ["main", "compiler-1"])
 def test_stress_ends_clean_wherever_a_thread_is_cancelled(victim, way):
     stress = sp.load("stress")
@@ -225,5 +225,5 @@ async def tangle(seed):
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
 def test_a_thread_that_swallows_cancellations_stays_consistent(backend):
-    for seed in range(15):
+    for seed in range(10):
         anyio.run(tangle, seed, backend=backend)

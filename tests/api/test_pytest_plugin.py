@@ -1,0 +1,194 @@
+"""A suite that uses the plugin is run once, and each test here looks at one part of its report."""
+
+import os
+import shlex
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+import safepoint as sp
+
+SUITE = """
+import anyio, pytest, pytest_asyncio, safepoint as sp
+
+def exit_hang(isolate):
+    @isolate.background
+    async def compiler(thread):
+        async with thread.unparked():
+            await thread.collect()
+
+    isolate.main(lambda thread: thread.join(compiler))
+
+@pytest.mark.safepoint
+@pytest.mark.parametrize("name", ["a b"])
+def test_checked(isolate, name):
+    exit_hang(isolate)
+
+@pytest.mark.safepoint(runs=50, expect="deadlock")
+def test_sampled_as_expected(isolate):
+    exit_hang(isolate)
+
+@pytest.mark.safepoint("stress", runs=3, expect="race")
+def test_not_as_expected():
+    pass
+
+@pytest.mark.safepoint(scenario="stress", runs=1, max_steps=5)
+def test_inconclusive():
+    pass
+
+@pytest.mark.safepoint(runs=50)
+@sp.scenario
+def test_decorated(isolate):
+    exit_hang(isolate)
+
+@pytest.mark.safepoint(expetc="ok")
+def test_misspelt(isolate):
+    pass
+
+@pytest.mark.safepoint
+@pytest.mark.asyncio
+async def test_marked_but_checks_nothing():
+    pass
+
+def test_no_loop(isolate):
+    pass
+
+@pytest.mark.anyio
+async def test_left_to_deadlock(isolate):
+    exit_hang(isolate)
+
+@pytest.mark.asyncio
+async def test_swallowed(isolate):
+    with pytest.raises(sp.Violation):
+        async with isolate.attach("w") as thread:
+            await thread.park()
+
+@pytest.mark.asyncio
+async def test_fails_with_a_thread_that_never_ends(isolate):
+    @isolate.main
+    async def main(thread):
+        await thread.pause_point("reached")
+        await anyio.sleep_forever()
+
+    await isolate.run_until(lambda: isolate.events.select("PausePoint"))
+    assert 1 == 2
+
+@pytest.mark.asyncio
+async def test_assert_in_a_thread(isolate):
+    @isolate.main
+    async def main(thread):
+        assert thread.name == "nobody"
+
+@pytest.mark.asyncio(loop_scope="module")
+async def test_on_a_wider_loop(isolate):
+    async with isolate.attach(main=True) as main:
+        await main.collect()
+
+@pytest_asyncio.fixture
+async def main(isolate):
+    async with isolate.attach(main=True) as thread:
+        yield thread
+
+@pytest.mark.asyncio
+async def test_thread_from_a_fixture(main):
+    assert await main.collect()
+
+@pytest.mark.asyncio
+async def test_violation_in_a_thread_from_a_fixture(main):
+    await main.unpark()
+"""
+
+
+def run_pytest(folder, *arguments):
+    """Each test's failure and error text, by name; empty if it passed."""
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+    command = [sys.executable, "-m", "pytest", "--junitxml=report.xml", *arguments]
+    done = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=120
+    )
+    outcomes = {}
+    for case in ElementTree.parse(folder / "report.xml").iter("testcase"):
+        texts = "".join(f"{part.tag}: {part.text}" for part in case)
+        outcomes[case.get("name")] = outcomes.get(case.get("name"), "") + texts
+    return outcomes, done.stdout
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    (folder / "test_suite.py").write_text(SUITE)
+    return folder, *run_pytest(folder)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["test_sampled_as_expected", "test_on_a_wider_loop", "test_thread_from_a_fixture"],
+)
+def test_these_pass(project, name):
+    assert project[1][name] == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("test_checked[a b]", "blocked: joining compiler"),
+        ("test_not_as_expected", "expected race, but found ok"),
+        ("test_inconclusive", "inconclusive"),
+        ("test_decorated", "deadlock"),
+        ("test_misspelt", "Did you mean 'expect'"),
+        ("test_marked_but_checks_nothing", "only configures `isolate`"),
+        ("test_left_to_deadlock[asyncio]", "main, joining compiler, needs compiler"),
+        ("test_left_to_deadlock[trio]", "main, joining compiler, needs compiler"),
+        ("test_swallowed", "expect='state'"),
+        ("test_fails_with_a_thread_that_never_ends", "assert 1 == 2"),
+        ("test_assert_in_a_thread", "'main' == 'nobody'"),
+        ("test_violation_in_a_thread_from_a_fixture", "Unpark needs a Parked thread"),
+    ],
+)
+def test_these_fail_once_and_say_why(project, name, text):
+    outcome = project[1][name]
+
+    assert outcome.startswith("failure: ")
+    assert "error: " not in outcome
+    assert text in outcome
+
+
+def test_the_fixture_says_what_it_needs(project):
+    assert "needs an async test" in project[1]["test_no_loop"]
+
+
+def test_the_printed_command_runs_exactly_that_schedule(project):
+    folder, outcomes, _ = project
+    failure = outcomes["test_checked[a b]"]
+    command = failure.partition("To run exactly this schedule: ")[2].splitlines()[0]
+
+    again, _ = run_pytest(folder, *shlex.split(command)[1:])
+
+    def schedule(text):
+        return [line.split() for line in text.splitlines() if line[:5].strip().isdigit()]
+
+    assert list(again) == ["test_checked[a b]"]
+    assert "which was re-run" in " ".join(again["test_checked[a b]"].split())
+    assert schedule(again["test_checked[a b]"]) == schedule(failure) != []
+
+
+def test_a_failing_live_test_shows_its_events_and_saves_them(project):
+    folder, _, output = project
+    (trace,) = folder.glob(".pytest_cache/d/safepoint/test_left_to_deadlock_trio-*")
+
+    assert "[reached]" in output
+    assert f"safepoint replay {trace.relative_to(folder)}" in output
+    assert sp.replay(trace).verdict == "deadlock"
+
+
+def test_a_suite_that_does_not_use_it_loads_nothing_else(tmp_path):
+    (tmp_path / "test_plain.py").write_text(
+        "import sys\n"
+        "def test_it():\n"
+        "    ours = sorted(m for m in sys.modules if m.startswith(('safepoint', 'msgspec')))\n"
+        "    assert ours == ['safepoint', 'safepoint.pytest_plugin']\n"
+    )
+
+    assert run_pytest(tmp_path)[0] == {"test_it": ""}
