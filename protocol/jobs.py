@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from .handles import Container
 from .message import Message
 from .objects import Ref
 from .refs import Dependency
@@ -19,6 +20,15 @@ class Job(Record, frozen=True):
 
     def __repr__(self) -> str:
         return f"{self.tier} job {self.number} for {self.function}"
+
+
+class NewPersistentHandles(Message, frozen=True):
+    """Make the container that holds a job's references while it moves between threads."""
+
+    v8: ClassVar[str] = "Isolate::NewPersistentHandles"
+
+    def rule(self, value: None) -> tuple[Container, None]:
+        return Container(), None
 
 
 class ExecutedJob(Record, frozen=True):

@@ -8,6 +8,7 @@ from ...protocol.jobs import (
     ExecutedJob,
     FlushInputQueue,
     Job,
+    NewPersistentHandles,
     QueueJob,
     Resume,
     SetFinalize,
@@ -19,7 +20,7 @@ from ..objects.code import Code, Optimizable
 from ..objects.heap import Heap
 from .dependencies import commit
 from .job import TIER_OF_PHASE, execute
-from .pool import INSTALL_INTERRUPTS, CompilerPool
+from .pool import INSTALL_INTERRUPTS, CompilerPool, handles_of
 
 QUEUE_CAPACITY = {"maglev": None, "turbofan": 8}
 
@@ -53,7 +54,7 @@ class Compilers:
         elif await self.thread.send(QueueJob(self._queues[tier], job, QUEUE_CAPACITY[tier])):
             self._maybe_busy[tier] = True
         else:
-            self._end(job.number, "discarded", "the queue is full")
+            await self._end(job.number, "discarded", "the queue is full")
             return False
         return True
 
@@ -130,6 +131,7 @@ class Compilers:
         protector = self.heap.ref(self.heap.no_elements_protector)
         await self.heap.mirror.publish()
         self._prepared += 1
+        await self.thread.send(NewPersistentHandles(handles_of(self._prepared).cell))
         self._jobs[self._prepared] = function, tier
         self.pending = self.heap.mirror.readers = len(self._jobs)
         function.tiering_in_progress = True
@@ -157,11 +159,11 @@ class Compilers:
 
     async def _flush_input(self, tier: str, close: bool = False) -> None:
         for job in await self.thread.send(FlushInputQueue(self._queues[tier], close)):
-            self._end(job.number, "discarded", "flushed")
+            await self._end(job.number, "discarded", "flushed")
 
     async def _flush_output(self, tier: str) -> None:
         for job in await self._take_finished_jobs(tier):
-            self._end(job.number, "discarded", "flushed")
+            await self._end(job.number, "discarded", "flushed")
 
     async def _finalize_finished_jobs(self, tier: str) -> None:
         for job in await self._take_finished_jobs(tier):
@@ -170,21 +172,22 @@ class Compilers:
     async def _finalize(self, job: ExecutedJob) -> None:
         function, tier = self._jobs[job.number]
         if job.code is None:
-            return self._end(job.number, "declined", job.reason)
+            return await self._end(job.number, "declined", job.reason)
         if function.code and function.code.tier == "turbofan":
-            return self._end(job.number, "discarded", "TurboFan code is already active")
+            return await self._end(job.number, "discarded", "TurboFan code is already active")
         if tier == "turbofan":
             await self.thread.allocate(fails=False)  # The code object.
         code = Code(function, tier, job.code, job.dependencies)
         if broken := await commit(self.heap, code):
-            return self._end(job.number, "discarded", f"{broken} no longer holds")
+            return await self._end(job.number, "discarded", f"{broken} no longer holds")
         function.code = code
-        self._end(job.number, "installed")
+        await self._end(job.number, "installed")
 
-    def _end(self, number: int, stage: str, reason: str = "") -> None:
+    async def _end(self, number: int, stage: str, reason: str = "") -> None:
         function, tier = self._jobs.pop(number)
         self.pending = self.heap.mirror.readers = len(self._jobs)
         function.tiering_in_progress = any(function is each for each, _ in self._jobs.values())
         self.thread.note("job", tier=tier, function=function.name, stage=stage, reason=reason)
         if self.on_finalized:
             self.on_finalized(function, tier, stage, reason)
+        await self.thread.destroy(handles_of(number))

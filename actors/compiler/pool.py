@@ -13,10 +13,15 @@ from ...protocol.jobs import (
     ReachPhase,
 )
 from ..isolate import Isolate
+from ..process import PersistentHandles
 from ..thread import Thread
 from .job import MakePipeline, execute
 
 INSTALL_INTERRUPTS = {"maglev": "INSTALL_MAGLEV_CODE", "turbofan": "INSTALL_CODE"}
+
+
+def handles_of(job: int) -> PersistentHandles:
+    return PersistentHandles(f"container:job-{job}")
 
 
 class CompilerPool:
@@ -56,7 +61,9 @@ class CompilerPool:
         if job is None:
             return False
         reach = partial(self._reach, thread, queue)
-        executed = await execute(thread, job, self.pipelines[tier], reach, self.allocation_fails)
+        make_pipeline = self.pipelines[tier]
+        async with thread.attached(handles_of(job.number)):
+            executed = await execute(thread, job, make_pipeline, reach, self.allocation_fails)
         # Even a failed job goes back, so that main can clear the function's mark.
         if await thread.send(QueueFinishedJob(queue, executed)):
             await thread.request_interrupt(INSTALL_INTERRUPTS[tier])

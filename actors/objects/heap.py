@@ -117,7 +117,7 @@ class Heap:
         fields = [properties.field_for(holder.map, *each) for each in values.items()]
         holder.map = holder.map.detached_copy(holder.map.descriptors + fields)
         holder.map.is_prototype_map = True
-        holder.map.hidden |= values.keys()
+        holder.map.hidden = holder.map.hidden.union(values)
         holder.fields += values.values()
 
     def probe(self, label: str, holder: JSObject) -> dict[str, Any]:

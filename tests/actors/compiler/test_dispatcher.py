@@ -91,6 +91,20 @@ def test_a_declined_job_clears_the_mark_and_says_why(tier):
     assert notes(result, "job")[-1]["reason"] == "unsupported bytecode Debugger"
 
 
+def test_a_job_s_handles_go_to_the_worker_and_come_back_to_be_destroyed():
+    async def script(heap, compilers):
+        await start(compilers, [])
+        await compilers.finalize()
+
+    events = sp.run(with_compilers(script)).events
+    assert [(e["actor"], e["event"]) for e in events if e.get("cell") == "container:job-1"] == [
+        ("main", "NewPersistentHandles"),
+        ("maglev", "AttachPersistentHandles"),
+        ("maglev", "DetachPersistentHandles"),
+        ("main", "DestroyPersistentHandles"),
+    ]
+
+
 def test_maglev_code_does_not_replace_turbofan_code():
     async def script(heap, compilers):
         function = await start(compilers, [], "maglev")
