@@ -7,7 +7,6 @@ wait or when the operation ends. The operation is then undone, so it either happ
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from contextvars import Context, copy_context
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
@@ -21,11 +20,11 @@ from ..ending import Standing, standing
 from ..endpoint import discard
 from ..faults import place
 from ..process import ThreadSpec
-from ..scope import Scope
 from ..thread import Thread
 from . import gc_actor
 from .ledger import Ledger, Mark, Refused, keep_permits, restore
 from .loops import prevailing
+from .scope import LiveScope
 from .status import ANSWERED, BLOCKED, FAILED, HELD, SENT, TIMED
 
 if TYPE_CHECKING:
@@ -36,39 +35,6 @@ T = TypeVar("T")
 
 class _WouldWait(Exception):
     """A clean-up cannot go on until some other thread moves."""
-
-
-class LiveScope(Scope):
-    __slots__ = ("before", "tracked")
-
-    thread: "LiveThread"
-
-    async def __aenter__(self) -> None:
-        self.before = self.thread.mark()
-        await super().__aenter__()
-        # Whether going back to `before` does all that the scope's exit would.
-        self.tracked = self.thread.mark() != self.before
-
-    async def __aexit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        thread = self.thread
-        if thread.is_abandoned(error):
-            return
-        if error is not None and (report := thread.unwinding(error)) is not None:
-            await report
-        orderly = thread.can_leave_as_usual(error)
-        try:
-            if error is None and not thread.busy:
-                thread.check_awaited()
-            thread.site, thread.untouched = self.site, False
-            if orderly or not self.tracked:
-                await self.leave(thread, *self.args)
-        except BaseException as raised:
-            await thread.recover(self.before, raised)
-            raise
-        if not orderly or thread.interrupt is not None:
-            await thread.recover(self.before, error)
 
 
 class LiveThread(Thread):
@@ -98,6 +64,8 @@ class LiveThread(Thread):
         self.interrupt: BaseException | None = None
         # The operation under way has had no reply yet.
         self.untouched = False
+        # How many updates of the heap it is inside. A cancellation waits for them, if they can end.
+        self.updating = 0
         # Where its code believes the thread to be, if getting there would have meant a wait.
         self.owed: Mark | None = None
         self.restoring = False
@@ -241,9 +209,9 @@ class LiveThread(Thread):
                 held = self.owed.held
                 self.unawaited = None
                 await restore(self, self.mark())
-            self.untouched, self._announced = True, False
+            self.untouched, self._announced = not self.updating, self.interrupt is not None
             result = await steps
-            if self.interrupt is not None:
+            if self.interrupt is not None and self.must_raise:
                 raise self.interrupt
         except BaseException as error:
             discard(steps)
@@ -266,7 +234,7 @@ class LiveThread(Thread):
                 raise self._has_ended()
             if self.busy:
                 raise ScenarioError(f"thread {self.name!r} is used by two tasks at once")
-            if self.run.loop.probe is not None:
+            if self.run.loop.probe is not None and not self.updating:
                 await self.run.loop.probe()
         except BaseException as error:
             self.unawaited = None
@@ -276,6 +244,10 @@ class LiveThread(Thread):
             raise
 
     # Cancellation and failure
+
+    @property
+    def must_raise(self) -> bool:
+        return self.interrupt is not None and not (self.updating and self.run.ending is None)
 
     def take(self, error: BaseException) -> None:
         """Remember an exception, to raise it where that is safe."""
@@ -317,7 +289,7 @@ class LiveThread(Thread):
 
     def can_leave_as_usual(self, error: BaseException | None) -> bool:
         ordinary = error is None or isinstance(error, Exception)
-        disturbed = self.owed or self.run.ending or self.interrupt or self.busy
+        disturbed = self.owed or self.run.ending or self.must_raise or self.busy
         return ordinary and not disturbed and not isinstance(error, ScenarioError)
 
     async def recover(self, mark: Mark, error: BaseException | None) -> None:
