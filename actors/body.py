@@ -1,5 +1,8 @@
 """A thread's whole life: what happens before and after the function that the scenario gave it."""
 
+from collections.abc import Awaitable
+from inspect import isawaitable
+
 from ..protocol.errors import ScenarioError
 from ..protocol.lifecycle import Exit, WaitForStart, life_cell
 from ..protocol.values import Value, frozen
@@ -18,7 +21,7 @@ async def live_out(thread: Thread, spec: ThreadSpec) -> Value:
         if spec.registered:
             await thread.perform(local_heap.add(thread))
     try:
-        result = await spec.body(thread, *spec.args, *late)
+        result = await _call(spec, thread, late)
     except AssertionError as error:
         if (report := thread.unwinding(error)) is not None:
             await report
@@ -39,6 +42,18 @@ def definition(spec: ThreadSpec) -> Site:
     """The first line of the thread's function, which stands for its start and its end."""
     code = getattr(getattr(spec.body, "func", spec.body), "__code__", None)
     return (code.co_filename, code.co_firstlineno) if code else ("", 0)
+
+
+def _call(spec: ThreadSpec, thread: Thread, late: tuple[Value, ...]) -> Awaitable[object]:
+    try:
+        running = spec.body(thread, *spec.args, *late)
+    except TypeError as error:
+        fault = f"is given a Thread and its arguments, but {error}"
+    else:
+        if isawaitable(running):
+            return running
+        fault = "must be an `async def` function"
+    raise ScenarioError(f"{place(thread.site)}: thread {thread.name!r} {fault}")
 
 
 def _as_value(result: object, thread: Thread) -> Value:

@@ -68,9 +68,11 @@ def suspended_at(coroutine: Any) -> Site | None:
     return site
 
 
-def located(error: Exception, thread: str | None = None) -> Exception:
+def located(error: Exception | SystemExit, thread: str | None = None) -> Exception:
     """An exception from a scenario, made to say where it happened."""
     site = raised_at(error)
+    if isinstance(error, SystemExit):  # Its status would pass for a verdict.
+        return ScenarioError(f"{place(site or ('', 0))}: a scenario must not exit the process")
     frames = [frame for frame, _ in walk_tb(error.__traceback__)]
     if thread and frames and _package(frames[-1]) in _EVENT_LOOPS:
         return foreign_await(thread, site)

@@ -1,6 +1,7 @@
 """What a scenario is handed: the means to declare threads and the state that they share."""
 
-from collections.abc import Callable, Container
+from bisect import bisect
+from collections.abc import Callable, Collection
 from functools import partial
 from inspect import isasyncgenfunction, iscoroutine, iscoroutinefunction, isfunction
 from itertools import count
@@ -275,10 +276,13 @@ def _name_of(body: Body) -> str:
     return getattr(function, "__name__", type(function).__name__).strip("<>")
 
 
-def _unused(base: str, suffix: str, taken: Container[str]) -> str:
+def _unused(base: str, suffix: str, taken: Collection[str]) -> str:
     if base + suffix not in taken:
         return base + suffix
-    return next(name for n in count(2) if (name := f"{base}-{n}{suffix}") not in taken)
+    # Numbers are handed out in order, so bisection finds the next among thousands of threads.
+    numbers = range(2, len(taken) + 3)
+    first_free = bisect(numbers, False, key=lambda n: f"{base}-{n}{suffix}" not in taken)
+    return next(name for n in count(2 + first_free) if (name := f"{base}-{n}{suffix}") not in taken)
 
 
 def _check_body(body: object) -> None:

@@ -84,7 +84,7 @@ class Process:
 
     def redeclare(self, cell: str, initial: Value) -> None:
         self.check_open()
-        self.cells[cell] = checked(initial)
+        self.cells[cell] = initial
 
     def add_thread(self, spec: ThreadSpec) -> None:
         if len(self.threads) >= MAX_THREADS:

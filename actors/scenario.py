@@ -76,7 +76,8 @@ class Scenario:
     """`source` is the text that traces identify it by, if that is not its Python file.
 
     `max_steps` is its default step limit. `check` uses `check_params` as defaults, and samples
-    rather than searches if one run takes more than `sample_beyond` steps.
+    rather than searches if one run takes more than `sample_beyond` steps, or if there are more
+    than `sample_beyond_states` states.
     """
 
     def __init__(
@@ -87,6 +88,7 @@ class Scenario:
         source: str | None = None,
         max_steps: int = MAX_STEPS,
         sample_beyond: int | None = None,
+        sample_beyond_states: int | None = None,
         check_params: Mapping[str, Value] | None = None,
     ) -> None:
         if not callable(declare):
@@ -98,6 +100,7 @@ class Scenario:
         self.source = source
         self.max_steps = max_steps
         self.sample_beyond = sample_beyond
+        self.sample_beyond_states = sample_beyond_states
         self.check_params = dict(check_params or {})
         self.builtin = False
         # What to type to name it, when it came from the command line.
@@ -198,7 +201,7 @@ class Setup(Struct, frozen=True):
         process = isolate.process
         try:
             self.scenario.declare(isolate, **self.given)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise located(error) from error.__cause__
         if not process.threads:
             raise ScenarioError(

@@ -49,5 +49,6 @@ def script_scenario(text: str, filename: str = "script.js") -> Scenario:
         source=text,
         max_steps=MAX_STEPS,
         sample_beyond=SAMPLE_BEYOND,
+        sample_beyond_states=60_000,
         check_params={"oracle": True},
     )

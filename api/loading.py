@@ -114,6 +114,6 @@ def _execute(path: Path) -> ModuleType:
         sys.path.append(folder)
     try:
         exec(code, vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise located(error) from error.__cause__
     return module

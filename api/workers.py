@@ -147,11 +147,9 @@ class Workers(Struct, frozen=True):
             pool.shutdown(kill_workers=True)
 
     def sample(
-        self, setup: Setup, policy: Policy, max_steps: int, tables: bool, seeds: range
-    ) -> Iterator[Tally]:
-        size = max(1, min(2000, len(seeds) // 40))
+        self, setup: Setup, policy: Policy, max_steps: int, tables: bool, parts: Iterable[range]
+    ) -> Iterator[Tally | None]:
         package = portable(setup)
-        parts = (seeds[start : start + size] for start in range(0, len(seeds), size))
         return self.map(_sample, ((package, policy, max_steps, tables, part) for part in parts))
 
 
@@ -196,7 +194,13 @@ def _sampler(package: Portable, policy: Policy, max_steps: int, tables: bool, _:
     return Sampler(unpack(package), policy, max_steps, tables=tables)
 
 
-def _sample(package: Portable, policy: Policy, max_steps: int, tables: bool, seeds: range) -> Tally:
+def _sample(
+    package: Portable, policy: Policy, max_steps: int, tables: bool, seeds: range
+) -> Tally | None:
+    """None if the scenario is at fault: the caller then meets the fault itself, with its line."""
     from threading import get_ident
 
-    return _sampler(package, policy, max_steps, tables, get_ident()).sample(seeds, Tally())
+    try:
+        return _sampler(package, policy, max_steps, tables, get_ident()).sample(seeds, Tally())
+    except Exception:
+        return None

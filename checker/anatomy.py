@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterable
 from enum import Enum
 from functools import lru_cache
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from msgspec import Struct, structs
 
@@ -37,6 +37,10 @@ _DESCRIPTORS = (
     *(types.MemberDescriptorType, types.GetSetDescriptorType, types.WrapperDescriptorType),
     *(types.MethodDescriptorType, types.ClassMethodDescriptorType),
 )
+_CLASS_MACHINERY = frozenset(
+    """_abc_impl __annotations__ __annotations_cache__ __dataclass_fields__ __dataclass_params__
+    __orig_bases__ __parameters__ __slotnames__ __struct_defaults__ __msgspec_cache__""".split()  # noqa: SIM905
+)
 _UNSET = ("unset",)
 
 
@@ -45,8 +49,10 @@ class Opaque(Exception):
         self.kind = kind
 
 
-class Leaf(NamedTuple):
-    token: Any
+class Leaf(tuple[Any, ...]):
+    """A token that stands for a whole object."""
+
+    __slots__ = ()
 
 
 Reader: TypeAlias = Callable[[Any], list[Any] | Leaf]
@@ -73,7 +79,7 @@ def _reader_for(kind: type) -> Reader:
     if kind in _READERS:
         return _READERS[kind]
     if getattr(kind, "keyed_by_history", False):
-        return _opaque
+        return opaque
     for bases, reader in _FAMILIES:
         if issubclass(kind, bases):
             return reader
@@ -134,7 +140,7 @@ def _native(kind: type) -> Reader:
         return lambda obj: [kind, *gc.get_referents(obj)]
     if name in _SPECIAL:
         return lambda obj: [kind, *_SPECIAL[name](obj)]
-    return _opaque if kind.__module__ == "itertools" else _reduced
+    return opaque if kind.__module__ == "itertools" else _reduced
 
 
 def _reduced(obj: Any) -> list[Any]:
@@ -151,7 +157,7 @@ def _reduced(obj: Any) -> list[Any]:
     return [type(obj), *recipe[1:3], *streams, *source]
 
 
-def _opaque(obj: Any) -> list[Any]:
+def opaque(obj: Any) -> list[Any]:
     raise Opaque(type(obj))
 
 
@@ -169,7 +175,7 @@ def _cell(cell: types.CellType) -> list[Any]:
 def _function(function: types.FunctionType) -> list[Any] | Leaf:
     module = function.__globals__.get("__name__")
     if function.__closure__ is None and is_trusted(module) and "<" not in function.__qualname__:
-        return Leaf(function)
+        return Leaf((function,))
     return [
         *(function.__code__, module, function.__defaults__, function.__kwdefaults__),
         *_pairs(function.__dict__.items()),
@@ -180,17 +186,15 @@ def _function(function: types.FunctionType) -> list[Any] | Leaf:
 def _builtin(function: Any) -> list[Any] | Leaf:
     owner = function.__self__
     if owner is None or isinstance(owner, types.ModuleType):
-        return Leaf(function)
+        return Leaf((function,))
     return [function.__name__, owner]
 
 
 def _class(kind: type) -> list[Any] | Leaf:
     if is_trusted(kind.__module__) and "<" not in kind.__qualname__:
-        return Leaf(kind)
+        return Leaf((kind,))
     members = [
-        (name, member)
-        for name, member in vars(kind).items()
-        if name != "_abc_impl" and (not name.startswith("__") or callable(member))
+        (name, member) for name, member in vars(kind).items() if name not in _CLASS_MACHINERY
     ]
     return [kind.__qualname__, *kind.__bases__, *_pairs(members)]
 
@@ -257,7 +261,7 @@ _READERS: dict[type, Reader] = {
 
 _FAMILIES: list[tuple[Any, Reader]] = [
     (type, _class),
-    (types.ModuleType, lambda module: Leaf(module)),
+    (types.ModuleType, lambda module: Leaf((module,))),
     (_DESCRIPTORS, lambda descriptor: Leaf(("descriptor", descriptor.__qualname__))),
     # The checker keys a thread's own state itself, and the rest of these never changes.
     ((Endpoint, ThreadSpec), lambda thread: Leaf(("thread", thread.name))),

@@ -4,7 +4,11 @@ The coroutine runs only to discover an edge. A node keeps the live coroutine for
 for the others, the thread is run again from its start, in a fresh build.
 """
 
+import gc
 from collections.abc import Awaitable, Hashable
+from contextlib import suppress
+from operator import attrgetter
+from types import CoroutineType
 from typing import Any
 
 from ..actors.body import live_out
@@ -17,7 +21,7 @@ from ..protocol.lifecycle import PausePoint
 from ..protocol.message import Message, identity
 from ..protocol.values import Value, canonical
 from ..traces.events import Entry, Note, Site
-from .anatomy import Opaque
+from .anatomy import Opaque, opaque, reader_for
 from .fingerprint import fingerprint, frames_are_readable
 from .isolation import Build, Builder, owner_name
 from .reach import Refusal
@@ -29,6 +33,8 @@ _LONG_HISTORY = 400
 _MAX_RERUN_STEPS = 3_000_000
 # A thread that holds more objects than this is keyed by its history instead.
 _MAX_KEYED_PARTS = 4_000
+
+_OWN_STATE = attrgetter("actor", *Thread.__slots__)
 
 
 class Unbounded(Exception):
@@ -73,7 +79,7 @@ class LearnedThread(Thread):
             self.callbacks.pop()
 
     def own_state(self) -> list[Any]:
-        return [self.actor, *(getattr(self, name) for name in Thread.__slots__)]
+        return list(_OWN_STATE(self))
 
 
 class Node:
@@ -113,6 +119,7 @@ class Automaton:
         self._merge = merge and frames_are_readable()
         self._by_key: dict[Hashable, Node] = {}
         self._histories: dict[tuple[int, Hashable], int] = {}
+        self._constants: dict[int, Hashable] = {}
         self._rerun_steps = 0
         self.root, self.first_places = self._advance(self._spawn(), None, None)
 
@@ -200,23 +207,34 @@ class Automaton:
             return None
         own, fixed = thread.own_state(), thread.build.fixed
         tasks = list(thread.isolate.tasks.values()) if thread.is_main else []
-        try:
-            return fingerprint([*tasks, *own, thread.coroutine], fixed, _MAX_KEYED_PARTS)
-        except Opaque:
-            pass
+        if not _holds_opaque(thread.coroutine):
+            with suppress(Opaque):
+                return self._fingerprint([*tasks, *own, thread.coroutine], fixed)
         # The user's code has seen only what its operations returned, so that history stands for
         # all of it. Just the operations in progress are left to compare.
-        fixed = fixed | {id(callback): ("callback",) for callback in thread.callbacks}
-        try:
-            return history, fingerprint([*own, *thread.open], fixed, _MAX_KEYED_PARTS), "history"
-        except Opaque:
-            return None
+        if thread.callbacks:
+            fixed = fixed | {id(callback): ("callback",) for callback in thread.callbacks}
+        with suppress(Opaque):
+            return history, self._fingerprint([*own, *thread.open], fixed), "history"
+        return None
+
+    def _fingerprint(self, roots: list[Any], fixed: dict[int, Hashable]) -> Hashable:
+        return fingerprint(roots, fixed, _MAX_KEYED_PARTS, constants=self._constants)
 
     def _unbounded(self, node: Node) -> Unbounded:
         return Unbounded(
             f"{self._owner} keeps reaching new states ({len(self.nodes):,} so far, the last at "
             f"{place(node.site)}). If a loop there counts its turns or builds up a list, bound it"
         )
+
+
+def _holds_opaque(coroutine: Any) -> bool:
+    """A quick look at the frames themselves, which spares most walks that would be in vain."""
+    while type(coroutine) is CoroutineType:
+        if opaque in map(reader_for, map(type, gc.get_referents(coroutine))):
+            return True
+        coroutine = coroutine.cr_await
+    return False
 
 
 def _differs(message: Message | None, node: Node) -> bool:

@@ -2,11 +2,16 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cache
+from types import CodeType, FunctionType
 from typing import Any
+
+from msgspec import Struct
 
 from .anatomy import ATOMS, Leaf, Opaque, reader_for
 
 Key = tuple[Hashable, ...]
+
+_CONSTANT = frozenset({bool, type, CodeType, FunctionType, type(Struct)})
 
 
 def fingerprint(
@@ -15,14 +20,16 @@ def fingerprint(
     budget: float = float("inf"),
     *,
     lenient: bool = False,
+    constants: dict[int, Hashable] | None = None,
 ) -> Key:
     """Walk everything that the roots reach, stopping at the objects whose ids are in `fixed`.
 
     Raises Opaque past `budget` parts, or at an object that cannot be read; `lenient` lets such an
-    object stand for its type instead.
+    object stand for its type instead. `constants` caches the tokens of code and of libraries.
     """
     tokens: list[Hashable] = []
     emit = tokens.append
+    constants = {} if constants is None else constants
     # Holding each object keeps its id from being reused by a later temporary.
     seen: dict[int, tuple[int, object]] = {}
     stack: list[Any] = list(roots)
@@ -31,10 +38,10 @@ def fingerprint(
         kind = type(obj)
         if kind in ATOMS:
             emit(obj)
-        elif id(obj) in fixed:
-            emit(fixed[id(obj)])
-        elif id(obj) in seen:
-            emit(("again", seen[id(obj)][0]))
+        elif token := constants.get(address := id(obj)) or fixed.get(address):
+            emit(token)
+        elif address in seen:
+            emit(("again", seen[address][0]))
         else:
             try:
                 parts = reader_for(kind)(obj)
@@ -43,11 +50,13 @@ def fingerprint(
                     raise
                 parts = Leaf(("opaque", kind.__qualname__))
             if isinstance(parts, Leaf):
-                emit(parts.token)
+                if parts[-1] is obj and kind in _CONSTANT:
+                    constants[address] = parts  # The token keeps the object, and so its id.
+                emit(parts)
                 continue
             # Whether two lists are one matters; whether two tuples are does not.
             if kind is not tuple:
-                seen[id(obj)] = len(seen), obj
+                seen[address] = len(seen), obj
             emit((kind.__name__, len(parts)))
             budget -= len(parts)
             if budget < 0:

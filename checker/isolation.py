@@ -8,8 +8,10 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from operator import is_
-from types import CellType
+from types import CellType, MethodType
 from typing import Any
+
+from msgspec import Struct
 
 from ..actors.process import Process
 from ..actors.scenario import Setup
@@ -38,8 +40,8 @@ class Watch:
     def add(self, about: Found | Bindings) -> None:
         read: Callable[[], Any]
         if isinstance(about, Bindings):
-            read = lambda: [value for _, value in about.items()]  # noqa: E731
-        elif type(about.obj) in (tuple, frozenset):
+            read = about.values
+        elif _is_frozen(about.obj):
             return
         else:
             read = partial(reader_for(type(about.obj)), about.obj)
@@ -185,7 +187,7 @@ class Builder:
             what, owners = f"`{about.label}`{_kind(about.obj)}", about.owners
         else:
             now = about.items()
-            pairs = zip(now, [*before, *[Leaf(None)] * len(now)], strict=False)
+            pairs = zip(now, [*before, *[Leaf()] * len(now)], strict=False)
             name = next((name for (name, new), old in pairs if new is not old), "a name")
             what = f"the global `{name}`"
             owners = self._reach.users.get((id(about.namespace), name), [])
@@ -230,3 +232,9 @@ def _signature(process: Process, lasting: dict[int, Hashable]) -> Hashable:
 
 def _kind(obj: object) -> str:
     return " (a nonlocal)" if isinstance(obj, CellType) else f" (a {type(obj).__name__})"
+
+
+def _is_frozen(obj: object) -> bool:
+    if isinstance(obj, Struct):
+        return obj.__struct_config__.frozen and not obj.__struct_config__.dict
+    return type(obj) in (tuple, frozenset, MethodType)

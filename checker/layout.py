@@ -7,6 +7,7 @@ cells that they all use, and a hub, such as the thread that flags all the others
 from statistics import fmean
 from typing import NamedTuple
 
+from .automaton import MAX_NODES
 from .model import Model
 
 
@@ -38,9 +39,10 @@ def lay_out(model: Model) -> Layout:
     position = dict.fromkeys(hubs, -2.0) | {t: float(i) for i, t in enumerate(others)}
     for cell, them in users.items():
         near = [position[t] for t in them if t not in hubs]
-        position[count + cell] = -1.0 if cell in common or not near else fmean(near) - 0.25
+        position[count + cell] = -1.0 if cell in common or not near else fmean(near) + 0.25
     # Room to grow, since outgrowing a variable means starting again.
     widths = {t: (len(thread.nodes) * 4).bit_length() for t, thread in enumerate(model.threads)}
+    widths |= dict.fromkeys(hubs[:1], MAX_NODES.bit_length())  # At the very top, bits are free.
     widths |= {count + c: (len(model.cells[c].values) * 2 - 1).bit_length() for c in users}
     order = sorted(position, key=lambda variable: (position[variable], variable))
     return Layout({variable: widths[variable] for variable in order}, hubs, others)

@@ -1,5 +1,6 @@
 """Noticing when a thread consults the outside world: a clock, `random`, a file."""
 
+import gc
 import random
 import sys
 from collections.abc import Iterable
@@ -79,12 +80,17 @@ class Lookout:
             module = caller.f_globals.get("__name__")
             if caller is self._outer:
                 break
-            if package_of(module) in _HARMLESS:
+            if package_of(module) in _HARMLESS or _is_collecting(caller.f_code):
                 return
             if not where and not is_trusted(module):
                 where = f"at {place((caller.f_code.co_filename, line))} "
         if where:
             self.cause = self.cause or where + cause
+
+
+def _is_collecting(code: CodeType) -> bool:
+    """Python's own collector runs other people's code in the midst of anything."""
+    return code.co_name == "__del__" or any(getattr(f, "__code__", 0) is code for f in gc.callbacks)
 
 
 _SEED = random.Random.seed.__code__

@@ -2,10 +2,11 @@
 
 import dis
 import sys
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
+from itertools import repeat
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -34,9 +35,14 @@ class Bindings:
         self.names: dict[str, None] = {}
         self.whole = False
 
+    def watched(self) -> Collection[str]:
+        return [n for n in self.namespace if not n.startswith("__")] if self.whole else self.names
+
+    def values(self) -> list[Any]:
+        return list(map(self.namespace.get, self.watched(), repeat(_ABSENT)))
+
     def items(self) -> list[tuple[str, Any]]:
-        names = [n for n in self.namespace if not n.startswith("__")] if self.whole else self.names
-        return [(name, self.namespace.get(name, _ABSENT)) for name in names]
+        return list(zip(self.watched(), self.values(), strict=True))
 
 
 class Found:
@@ -143,7 +149,7 @@ class Reach:
         bindings = self.bindings.setdefault(id(namespace), Bindings(namespace))
         if not is_trusted(namespace.get("__name__")) and not _REFLECTION.isdisjoint(names):
             bindings.whole = True
-            names = dict.fromkeys(name for name, _ in bindings.items())
+            names = dict.fromkeys(bindings.watched())
         fresh = []
         for name in names:
             users = self.users.setdefault((id(namespace), name), [])

@@ -1,21 +1,50 @@
-"""One thread's learned table, as a relation over its node and the cells that it touches."""
+"""A thread's learned table, as relations over its node and the cells that it touches."""
 
 from .automaton import Node
 from .model import Model, Stop
 from .space import AND, NEXT, Set, Space
 
-# Past this many diagram nodes, a thread's closure costs more than the steps that it saves.
-_LARGEST_CLOSURE = 20_000
+# In diagram nodes.
+_LARGEST_CLOSURE = 4000
+# A relation must tell apart every combination of the cells that lie above its thread's node.
+_MOST_COMBINATIONS = 1000
+
+
+def relations_of(model: Model, space: Space, thread: int, *, hub: bool) -> list["Relation"]:
+    """One relation if that stays small, and otherwise a few that share the thread's cells."""
+    base, order = len(model.threads), list(space.widths)
+    touched = {node.cell for node in model.threads[thread].nodes}
+    above = [v - base for v in order[: order.index(thread)] if v - base in touched]
+    groups, combinations = [{0, *touched} - set(above)], 1
+    for cell in reversed(above):
+        combinations *= len(model.cells[cell].values)
+        if combinations > _MOST_COMBINATIONS:
+            groups.append(set())
+            combinations = len(model.cells[cell].values)
+        groups[-1].add(cell)
+    return [Relation(model, space, thread, cells, {0, *touched}, hub=hub) for cells in groups]
 
 
 class Relation:
-    def __init__(self, model: Model, space: Space, thread: int, *, hub: bool) -> None:
+    """The thread's steps on `cells`, which are some of those `laid_out` for it."""
+
+    def __init__(
+        self,
+        model: Model,
+        space: Space,
+        thread: int,
+        cells: set[int],
+        laid_out: set[int],
+        *,
+        hub: bool,
+    ) -> None:
         self.model = model
         self.space = space
         self.thread = thread
+        self.cells = cells
+        self._laid_out = laid_out
         self._base = len(model.threads)
-        cells = {self._base + node.cell for node in model.threads[thread].nodes}
-        self.variables = tuple(v for v in space.widths if v == thread or v in cells)
+        self.variables = tuple(v for v in space.widths if v == thread or v - self._base in cells)
         # One step of the thread; and any number of them, if that is affordable.
         self.step = space.nothing
         self._closure: Set | None = None if hub else self._frame(None) & space.unchanged(thread)
@@ -40,10 +69,18 @@ class Relation:
     def where(self, nodes: list[Node]) -> Set:
         return self.space.union(self.at(node) for node in nodes if self._fits(node, 0))
 
-    def advance(self, states: Set) -> Set:
-        """The states one step on."""
-        self.learn(self.space.project(states, self.variables))
+    def advance(self, states: Set, touched: set[int]) -> Set:
+        """The states one step on. Adds the variables of the cells that it used to `touched`."""
+        view = self.space.project(states, self.variables)
+        self.learn(view)
+        touched.update(self._base + node.cell for node in self._nodes_in(view & self.enabled))
         return self.space.image(states, self.step, self.variables)
+
+    def _nodes_in(self, view: Set) -> list[Node]:
+        space, nodes = self.space, self.model.threads[self.thread].nodes
+        return [
+            nodes[i] for (i,) in space.values(space.project(view, [self.thread]), [self.thread])
+        ]
 
     def saturate(self, states: Set) -> Set:
         """The states, and all that this thread can reach from them on its own."""
@@ -56,7 +93,8 @@ class Relation:
             if wider == view or (view & self.stops) != space.nothing:
                 break
             view = wider
-        self._close()
+        if not self._closed and self._closure is not None:
+            self._close(states.node_count())
         return self._repeat(states)
 
     def _repeat(self, states: Set) -> Set:
@@ -69,8 +107,10 @@ class Relation:
             states |= fresh
         return states
 
-    def _close(self) -> None:
-        if self._closure is None or self._closed:
+    def _close(self, size_of_states: int) -> None:
+        """A closure turns many images of the states into one. That pays only while it is small."""
+        assert self._closure is not None
+        if size_of_states < self.step.node_count():
             return
         closure, previous = self._closure | self.step, None
         while closure != previous:
@@ -86,9 +126,12 @@ class Relation:
         if unknown == space.nothing:
             return
         by_cell: dict[int, list[Node]] = {}
-        for (index,) in space.values(space.project(unknown, [self.thread]), [self.thread]):
-            by_cell.setdefault(nodes[index].cell, []).append(nodes[index])
+        for node in self._nodes_in(unknown):
+            by_cell.setdefault(node.cell, []).append(node)
         for cell, here in by_cell.items():
+            if cell not in self.cells:
+                self._known |= self.where(here)
+                continue
             if not cell:
                 for node in here:
                     self.model.moves(self.thread, node, 0)
@@ -107,6 +150,8 @@ class Relation:
         known, enabled, stops = [], [], []
         steps: dict[int, list[Set]] = {}
         for node, value in learned[self._absorbed :]:
+            if node.cell not in self.cells:
+                continue
             known.append(source := self.at(node, value))
             moves = node.moves[value]
             if isinstance(moves, Stop):
@@ -135,9 +180,9 @@ class Relation:
         return there & self.space.equals(self._base + node.cell, new, NEXT) if node.cell else there
 
     def _fits(self, node: Node, value: int) -> bool:
-        cell = self._base + node.cell
-        in_reach = not node.cell or (cell in self.variables and self.space.fits(cell, value))
-        return in_reach and self.space.fits(self.thread, node.index)
+        if node.cell not in self._laid_out or not self.space.fits(self.thread, node.index):
+            return False
+        return not node.cell or self.space.fits(self._base + node.cell, value)
 
     def _frame(self, changed: int | None) -> Set:
         """Every other cell keeps its value."""

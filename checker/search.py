@@ -1,10 +1,12 @@
 """Choosing a search, and running it to a report that holds nothing of the scenario's own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import tee
+from math import prod
 from random import Random
 from threading import Event
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from msgspec import Struct, structs
 
@@ -30,9 +32,11 @@ Strategy = Literal["exhaustive", "explicit", "symbolic", "random", "pct"]
 DEFAULT_RUNS = 1000
 # For a scenario that is sampled because even one run of it is long.
 LONG_RUNS = 20
+_MANY_STATES_RUNS = 200
 # Explicit search always gets this far, so small models never load the decision diagrams.
 _FIRST_STATES = 4000
 _NARROW_STATES = 1_500_000
+_SMALL_PRODUCT = 100_000
 _SHORTEST_STATES = 60_000
 _WARM_UP_RUNS = 40
 
@@ -78,8 +82,12 @@ class Report(Struct):
     unreached: list[str] = []
 
 
-# Samples seeds elsewhere, and yields the tallies in order.
-Spread = Callable[[Policy, int, bool, range], Iterator[Tally]]
+# Samples seeds elsewhere, and yields the tallies in order: None for a part that must be done here.
+Spread = Callable[[Policy, int, bool, Iterable[range]], Iterator[Tally | None]]
+
+
+class _TooManyStates(Exception):
+    pass
 
 
 class Search:
@@ -88,6 +96,8 @@ class Search:
         self._options = options
         self._spread = spread
         self._max_steps = options.max_steps or setup.scenario.max_steps
+        by_default = options.strategy is None and options.reach is None
+        self._most_states = setup.scenario.sample_beyond_states if by_default else None
         self._report = Report()
         self._explicit: Explicit | None = None
         self._symbolic: Symbolic | None = None
@@ -130,6 +140,11 @@ class Search:
             return self._sample("random", tables=False, runs=LONG_RUNS)
         try:
             self._exhaust()
+        except _TooManyStates:
+            report.sampled_because = (
+                f"There are over {self._most_states:,} states, too many to search."
+            )
+            self._sample("random", tables=False, runs=_MANY_STATES_RUNS)
         except Unbounded as unbounded:
             report.cut_short = str(unbounded)
             if options.reach is None:
@@ -165,7 +180,10 @@ class Search:
         self._explicit = explicit = Explicit(model)
         finding = None
         if strategy != "symbolic":
-            finding = explicit.search(float("inf") if strategy == "explicit" else _FIRST_STATES)
+            first = float("inf") if strategy == "explicit" else self._most_states or _FIRST_STATES
+            finding = explicit.search(first)
+            if finding is None and not explicit.finished and self._most_states:
+                raise _TooManyStates
             if finding is None and not explicit.finished and _is_narrow(explicit):
                 finding = explicit.search(_NARROW_STATES)
             if finding is None and explicit.finished:
@@ -223,9 +241,12 @@ class Search:
             if self._spread is None:
                 sampler.sample(seeds, tally)
             else:
-                with closing(self._spread(policy, self._max_steps, tables, seeds)) as parts:  # type: ignore[type-var]
-                    for part in parts:
-                        tally.add(part)
+                size = max(1, min(2000, len(seeds) // 40))
+                parts, sent = tee(seeds[i : i + size] for i in range(0, len(seeds), size))
+                tallies: Any = self._spread(policy, self._max_steps, tables, sent)
+                with closing(tallies):
+                    for part, found in zip(parts, tallies, strict=True):
+                        tally.add(found or sampler.sample(part, Tally()))
                         if tally.verdict != "ok":
                             break
             if tally.verdict == "inconclusive":
@@ -259,7 +280,9 @@ def unrepeatable(setup: Setup) -> Refusal:
 
 
 def _is_narrow(explicit: Explicit) -> bool:
-    """Whether few threads can move at once, so that the states are not a product of many."""
+    """Whether the states are not a product of many: the threads are few, or seldom free to move."""
+    if prod(len(thread.nodes) for thread in explicit.model.threads) < _SMALL_PRODUCT:
+        return True
     sample = explicit.frontier[:: max(1, len(explicit.frontier) // 50)]
     moves = sum(len({thread for (thread, _), _ in explicit.successors(s)}) for s in sample)
     return moves < 2.3 * len(sample)

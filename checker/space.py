@@ -17,12 +17,14 @@ AND = BooleanOperator.AND
 
 # Address space only; pages are touched as nodes are made.
 _NODE_CAPACITY = 1 << 27
+# A larger cache gains little here, and takes longer to clear than a small search takes to run.
+_CACHE_ENTRIES = 1 << 20
 
 
 class Space:
-    def __init__(self, widths: dict[int, int], cache_bits: int) -> None:
+    def __init__(self, widths: dict[int, int]) -> None:
         self.widths = widths
-        self.manager = BCDDManager(_NODE_CAPACITY, 1 << cache_bits, 1)
+        self.manager = BCDDManager(_NODE_CAPACITY, _CACHE_ENTRIES, 1)
         self.everything = self.manager.true()
         self.nothing = self.manager.false()
         # For each variable and copy, its bits from the most significant down.

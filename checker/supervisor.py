@@ -10,6 +10,7 @@ INTERRUPTED = "interrupted"
 _TICK = 0.05
 # How long a search gets to unwind. Inside a decision-diagram call it is left to end by itself.
 _GRACE = 0.4
+_REPEAT = 2.0
 
 
 class _Stopped(BaseException):
@@ -82,7 +83,13 @@ def _stop(worker: threading.Thread, done: threading.Event) -> None:
         return
     import ctypes
 
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(
-        ctypes.c_ulong(worker.ident), ctypes.py_object(_Stopped)
-    )
+    def insist() -> None:
+        # Python drops an exception that is raised inside a finalizer, so once may not be enough.
+        while not done.is_set():
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(worker.ident or 0), ctypes.py_object(_Stopped)
+            )
+            done.wait(_REPEAT)
+
+    threading.Thread(target=insist, daemon=True).start()
     done.wait(_GRACE)

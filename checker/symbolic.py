@@ -10,7 +10,7 @@ from .explicit import Explicit, pack
 from .findings import Finding, Step
 from .layout import lay_out
 from .model import Model, Stop
-from .relation import Relation
+from .relation import Relation, relations_of
 from .space import NEXT, Set, Space
 
 _GARBAGE_NODES = 12_000_000
@@ -27,14 +27,20 @@ class Symbolic:
 
     def _begin(self) -> None:
         layout = lay_out(self.model)
-        # Clearing a large cache takes longer than a small search does.
-        self.space = Space(layout.widths, min(23, 15 + len(self.model.threads) * 3 // 4))
-        self.relations = [
-            Relation(self.model, self.space, thread, hub=thread in layout.hubs)
+        self.space = Space(layout.widths)
+        by_thread = [
+            relations_of(self.model, self.space, thread, hub=thread in layout.hubs)
             for thread in range(len(self.model.threads))
         ]
-        self._hubs = [self.relations[thread] for thread in layout.hubs]
-        self._others = [self.relations[thread] for thread in reversed(layout.others)]
+        self._hubs = [r for thread in layout.hubs for r in by_thread[thread]]
+        self._others = [r for thread in reversed(layout.others) for r in by_thread[thread]]
+        self.relations = [*self._hubs, *self._others]
+        # For questions about a thread's node alone, any one of its relations will do.
+        self._threads = [relations[0] for relations in by_thread]
+        self._neighbours = {
+            one: [two for two in self._others if not set(one.variables).isdisjoint(two.variables)]
+            for one in self._others
+        }
         self._start = self.space.intersection(self.space.equals(v, 0) for v in layout.widths)
         self.reached = self.space.nothing
         # While tracing a path back: every set reached so far, with the thread that added to it.
@@ -54,14 +60,16 @@ class Symbolic:
         """Run the other threads to a fixed point before each step of a hub."""
         space = self.space
         self.reached = space.nothing
-        frontier = self._start
+        frontier, disturbed = self._start, self._others
         while frontier != space.nothing:
-            fresh = self._saturate(frontier, target) & ~self.reached
+            fresh = self._saturate(frontier, disturbed, target) & ~self.reached
             self.reached |= fresh
-            frontier = space.nothing
+            frontier, touched = space.nothing, set[int]()
             for hub in self._hubs:
-                frontier |= hub.advance(fresh)
+                frontier |= hub.advance(fresh, touched)
                 self._ring(frontier, hub)
+            # A thread that shares no cell with those steps has nothing new to do after them.
+            disturbed = [other for other in self._others if not touched.isdisjoint(other.variables)]
             frontier &= ~self.reached
             if target is None:
                 if found := self._wrong(fresh):
@@ -71,19 +79,19 @@ class Symbolic:
                 return None
         return None
 
-    def _saturate(self, states: Set, target: Set | None) -> Set:
-        settled = 0
-        while settled < len(self._others):
-            for relation in self._others:
+    def _saturate(self, states: Set, disturbed: list[Relation], target: Set | None) -> Set:
+        pending = set(disturbed)
+        while pending:
+            for relation in filter(pending.__contains__, self._others):
                 wider = relation.saturate(states)
                 if wider != states:
-                    settled, states = 0, wider
+                    states = wider
                     self._ring(states, relation)
+                    pending.update(self._neighbours[relation])
+                pending.discard(relation)
                 if (states & (relation.stops if target is None else target)) != self.space.nothing:
                     return states
                 self._collect_garbage()
-                if (settled := settled + 1) == len(self._others):
-                    break
         return states
 
     def _collect_garbage(self) -> None:
@@ -107,7 +115,7 @@ class Symbolic:
         return None
 
     def _stuck(self, states: Set) -> Set:
-        for relation in (*self._hubs, *self._others):
+        for relation in self.relations:
             if (states := states & ~relation.enabled) == self.space.nothing:
                 break
         return states
@@ -117,7 +125,7 @@ class Symbolic:
 
     def _resting(self) -> Set:
         return self.space.intersection(
-            r.where([node for node in self._nodes(r) if node.resting]) for r in self.relations
+            r.where([node for node in self._nodes(r) if node.resting]) for r in self._threads
         )
 
     def _races(self) -> Set:
@@ -126,7 +134,7 @@ class Symbolic:
             racing = nothing = self.space.nothing
             # By cell: the states where some earlier thread accesses it, and where one writes it.
             earlier: dict[int, tuple[Set, Set]] = {}
-            for relation in self.relations:
+            for relation in self._threads:
                 racy: dict[int, list[Node]] = {}
                 for node in self._nodes(relation):
                     if node.racy:
@@ -144,8 +152,9 @@ class Symbolic:
 
     def _trapped(self) -> tuple[Verdict, Set] | None:
         space = self.space
+        pairs = [looping_pairs(self.model, thread) for thread in range(len(self._threads))]
         looping = [
-            space.union(r.at(*pair) for pair in looping_pairs(self.model, r.thread))
+            space.union(r.at(node, v) for node, v in pairs[r.thread] if node.cell in r.cells)
             for r in self.relations
         ]
         if all(loop == space.nothing for loop in looping):
@@ -185,7 +194,7 @@ class Symbolic:
 
     def _path(self, state: State) -> list[Step]:
         assert self._rings is not None
-        incoming: list[dict[int, list[tuple[Node, int, int, int]]]] = [{} for _ in self.relations]
+        incoming: list[dict[int, list[tuple[Node, int, int, int]]]] = [{} for _ in self._threads]
         for thread, edges in enumerate(incoming):
             for node, value, choice, after, new in self.model.edges(thread):
                 edges.setdefault(after.index, []).append((node, value, choice, new))
@@ -208,7 +217,7 @@ class Symbolic:
         while not self.space.holds(earlier, queue[0][0]):
             state, choices = queue.popleft()
             for node, value, choice, new in incoming.get(state[thread], ()):
-                cell = len(self.relations) + node.cell
+                cell = len(self._threads) + node.cell
                 before = state | {thread: node.index} | ({cell: value} if node.cell else {})
                 if state.get(cell, 0) == new and (key := tuple(before.values())) not in seen:
                     seen.add(key)
@@ -224,9 +233,9 @@ class Symbolic:
         return {(a, b) for a, b in self.space.values(both, (first, second))}
 
     def outcomes(self) -> int:
-        space, threads = self.space, range(len(self.relations))
+        space, threads = self.space, range(len(self._threads))
         ends = space.project(self._stuck(self.reached), threads)
-        for relation in self.relations:
+        for relation in self._threads:
             # A thread can be idle at several nodes, and they all have the same result.
             resting = [node for node in self._nodes(relation) if node.resting]
             standing_for = {node.result: node.index for node in resting}

@@ -26,11 +26,16 @@ class Violation(Exception):
         return f"{self.verdict}: {self.rule}"
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that does not exist, with the nearest one that does."""
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A question that offers the nearest known name; or nothing, if none is near."""
     from difflib import get_close_matches
 
+    nearest = get_close_matches(name, sorted(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that does not exist."""
     names = sorted(known)
-    if nearest := get_close_matches(name, names, n=1):
-        return InputError(f"unknown {kind} {name!r}. Did you mean {nearest[0]!r}?")
-    return InputError(f"unknown {kind} {name!r}. Known: {', '.join(names) or 'none'}.")
+    hint = suggestion(name, names) or f" Known: {', '.join(names) or 'none'}."
+    return InputError(f"unknown {kind} {name!r}.{hint}")

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from ..protocol import VERSION
-from ..protocol.errors import InputError
+from ..protocol.errors import InputError, suggestion
 from .output import BAD_INPUT, INCONCLUSIVE, emit_json
 
 COMMANDS = (
@@ -99,8 +99,10 @@ def _fault(error: Exception) -> str:
     site = raised_at(error)
     if site is None or not getattr(error, "__notes__", None):
         raise error
-    cause = f"{type(error).__name__}: {error} ({error.__notes__[-1]})"
-    return f"{place(site)}: {cause}\n    {source_line(site)}"
+    text = f"{place(site)}: {type(error).__name__}: {error} ({error.__notes__[-1]})."
+    if isinstance(error, AttributeError) and error.name:
+        text += suggestion(error.name, dir(error.obj))
+    return f"{text}\n    {source_line(site)}"
 
 
 def _fail(text: str, arguments: list[str], status: int = BAD_INPUT) -> int:
