@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,9 @@ def command(trace: AnyTrace, run: output.Run = None, json: output.Json = False) 
     if json:
         output.emit_json(analysis.to_json())
     else:
-        print(report(analysis, output.paint))
+        text = report(analysis, output.paint)
+        has_micro = "µ".encode(sys.stdout.encoding or "utf-8", "ignore")
+        print(text if has_micro else text.replace(" µs", " us"))
     if analysis.races or analysis.lock_cycles:
         raise typer.Exit(output.VIOLATION)
     raise typer.Exit(output.status(analysis.verdict or "ok"))

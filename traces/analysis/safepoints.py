@@ -1,6 +1,7 @@
 """Safepoints and pauses: how long each took, who held it up, and who slept through it."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...protocol.safepoint import BARRIER
 from ...protocol.thread_state import PARKED, SAFEPOINT_REQUESTED
@@ -112,7 +113,8 @@ class Safepoints:
         self._order.want(lane, RUNNING + isolate, step, True)
         safepoint.stopped = lane.held[STOPPED + isolate] = step
         self._tally.time_to_safepoint[duration := step.t - safepoint.armed.t] += 1
-        self._run.span("time_to_safepoint", lane, safepoint.armed, step, "", isolate)
+        if self._run.spans is not None:
+            self._run.span("time_to_safepoint", lane, safepoint.armed, step, "", isolate)
         if safepoint.latest and duration > self._tally.least_worst:
             self._tally.add_holdup(_holdup(safepoint, step, *safepoint.latest))
 
@@ -187,7 +189,7 @@ class Safepoints:
             for scope in scopes:
                 self._end_pause(scope, last)
         for actor in list(self._asleep):
-            self._wake(Step("", last.seq, last.t, actor))
+            self._wake(replace(last, actor=actor))
 
 
 def _holdup(

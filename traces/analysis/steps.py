@@ -11,9 +11,13 @@ from .tally import Tally
 
 
 class Step(Struct, gc=False):
-    """A scenario's own kinds may use the later keys for anything, so those have no type."""
+    """The keys are in the trace's own order, which decodes fastest.
+
+    A scenario's own kinds may use the later ones for anything, so those have no type.
+    """
 
     event: str
+    run: str
     seq: int
     t: int = 0
     actor: str = ""

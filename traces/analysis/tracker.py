@@ -34,7 +34,7 @@ class Tracker:
         self._races = RaceFinder(run)
         self._own = self._wire()
         self._handlers = dict(self._own)
-        self._start = self._last = Step("", 0)
+        self._start = self._last = Step("", "", 0)
         self._end: Step | None = None
         self._batch: list[Step] = []
         self._deadlocked = False
@@ -69,10 +69,11 @@ class Tracker:
         absent = self._threads.absent
         try:
             for step in steps:
-                if step.actor in absent:
+                if absent and step.actor in absent:
                     self._wake(step)
-                if step.violation is None:
-                    handler_of(step.event, other)(step)
+                handler = handler_of(step.event, other)
+                if handler is not _ignore and step.violation is None:
+                    handler(step)
             if self._races.needed:
                 self._races.feed(steps)
         except (KeyError, TypeError, AttributeError) as error:
@@ -95,7 +96,7 @@ class Tracker:
         """A declaration, with the time of the latest event that has one."""
         earlier = self._batch[: step.seq - self._count + 1]
         time = next((s.t for s in reversed(earlier) if s.t), self._last.t)
-        return Step("", step.seq, time)
+        return Step("", step.run, step.seq, time)
 
     def _begin(self, step: Step) -> None:
         self._start = step

@@ -1,6 +1,6 @@
 // The heading, and the panel beside the timeline: the chosen event and the state just after it.
 
-const MOST_THREADS = 200, MOST_CELLS = 20, MOST_HEAP_CELLS = 8;
+const MOST_THREADS = 12, MOST_CELLS = 20, MOST_HEAP_CELLS = 8;
 
 const cellsOf = (group) => trace.cells.filter((cell) => cell.group === group);
 const stateCells = new Map(cellsOf("state").map((cell) => [cell.name, cell]));
@@ -66,9 +66,15 @@ function section(title, entries, total) {
   return element("section", title.split(" ")[0].toLowerCase(), element("h2", "", title), element("table", "", ...rows), more);
 }
 
+/** The first few threads, and always the one whose event this is. */
+function shownThreads(row) {
+  return [...new Set([...threads.slice(0, MOST_THREADS), lanes[events.lane[row]]])];
+}
+
 function threadEntry(lane, row) {
   const cell = stateCells.get(lane.name);
   const entry = cell ? cellAt(cell, row) : { name: lane.name, value: "" };
+  if (trace.emulated && lane.tracks[0]?.at(TO - STRIDE) <= row) return { ...entry, value: "ended" };
   const activities = doing(lane, row).filter(({ style }) => style !== "running" && style !== "parked");
   const lines = activities.map(({ style, label }) => (/^(blocked|deadlocked)/.test(style) ? `blocked: ${label}` : label));
   return { ...entry, value: [entry.value, ...lines].filter(Boolean).join("\n") || "no span" };
@@ -89,7 +95,7 @@ function drawPanel() {
   panelRow = row;
   drawEvent(row);
   $("state").replaceChildren(
-    section("Threads", threads.slice(0, MOST_THREADS).map((lane) => threadEntry(lane, row)), threads.length),
+    section("Threads", shownThreads(row).map((lane) => threadEntry(lane, row)), threads.length),
     ...CELL_GROUPS.map(([title, cells, most]) => section(title, ...cellEntries(cells, row, most))),
   );
 }

@@ -158,7 +158,7 @@ def _value_text(cell: str, value: Any) -> str:
         case _, {"type": "Barrier", "armed": armed, "stopped": stopped}:
             return f"armed, {stopped} stopped" if armed else "not armed"
         case _, {"type": "LocalHeaps", "threads": list(threads), "active_safepoint_scopes": scopes}:
-            return f"{len(threads)} linked" + (f", safepoint depth {scopes}" if scopes else "")
+            return f"{len(threads)} linked" + (f", scope depth {scopes}" if scopes else "")
         case _, {"type": _, **fields}:
             shown = (f"{k}" if v is True else f"{k} {show(v)}" for k, v in fields.items() if v)
             return ", ".join(shown) or "idle"

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from collections import defaultdict
 from math import inf
@@ -70,6 +71,18 @@ def test_export_closes_the_trace_of_a_killed_process(tmp_path):
     sp.export(tmp_path / "killed.json", tmp_path / "out.json")
 
     assert json.loads((tmp_path / "out.json").read_bytes()) == json.loads(whole)
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_a_real_trace_in_a_pipe_is_refused_and_not_exported_empty(tmp_path):
+    reading, writing = os.pipe()
+    os.write(writing, b'[{"ph":"X","name":"MinorGC","cat":"v8"}]')
+    os.close(writing)
+
+    with open(reading), pytest.raises(sp.InputError, match="is a pipe"):
+        sp.export(f"/dev/fd/{reading}", tmp_path / "out.json")
+
+    assert not (tmp_path / "out.json").exists()
 
 
 def test_a_diagram_shows_the_last_steps_and_the_verdict(tmp_path):
