@@ -182,6 +182,10 @@ IsIndex = _pure("IsIndex", "0 <= {0} < {1}")
 MapIsOneOf = Operator("MapIsOneOf", Sort.PURE, arity=1)
 ToBoolean = _pure("ToBoolean", "{0} is True or {0} is not False and to_boolean({0})")
 Not = _pure("Not", "not {0}")
+StringConcat = _pure("StringConcat", 'f"{{{0}}}{{{1}}}"')  # Of strings and Smis.
+StringLength = _pure("StringLength", "len({0})")
+StringCharAt = _pure("StringCharAt", "{0}[{1}] if 0 <= {1} < len({0}) else ''")
+StringCharCodeAt = _pure("StringCharCodeAt", "ord({0}[{1}]) if 0 <= {1} < len({0}) else NAN")
 TypeOf = _pure("TypeOf", "type_of({0})")
 OuterContext = _pure("OuterContext", "{0}[0]")
 ClosureContext = _pure("ClosureContext", "{0}.context")
@@ -192,6 +196,9 @@ CheckValue = _family(Sort.CHECK, "CheckValue", "{0} is not {1}")
 CheckBounds = _family(Sort.CHECK, "CheckBounds", "not 0 <= {0} < {1}")
 CheckMinusZero = _family(Sort.CHECK, "CheckMinusZero", "not {0} and ({1} < 0 or {2} < 0)")
 CheckDivision = _family(Sort.CHECK, "CheckDivision", "not {1} or {0} % {1} or not {0} and {1} < 0")
+CheckConcatenation = _family(
+    Sort.CHECK, "CheckConcatenation", "len({0}) >= LONG_STRING or type({1}) is type({2}) is int"
+)
 # Runs nothing. It keeps its users below the place where its type became known.
 TypeGuard = Operator("TypeGuard", Sort.CHECK, arity=1)
 StackCheck = Operator("StackCheck", Sort.CHECK, arity=1)  # Serves interrupts at a back edge.
@@ -201,6 +208,7 @@ REASONS = {
     CheckValue: "wrong call target",
     CheckBounds: "out of bounds",
     CheckMinusZero: "minus zero",
+    CheckConcatenation: "not a short String",
     CheckDivision: "lost precision",
 }
 

@@ -1,5 +1,6 @@
 """The Python text of a node's operation, and the helpers that this text may call."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -9,10 +10,13 @@ from . import operators as ops
 from . import types
 from .graph import Node
 from .js import maths, operators, values
+from .js.feedback import LONG_STRING
 from .types import Type
 
 HELPERS: dict[str, Any] = {
     "HOLE": HOLE,
+    "LONG_STRING": LONG_STRING,
+    "NAN": math.nan,
     "NULL": NULL,
     "NUMBERS": frozenset({int, float}),
     "divide": operators.divide,
@@ -31,6 +35,7 @@ _NOT_OF_TYPE = {
     types.NUMBER: "type({0}) not in NUMBERS",
     types.NOT_SMI: "type({0}) is int",
     types.STRING: "type({0}) is not str",
+    types.STRING_OR_SMI: "type({0}) is not str and type({0}) is not int",
     types.OBJECT: "not isinstance({0}, JSObject)",
     types.NOT_HOLE: "{0} is HOLE",
 }
@@ -54,6 +59,10 @@ def code_of(node: Node) -> str:
         return "{0} != 0"
     if op is ops.CheckBounds and first.low >= 0:
         return "{0} >= {1}"
+    if op is ops.CheckConcatenation and any(
+        each.type.bits == types.STR for each in node.values[1:]
+    ):
+        return "len({0}) >= LONG_STRING"
     if op is ops.LoadMap and first.bits == types.HEAP:
         return "{0}.map"
     if op is ops.FloatDiv and node.values[1].type.is_constant and node.values[1].type.value:

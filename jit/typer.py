@@ -7,7 +7,8 @@ from typing import Any
 from . import operators as ops
 from . import types
 from .graph import Node, Nodes
-from .js.values import SMI_MAX, SMI_MIN
+from .js.feedback import LONG_STRING
+from .js.values import MAX_STRING_LENGTH, SMI_MAX, SMI_MIN
 from .operators import Operator, Sort
 from .semantics import evaluate
 from .types import BOOLEAN, DOUBLE, NONE, NUMBER, SMI, Type, integers
@@ -73,6 +74,8 @@ def _checked(check: Node, inputs: list[Type]) -> Type:
         return value.narrowed(types.OBJECT)
     if op is ops.CheckBounds:
         return value.narrowed(integers(0, SMI_MAX - 1))
+    if op is ops.CheckConcatenation and len(value.literal or "") >= LONG_STRING:
+        return NONE  # It fails. Folding on from here could double the string again and again.
     return value
 
 
@@ -185,6 +188,10 @@ _RULES: dict[Operator, Type | Callable[..., Type]] = {
     ops.MapIsOneOf: BOOLEAN,
     ops.ToBoolean: _to_boolean,
     ops.Not: BOOLEAN,
+    ops.StringConcat: types.STRING,
+    ops.StringLength: integers(0, MAX_STRING_LENGTH),
+    ops.StringCharAt: types.STRING,
+    ops.StringCharCodeAt: integers(0, 0xFFFF).union(DOUBLE),
     ops.TypeOf: types.STRING,
     ops.OuterContext: types.ANY,
     ops.ClosureContext: types.ANY,

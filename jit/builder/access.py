@@ -10,6 +10,7 @@ from .. import types
 from ..graph import Node
 from ..js.bytecode import Op
 from ..types import ANY, DOUBLE, NUMBER, SMI, Type
+from . import strings
 from .arithmetic import to_float
 from .assembler import Arm
 from .frame import AbstractFrame, may_be, reference
@@ -64,6 +65,8 @@ async def named_property(frame: AbstractFrame) -> Node | None:
     if frame.feedback is None:
         return None
     receiver, mode = frame.inputs[0], _MODES[frame.instruction.op]
+    if frame.feedback.string_prototype and mode == "load":
+        return await _string_property(frame, frame.feedback.string_prototype)
     known = reference(receiver)
     stable = await frame.broker.stable_map(known) if known and mode == "load" else None
     maps = (stable,) if stable else await frame.broker.feedback_maps(frame.feedback.maps)
@@ -79,6 +82,17 @@ async def named_property(frame: AbstractFrame) -> Node | None:
     if stable:
         return await _load(frame, receiver, next(iter(cases)), known)
     return await _dispatch(frame, receiver, cases)
+
+
+async def _string_property(frame: AbstractFrame, prototype: Ref) -> Node | None:
+    if frame.instruction.operand == "length":
+        return strings.length(frame)
+    map = await frame.broker.stable_map(prototype)
+    info = map and await frame.broker.property_access(map, frame.instruction.operand, "load")
+    if not info or info.kind != "field":
+        return None
+    strings.check_string(frame, frame.inputs[0])
+    return await _load(frame, frame.constant(prototype), info, prototype)
 
 
 async def _dispatch(
@@ -158,6 +172,8 @@ def _stored_type(kinds: dict[Ref, str], value: Node) -> Type | None:
 
 
 async def load_element(frame: AbstractFrame) -> Node | None:
+    if frame.feedback and frame.feedback.string_prototype:
+        return strings.character(frame)
     kinds = await _elements_kinds(frame, frame.feedback.maps) if frame.feedback else {}
     if not kinds:
         return None

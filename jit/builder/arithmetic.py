@@ -8,6 +8,7 @@ from ..js.feedback import Hint
 from ..js.values import SMI_MAX
 from ..types import DOUBLE, NUMBER, SMI
 from .frame import AbstractFrame
+from .strings import concatenate
 
 _ON_INTEGERS = {Op.Add: ops.IntAdd, Op.Sub: ops.IntSub, Op.Mul: ops.IntMul, Op.Div: ops.IntDiv}
 _ON_FLOATS = {Op.Add: ops.FloatAdd, Op.Sub: ops.FloatSub, Op.Mul: ops.FloatMul}
@@ -43,6 +44,8 @@ def _operands(frame: AbstractFrame, *hints: Hint) -> list[Node] | None:
 
 
 def arithmetic(frame: AbstractFrame) -> Node | None:
+    if frame.instruction.op is Op.Add and frame.feedback == Hint.STRING:
+        return concatenate(frame)
     op, operands = frame.instruction.op, _operands(frame, Hint.SIGNED_SMALL, Hint.NUMBER)
     if operands is None:
         return None

@@ -10,7 +10,7 @@ from ..graph import Graph, Node, remove_trivial_phis
 from ..js.bytecode import JUMPS, KEEPS_ACCUMULATOR, Op
 from ..js.feedback import FunctionSnapshot
 from ..js.maths import MATH
-from . import access
+from . import access, strings
 from .analysis import Analysis, LoopInfo, members
 from .arithmetic import to_boolean
 from .assembler import Arm, Assembler, Policy
@@ -195,6 +195,9 @@ class FunctionBuilder(AbstractFrame):
         if builtin == "Array.prototype.push" and len(arguments) == 1:
             self._check_target()
             return await access.push(self, receiver, arguments[0])
+        if builtin in strings.METHODS and len(arguments) == 1:
+            self._check_target()
+            return strings.method(self, builtin, receiver, arguments[0])
         if function := self._inlinable(target):
             self._check_target()
             return await self._inline(function, receiver, arguments, self.state_after())

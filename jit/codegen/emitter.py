@@ -13,6 +13,7 @@ from ..semantics import code_of
 from .structure import Body, Compound, Statement, lay_out
 
 MAX_EXPRESSION_DEPTH = 8
+_LOAD_BUDGET, _SAVE_BUDGET = "budget = rt.budget", "rt.budget = budget"
 
 
 class _Expression(NamedTuple):
@@ -54,8 +55,7 @@ class _Emitter:
         self.constants: list[Any] = []
         self.exits: list[DeoptExit] = []
         self._constant_names: dict[Any, str] = {}
-        # The top tier need not charge its turns to the function, so where nothing else can spend
-        # the interrupt budget it counts down a copy.
+        # Loops in which nothing else can spend the interrupt budget, so a variable can hold it.
         self._counts_locally = counts_locally
         self._moves = _moves(cfg)
         self._uses: Counter[Node] = Counter()
@@ -81,6 +81,9 @@ class _Emitter:
     def body(self, block: Block) -> Body:
         allocated = sum(node.op in (ops.AllocateObject, ops.AllocateArray) for node in block.nodes)
         self._statements = [f"rt.allocated += {allocated}"] if allocated else []
+        left = block.predecessors[0].loop if block.predecessors else None
+        if left in self._counts_locally and block.loop not in self._counts_locally:
+            self._statements.append(_SAVE_BUDGET)
         for node in block.nodes:
             self._emit(node, block)
         if moves := [(phi, value) for phi, value in self._moves[block] if phi is not value]:
@@ -90,7 +93,7 @@ class _Emitter:
             self._statements.append(f"{targets} = {values}")
         entered = block.successors[0].loop if block.successors else None
         if entered in self._counts_locally and block.loop not in self._counts_locally:
-            self._statements.append("budget = rt.budget")
+            self._statements.append(_LOAD_BUDGET)
         last = block.nodes[-1]
         condition = self._operand(last.values[0]).text if last.op is ops.Branch else ""
         assert not self._pending, f"{list(self._pending)} are never evaluated"
@@ -153,11 +156,11 @@ class _Emitter:
     def _stack_check(self, node: Node, block: Block) -> None:
         interrupt = f"await rt.interrupt({self._operand(node.values[0]).text}, {node.param.offset})"
         lazy = f"if code.marked: {self._exit(node, None)}"
-        budget, reload = "rt.budget", []
+        budget, slow = "rt.budget", [interrupt, lazy]
         if block.loop in self._counts_locally:
-            budget, reload = "budget", ["budget = rt.budget"]
+            budget, slow = "budget", [_SAVE_BUDGET, *slow, _LOAD_BUDGET]
         self._write(f"{budget} -= 1")
-        self._statements.append(Compound(f"if {budget} < 0:", [interrupt, lazy, *reload]))
+        self._statements.append(Compound(f"if {budget} < 0:", [*slow]))
 
     def _exit(self, node: Node, reason: str | None, thrown: bool = False) -> str:
         states = _frames(node)
@@ -180,8 +183,9 @@ class _Emitter:
             self._statements.append(f"{self._name(node)} = {expression.text}")
 
     def _expression(self, code: str, node: Node) -> _Expression:
+        quotes = node.op is ops.StringConcat  # An f-string cannot hold just any expression.
         for index, value in enumerate(node.values):
-            if value in self._pending and code.count(f"{{{index}}}") != 1:
+            if value in self._pending and (quotes or code.count(f"{{{index}}}") != 1):
                 self._assign(value)
         operands = [self._operand(value) for value in node.values]
         return _Expression(
