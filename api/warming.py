@@ -54,14 +54,17 @@ class _Host(Host):
 
     highest_tier = "interpreter"
 
-    def __init__(self) -> None:
+    def __init__(self, thread: Thread) -> None:
+        self._thread = thread
         self._interrupt_checks = 0
 
     async def print(self, text: str) -> None:
         pass
 
     async def fail(self, text: str) -> NoReturn:
-        raise InputError(from_code_units(text))
+        file, line = (self._thread.source or ("", 0))[:2]
+        text = from_code_units(text)
+        raise InputError(text if text.startswith(f"{file}:") else f"{file}:{line}: {text}")
 
     async def handle_interrupts(self) -> None:
         self._interrupt_checks += 1
@@ -80,7 +83,7 @@ class _Interpreter(Interpreter):
 
     def __init__(self, thread: Thread, script: Script) -> None:
         self.closures: dict[int, JSFunction] = {}
-        super().__init__(thread, Heap(thread), script, _Host())
+        super().__init__(thread, Heap(thread), script, _Host(thread))
 
     def vector_of(self, function: JSFunction) -> FeedbackVector:
         self.closures[function.shared.id] = function
@@ -156,7 +159,7 @@ class _Session:
         except _TooLong:
             self._warnings.append("the script was stopped at the step limit, before any --warmup")
         bytecode = await self._find(rt)
-        name = self._name or _name_of(bytecode)
+        name = self._name or self._spellings(bytecode)[0]
         if not (has_run := rt.has_run(bytecode)):
             self._warnings.append(
                 f"{name} never ran, so there is no feedback and its operations stay generic; "
@@ -189,30 +192,33 @@ class _Session:
         return tuple(phases)
 
     async def _find(self, rt: _Interpreter) -> Bytecode:
-        """By name, by `name:line`, or by a path from a global such as `Point.prototype.add`."""
+        """By a path from a global such as `Point.prototype.add`, by name, or by `name:line`."""
         file = self._script.filename
         own = [each for each in self._script.functions if each.line <= self._own_lines]
         if not own:
             raise InputError(f"{file} defines no function")
         found = own
         if self._name is not None:
-            found = [each for each in own if self._name in _spellings(each)]
-            found = found or await _follow(rt, self._name)
-            if not found:
-                raise unknown(f"function in {file}", self._name, set(map(_name_of, own)))
+            named = [each for each in own if self._name in self._spellings(each)]
+            if not (found := await _follow(rt, self._name) or named):
+                known = {self._spellings(each)[0] for each in own}
+                raise unknown(f"function in {file}", self._name, known)
         if len(found) > 1:
-            choices = ", ".join(sorted(_spellings(each)[-1] for each in found)[:20])
-            raise InputError(f"{file}: choose one with --function: {choices}")
+            choices = sorted(self._spellings(each)[1] for each in found)
+            shown = ", ".join(choices[:20]) + ", ..." * (len(choices) > 20)
+            raise InputError(f"{file}: choose one with --function: {shown}")
         return found[0]
 
+    def _spellings(self, bytecode: Bytecode) -> tuple[str, str]:
+        name = from_code_units(bytecode.name) or self._inferred_name(bytecode)
+        return name, f"{name}:{bytecode.line}"
 
-def _spellings(bytecode: Bytecode) -> tuple[str, ...]:
-    name = from_code_units(bytecode.name)
-    return name, f":{bytecode.line}", f"{name}:{bytecode.line}"
-
-
-def _name_of(bytecode: Bytecode) -> str:
-    return from_code_units(bytecode.name) or f":{bytecode.line}"
+    def _inferred_name(self, bytecode: Bytecode) -> str:
+        """A function in `P.prototype.add = function` has no name, yet everyone calls it `add`."""
+        opening = from_code_units(bytecode.text).partition("\n")[0]
+        before = self._script.lines[bytecode.line - 1].partition(opening)[0]
+        found = re.search(r"\.([\w$]+)\s*=\s*$", before[-200:])
+        return found[1] if found else "anonymous"
 
 
 async def _follow(rt: Interpreter, path: str) -> list[Bytecode]:

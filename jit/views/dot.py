@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..snapshot import Snapshot
-from .history import History, counts, visible, with_changes
+from .history import History, back_edges, counts, visible, with_changes
 from .marks import MARKS, Mark
 
 _LONGEST_LABEL = 48
@@ -50,12 +50,16 @@ def _statements(phase: Snapshot, prefix: str) -> Iterator[str]:
         yield f"{prefix}{node.id} [label={text} {_STYLES[node.role]}]"
     totals = Counter((edge.target, edge.kind) for edge in phase.edges)
     positions: Counter[tuple[int, str]] = Counter()
+    closing = back_edges(phase)
     for edge in phase.edges:
         key, mark = (edge.target, edge.kind), MARKS[edge.kind]
         # Inputs of one kind are numbered, since their order has a meaning.
         label = mark.tag or (str(positions[key]) if totals[key] > 1 else "")
         positions[key] += 1
-        yield f"{prefix}{edge.source} -> {prefix}{edge.target} [{_attributes(mark, label)}]"
+        ends, head = (edge.source, edge.target), f"arrowhead={mark.head}"
+        if edge in closing:  # Written downwards, so that the loop's header stays on top.
+            ends, head = (edge.target, edge.source), f"dir=back arrowtail={mark.head}"
+        yield f"{prefix}{ends[0]} -> {prefix}{ends[1]} [{head} {_attributes(mark, label)}]"
 
 
 def _line(mark: Mark) -> str:
@@ -65,8 +69,8 @@ def _line(mark: Mark) -> str:
 
 
 def _attributes(mark: Mark, label: str) -> str:
-    text = f'class="{mark.name}" style={_line(mark)} penwidth={mark.width} arrowhead={mark.head}'
-    text += f' color="{mark.colour}"' + " weight=4" * (mark.name == "control")
+    text = f'class="{mark.name}" style={_line(mark)} penwidth={mark.width}'
+    text += f' color="{mark.colour}"'
     return f'{text} label=" {label}" fontcolor="{mark.colour}"' if label else text
 
 

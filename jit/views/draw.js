@@ -1,6 +1,8 @@
 // One graph as SVG text. It uses no browser, so the manual's pictures come from here too.
 
-const CHARACTER = 6.7, LONGEST_LABEL = 34, MOST_OPERANDS = 6;
+const CHARACTER = 6.7,
+  LONGEST_LABEL = 34,
+  MOST_OPERANDS = 6;
 const FRAME_KINDS = ["io", "frame-pointer", "return-address"]; // These run side by side.
 
 function escaped(text) {
@@ -20,14 +22,22 @@ function textWidth(text) {
 function nodesOf(data, rows) {
   return rows.map(row => {
     const [id, label, role, type, block, operand, inputs] = data.nodes[row];
-    const edges = inputs.map(([source, kind]) => ({ source, kind: data.kinds[kind] }));
+    const edges = [];
+    for (let at = 0; at < inputs.length; at += 3) {
+      edges.push({
+        source: inputs[at],
+        kind: data.kinds[inputs[at + 1]],
+        isBack: inputs[at + 2] > 0,
+      });
+    }
     return { id, label, role, type, block, operand, inputs: edges };
   });
 }
 
 // Where order matters or a constant is written in, a second line lists the inputs.
 function operandLine(node, byId, isWrittenIn) {
-  const named = edge => (isWrittenIn(edge.source) ? byId.get(edge.source).operand : `#${edge.source}`);
+  const named = edge =>
+    isWrittenIn(edge.source) ? byId.get(edge.source).operand : `#${edge.source}`;
   const ofKind = name => node.inputs.filter(edge => edge.kind.name === name);
   const listed = [ofKind("value"), ofKind("memory"), ofKind("effect"), ofKind("control")].find(
     edges => edges.length > 1 || edges.some(edge => isWrittenIn(edge.source)),
@@ -42,7 +52,8 @@ function boxesAndWires(nodes, { constants = false, hidden = new Set(), only = nu
   const byId = new Map(nodes.map(node => [node.id, node]));
   const used = new Set(nodes.flatMap(node => node.inputs.map(edge => edge.source)));
   const isWrittenIn = id => !constants && used.has(id) && byId.get(id).operand !== null;
-  const boxes = new Map(), wires = [];
+  const boxes = new Map(),
+    wires = [];
   for (const node of nodes) {
     if (isWrittenIn(node.id) || (only && !only.has(node.id))) continue;
     const label = shortened(node.label, LONGEST_LABEL);
@@ -51,15 +62,15 @@ function boxesAndWires(nodes, { constants = false, hidden = new Set(), only = nu
     const text = Math.max(textWidth(`${node.id} ${label}`), textWidth(detail) * 0.92);
     const width = Math.max(text + 14, Math.min(node.inputs.length * 12, 240));
     const isPhi = /^\w*Phi\b/.test(label);
-    boxes.set(node.id, { node, label, detail, isPhi, role: node.role, width, height: detail ? 34 : 22 });
+    const height = detail ? 34 : 22;
+    boxes.set(node.id, new Item({ node, label, detail, isPhi, role: node.role, width, height }));
   }
   for (const to of boxes.values()) {
-    const counts = {};
-    for (const { source, kind } of to.node.inputs) {
-      const position = (counts[kind.name] = (counts[kind.name] ?? -1) + 1), from = boxes.get(source);
-      const bundle = FRAME_KINDS.includes(kind.name) ? "frame" : kind.name;
+    for (const { source, kind, isBack } of to.node.inputs) {
+      const from = boxes.get(source),
+        bundle = FRAME_KINDS.includes(kind.name) ? "frame" : kind.name;
       if (!from || hidden.has(kind.name)) continue;
-      wires.push({ from, to, kind: kind.name, mark: kind, position, bundle });
+      wires.push({ from, to, kind: kind.name, mark: kind, bundle, isBack });
     }
   }
   return [[...boxes.values()], wires];
@@ -85,29 +96,40 @@ function stroke(mark, path, x, y) {
   return `<path d="${path}" stroke-width="${mark.width}"${dashes}/><path class="head" d="${HEADS[mark.head](x, y)}"/>`;
 }
 
-function route({ from, to, runs, start, end, isBack }, levels) {
-  const curve = (x0, y0, x1, y1, pull0, pull1) => svg`V${y0}C${x0} ${pull0} ${x1} ${pull1} ${x1} ${y1}`;
-  const bend = (x0, y0, x1, y1) => (x0 === x1 ? "" : curve(x0, y0, x1, y1, (y0 + y1) / 2, (y0 + y1) / 2));
+// `clip` moves a y to the edge of what is painted, since a very long dashed line is slow to draw.
+function route({ from, to, runs, start, end, isBack }, levels, clip) {
+  const curve = (x0, y0, x1, y1, pull0, pull1) =>
+    svg`V${y0}C${x0} ${pull0} ${x1} ${pull1} ${x1} ${y1}`;
+  const bend = (x0, y0, x1, y1) =>
+    x0 === x1 ? "" : curve(x0, y0, x1, y1, (y0 + y1) / 2, (y0 + y1) / 2);
   const turn = (x0, x1, y, depth) => curve(x0, y, x1, y, y + depth, y + depth);
-  const above = levels[to.top].top - 6;
-  let path = svg`M${start} ${from.y + from.height}`, x = start, y = levels[from.top].bottom;
+  const above = clip(levels[to.top].top - 6);
+  let path = svg`M${start} ${clip(from.y + from.height)}`,
+    x = start,
+    y = clip(levels[from.top].bottom);
   for (const [index, run] of (isBack ? [...runs].reverse() : runs).entries()) {
-    const { top } = levels[run.top], { bottom } = levels[run.bottom];
+    const top = clip(levels[run.top].top),
+      bottom = clip(levels[run.bottom].bottom);
     path += isBack && !index ? turn(x, run.x, y, 18) : bend(x, y, run.x, isBack ? bottom : top);
     [x, y] = [run.x, isBack ? top : bottom];
   }
-  return path + (isBack ? turn(x, end, above, -15) : bend(x, y, end, above)) + svg`V${to.y - 4}`;
+  return (
+    path + (isBack ? turn(x, end, above, -15) : bend(x, y, end, above)) + svg`V${clip(to.y - 4)}`
+  );
 }
 
-function drawWire(wire, levels) {
-  const { from, to, mark } = wire, ends = `data-from="${from.node.id}" data-to="${to.node.id}"`;
+function drawWire(wire, levels, clip = y => y) {
+  const { from, to, mark } = wire,
+    ends = `data-from="${from.node.id}" data-to="${to.node.id}"`;
   const title = `<title>${mark.words}: #${from.node.id} to #${to.node.id}</title>`;
-  return `<g class="edge ${mark.name}" ${ends}>${title}${stroke(mark, route(wire, levels), wire.end, to.y)}</g>`;
+  const line = stroke(mark, route(wire, levels, clip), wire.end, to.y);
+  return `<g class="edge ${mark.name}" ${ends}>${title}${line}</g>`;
 }
 
 function drawBox({ node, label, detail, x, y, width, height }, isNew) {
   const radius = { control: 0, value: 11, state: 11 }[node.role] ?? 5;
-  const second = detail && svg`<text class="detail" x="${x}" y="${y + 28}">${escaped(detail)}</text>`;
+  const second =
+    detail && svg`<text class="detail" x="${x}" y="${y + 28}">${escaped(detail)}</text>`;
   return (
     `<g class="node role-${node.role}${isNew ? " new" : ""}" data-id="${node.id}">` +
     `<title>${escaped([node.label, node.type].filter(Boolean).join(" : "))}</title>` +
@@ -120,16 +142,18 @@ function drawBox({ node, label, detail, x, y, width, height }, isNew) {
 }
 
 // Options: `constants` draws them as nodes, `hidden` names kinds of edge to leave out, `only`
-// limits the picture to some ids, nodes that are not in `before` are marked as new, and `rowWidth`
-// is about how wide the nodes of one row may be.
+// limits the picture to some ids, nodes that are not in `before` are marked as new, and `isNarrow`
+// asks for few nodes in a row. Each part of the result can `draw` itself, and has a vertical span.
 function drawGraph(nodes, options = {}) {
   const [boxes, wires] = boxesAndWires(nodes, options);
-  const { width, height, levels } = layout(boxes, wires, (options.rowWidth ?? 280) + 5 * Math.sqrt(boxes.length));
-  const body = [
-    ...wires.map(wire => drawWire(wire, levels)),
-    ...boxes.map(box => drawBox(box, options.before && !options.before.has(box.node.id))),
+  const { width, height, levels } = layout(boxes, wires, options.isNarrow ? 290 : 600);
+  const isNew = box => options.before && !options.before.has(box.node.id);
+  const part = (a, b, draw) => ({ top: Math.min(a.y, b.y), bottom: Math.max(a.y, b.y), draw });
+  const parts = [
+    ...wires.map(wire => part(wire.from, wire.to, clip => drawWire(wire, levels, clip))),
+    ...boxes.map(box => part(box, box, () => drawBox(box, isNew(box)))),
   ];
-  return { width: Math.ceil(width), height: Math.ceil(height), body: body.join("\n") };
+  return { width: Math.ceil(width), height: Math.ceil(height), boxes, parts };
 }
 
 // A short edge for a legend, 46 wide and 12 high.

@@ -32,6 +32,18 @@ def inputs_of(snapshot: Snapshot) -> dict[int, list[EdgeView]]:
     return inputs
 
 
+def back_edges(snapshot: Snapshot) -> set[EdgeView]:
+    """The inputs of a loop and of its phis, other than those from before the loop."""
+    loops = {node.id for node in snapshot.nodes if node.opcode == "Loop"}
+    phis = {node.id for node in snapshot.nodes if node.opcode.endswith("Phi")}
+    phis &= {edge.target for edge in snapshot.edges if edge.source in loops}
+    return {
+        edge
+        for edge in snapshot.edges
+        if edge.index and edge.target in (loops if edge.kind == "control" else phis)
+    }
+
+
 def counts(snapshot: Snapshot) -> str:
     found = {"node": len(snapshot.nodes), "load": snapshot.loads, "store": snapshot.stores}
     return ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in found.items())

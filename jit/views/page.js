@@ -2,12 +2,21 @@
 
 const element = id => document.getElementById(id);
 const data = JSON.parse(element("data").textContent);
+const view = document.querySelector("main");
 const SMALLEST_FIT = 0.6; // Below this, labels are hard to read, so the page scrolls instead.
 const SCROLLING_ZOOM = 0.8;
-const MOST_NODES = 4000; // A larger graph is drawn in part: this many around the chosen node.
 const NEIGHBOURS = 24;
+const MOST_SIDE_BY_SIDE = 5000; // With more nodes than this, the page opens with one model.
+const PAINTED_BEYOND = 1600; // Only what is this near the window is in the document.
 
-const state = { step: 0, zoom: null, hidden: new Set(), off: new Set(), chosen: null, isNarrow: false };
+const state = {
+  step: 0,
+  zoom: null,
+  hidden: new Set(),
+  off: new Set(),
+  chosen: null,
+  isFocused: false,
+};
 let columns = [];
 
 // The models side by side; or, if only one is shown, its graph before and after the phase.
@@ -26,7 +35,7 @@ function nodesAt(model, index) {
   return nodesOf(data, element("checks").checked ? phase.whole : phase.outline);
 }
 
-function around(nodes, id, most) {
+function around(nodes, id) {
   const near = new Map(nodes.map(node => [node.id, []]));
   for (const node of nodes) {
     for (const { source, kind } of node.inputs) {
@@ -39,13 +48,14 @@ function around(nodes, id, most) {
   const found = new Set([near.has(id) ? id : nodes[0].id]);
   for (const each of found) {
     if (each !== id && isLeaf.has(each)) continue;
-    for (const next of near.get(each)) if (found.size < most) found.add(next);
+    for (const next of near.get(each)) if (found.size < NEIGHBOURS) found.add(next);
   }
   return found;
 }
 
 function heading({ model, index, isBefore }) {
-  const phase = model.phases[index], previous = model.phases[index - 1];
+  const phase = model.phases[index],
+    previous = model.phases[index - 1];
   const count = key => {
     const change = previous ? phase[key] - previous[key] : 0;
     const noun = phase[key] === 1 ? key.slice(0, -1) : key;
@@ -60,18 +70,38 @@ function heading({ model, index, isBefore }) {
 function picture(column) {
   const { model, index } = column;
   column.nodes = nodesAt(model, index);
-  if (column.isListing) return `<pre>${escaped(model.listings[Number(element("checks").checked)])}</pre>`;
-  const id = state.chosen?.model === model ? state.chosen.id : null;
-  const most = state.isNarrow && id !== null ? NEIGHBOURS : MOST_NODES;
-  const only = column.nodes.length > most ? around(column.nodes, id, most) : null;
-  const before = index ? new Set(nodesOf(data, model.phases[index - 1].whole).map(n => n.id)) : null;
-  const options = { constants: element("constants").checked, hidden: state.hidden, only, before };
-  const rowWidth = Math.max(260, 1100 / Math.max(columns.length, 2));
-  const { width, height, body } = drawGraph(column.nodes, { ...options, rowWidth });
-  Object.assign(column, { width, height, only });
-  const part = only ? `<p class="aside">${only.size} of ${column.nodes.length} nodes.</p>` : "";
+  if (column.isListing)
+    return `<pre>${escaped(model.listings[Number(element("checks").checked)])}</pre>`;
+  const isFocused = state.isFocused && state.chosen?.model === model;
+  const only = isFocused ? around(column.nodes, state.chosen.id) : null;
+  const before = index
+    ? new Set(model.phases[index - 1].whole.map(row => data.nodes[row][0]))
+    : null;
+  const isNarrow = columns.length > 2 && column.nodes.length < 60;
+  const options = {
+    constants: element("constants").checked,
+    hidden: state.hidden,
+    only,
+    before,
+    isNarrow,
+  };
+  Object.assign(column, drawGraph(column.nodes, options));
   const name = escaped(`${model.title} after ${model.phases[index].name}`);
-  return `${part}<svg role="img" aria-label="${name}" viewBox="0 0 ${width} ${height}">${body}</svg>`;
+  return `<svg role="img" aria-label="${name}" viewBox="0 0 ${column.width} ${column.height}"></svg>`;
+}
+
+function paint() {
+  const zoom = currentZoom(),
+    top = view.scrollTop - PAINTED_BEYOND;
+  const bottom = top + view.clientHeight + 2 * PAINTED_BEYOND;
+  const clip = y => Math.min(Math.max(y, top / zoom), bottom / zoom);
+  state.paintedAt = view.scrollTop;
+  for (const { section, parts } of columns.filter(column => column.parts)) {
+    const near = parts.filter(part => part.bottom * zoom > top && part.top * zoom < bottom);
+    section.querySelector("svg").innerHTML = near.map(part => part.draw(clip)).join("");
+  }
+  highlight();
+  markFound();
 }
 
 function render() {
@@ -87,12 +117,10 @@ function render() {
     input.parentElement.hidden = !kinds.has(input.value);
   }
   resize();
-  highlight();
-  markFound();
 }
 
 function fittingZoom() {
-  const room = document.querySelector("main").clientWidth - 20;
+  const room = view.clientWidth - 20;
   const needed = zoom => columns.reduce((sum, c) => sum + Math.max(c.width * zoom, 190), 0);
   let zoom = 1.25;
   while (zoom > 0.05 && needed(zoom) > room) zoom -= 0.01;
@@ -110,6 +138,7 @@ function resize() {
     section.querySelector("svg")?.setAttribute("width", width * zoom);
     section.querySelector("svg")?.setAttribute("height", height * zoom);
   }
+  paint();
 }
 
 function highlight() {
@@ -142,25 +171,36 @@ function describe(node, nodes) {
     user.inputs.filter(edge => edge.source === node.id).map(edge => button(user.id, edge.kind)),
   );
   const title = escaped([`${node.id} ${node.label}`, node.type].filter(Boolean).join(" : "));
-  return `<div class="row"><code><b>${title}</b></code><label><input type="checkbox" id="narrow"
-    ${state.isNarrow ? "checked" : ""}>Only its surroundings</label></div>
+  return `<div class="row"><code><b>${title}</b></code><label><input type="checkbox" id="focus"
+    ${state.isFocused ? "checked" : ""}>Only its surroundings</label></div>
     <small>Inputs ${inputs.join("") || "none"}</small><small>Users ${uses.join("") || "none"}</small>`;
 }
 
 function choose(model, id, scroll) {
   state.chosen = model && { model, id };
-  if (state.isNarrow || columns.some(column => column.only)) render();
+  if (state.isFocused) render();
   else highlight();
-  if (scroll || state.isNarrow) reveal();
+  if (scroll || state.isFocused) reveal();
 }
 
 function reveal() {
-  [...document.querySelectorAll(".chosen")].at(-1)?.scrollIntoView({ block: "center", inline: "center" });
+  const column = columns.findLast(each => each.model === state.chosen?.model);
+  const box = column?.boxes?.find(each => each.node.id === state.chosen.id);
+  if (!box) return;
+  const picture = column.section.querySelector("svg").getBoundingClientRect();
+  const frame = view.getBoundingClientRect(),
+    zoom = currentZoom();
+  view.scrollBy(
+    picture.left + box.x * zoom - (frame.left + frame.width / 2),
+    picture.top + box.y * zoom - (frame.top + frame.height / 2),
+  );
+  paint();
 }
 
 function matches() {
   const text = element("find").value.trim().toLowerCase().replace(/^#/, "");
-  const isMatch = node => (/^\d+$/.test(text) ? node.id === Number(text) : node.label.toLowerCase().includes(text));
+  const isMatch = node =>
+    /^\d+$/.test(text) ? node.id === Number(text) : node.label.toLowerCase().includes(text);
   const shown = columns.filter(column => text && !column.isListing && !column.isBefore);
   return shown.flatMap(column => column.nodes.filter(isMatch).map(({ id }) => ({ column, id })));
 }
@@ -176,7 +216,8 @@ function markFound() {
 }
 
 function findNext() {
-  const found = matches(), { model, id } = state.chosen ?? {};
+  const found = matches(),
+    { model, id } = state.chosen ?? {};
   const at = found.findIndex(match => match.column.model === model && match.id === id);
   const next = found[(at + 1) % found.length];
   if (next) choose(next.column.model, next.id, true);
@@ -189,32 +230,49 @@ function goTo(step) {
 }
 
 function setZoom(zoom) {
-  const main = document.querySelector("main"), before = currentZoom();
-  const centre = [main.scrollLeft + main.clientWidth / 2, main.scrollTop];
+  const before = currentZoom(),
+    centre = [view.scrollLeft + view.clientWidth / 2, view.scrollTop];
   state.zoom = Math.max(0.05, Math.min(zoom, 3));
   resize();
   const ratio = state.zoom / before;
-  main.scrollTo(centre[0] * ratio - main.clientWidth / 2, centre[1] * ratio);
+  view.scrollTo(centre[0] * ratio - view.clientWidth / 2, centre[1] * ratio);
 }
 
 function fillControls() {
-  const tick = (value, text) => `<label><input type="checkbox" value="${escaped(value)}" checked>${text}</label>`;
+  const tick = (value, text) =>
+    `<label><input type="checkbox" value="${escaped(value)}" checked>${text}</label>`;
   const sample = kind => `<svg width="46" height="12" aria-hidden="true">${drawSample(kind)}</svg>`;
   const steps = data.models.every(model => model.listings) ? [...data.steps, "Blocks"] : data.steps;
-  element("phases").innerHTML = steps.map((name, step) => `<button value="${step}">${escaped(name)}</button>`).join("");
-  element("legend").innerHTML = data.kinds.map(kind => tick(kind.name, sample(kind) + kind.words)).join("");
-  element("models").innerHTML = data.models.map(model => tick(model.name, escaped(model.name))).join("");
+  element("phases").innerHTML = steps
+    .map((name, step) => `<button value="${step}">${escaped(name)}</button>`)
+    .join("");
+  element("legend").innerHTML = data.kinds
+    .map(kind => tick(kind.name, sample(kind) + kind.words))
+    .join("");
+  element("models").innerHTML = data.models
+    .map(model => tick(model.name, escaped(model.name)))
+    .join("");
   element("models").hidden = data.models.length === 1;
-  element("warnings").innerHTML = data.warnings.map(text => `<p class="warning">${escaped(text)}</p>`).join("");
+  element("warnings").innerHTML = data.warnings
+    .map(text => `<p class="warning">${escaped(text)}</p>`)
+    .join("");
   element("warnings").hidden = !data.warnings.length;
   element("source").textContent = data.source;
+  if (data.models.at(-1).phases[0].outline.length > MOST_SIDE_BY_SIDE) {
+    for (const input of [...element("models").querySelectorAll("input")].slice(0, -1)) {
+      input.checked = false;
+      state.off.add(input.value);
+    }
+  }
 }
 
 function listen() {
-  const toggle = set => ({ target }) => {
-    target.checked ? set.delete(target.value) : set.add(target.value);
-    render();
-  };
+  const toggle =
+    set =>
+    ({ target }) => {
+      target.checked ? set.delete(target.value) : set.add(target.value);
+      render();
+    };
   element("models").onchange = toggle(state.off);
   element("legend").onchange = toggle(state.hidden);
   element("checks").onchange = element("constants").onchange = render;
@@ -226,12 +284,13 @@ function listen() {
   element("find").oninput = markFound;
   element("find").onkeydown = ({ key }) => key === "Enter" && findNext();
   element("columns").onclick = ({ target }) => {
-    const box = target.closest(".node"), column = columns.find(c => c.section.contains(box));
+    const box = target.closest(".node"),
+      column = columns.find(c => c.section.contains(box));
     choose(column?.model, Number(box?.dataset.id), false);
   };
   element("details").onclick = ({ target }) => {
-    if (target.id === "narrow") {
-      state.isNarrow = target.checked;
+    if (target.id === "focus") {
+      state.isFocused = target.checked;
       goTo(state.step);
     } else if (target.matches("button")) {
       choose(state.chosen.model, Number(target.value), true);
@@ -245,6 +304,7 @@ function listen() {
     goTo(state.step + change);
   };
   window.onresize = resize;
+  view.onscroll = () => Math.abs(view.scrollTop - state.paintedAt) > PAINTED_BEYOND / 2 && paint();
 }
 
 fillControls();

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from ..snapshot import NodeView, Snapshot
-from .history import History, inputs_of, visible, with_changes
+from .history import History, back_edges, visible, with_changes
 from .marks import MARKS
 from .text import listing
 
@@ -49,7 +49,7 @@ def page_data(history: History) -> dict[str, Any]:
         "kinds": to_builtins(list(MARKS.values())),
         "steps": [visible(name) for name, _ in steps],
         "models": models,
-        "nodes": list(table.rows),
+        "nodes": table.rows(),
     }
 
 
@@ -103,18 +103,31 @@ class _NodeTable:
     """Most nodes are the same from phase to phase, so the page holds each version once."""
 
     def __init__(self) -> None:
-        self.rows: dict[tuple[object, ...], int] = {}
+        self._rows: dict[tuple[NodeView, int | None, tuple[int, ...]], int] = {}
 
     def add(self, graph: Snapshot) -> list[int]:
-        inputs = inputs_of(graph)
+        closing = back_edges(graph)
+        inputs: dict[int, list[int]] = {node.id: [] for node in graph.nodes}
+        for edge in graph.edges:
+            inputs[edge.target] += edge.source, _KIND_NUMBERS[edge.kind], int(edge in closing)
         blocks = {each: block.id for block in graph.blocks or () for each in block.nodes}
-        numbers = []
-        for node in graph.nodes:
-            edges = tuple([(edge.source, _KIND_NUMBERS[edge.kind]) for edge in inputs[node.id]])
-            words = visible(node.label), node.role, visible(node.type)
-            row = node.id, *words, blocks.get(node.id), _operand(node), edges
-            numbers.append(self.rows.setdefault(row, len(self.rows)))
-        return numbers
+        rows = self._rows
+        keys = [(node, blocks.get(node.id), tuple(inputs[node.id])) for node in graph.nodes]
+        return [rows.setdefault(key, len(rows)) for key in keys]
+
+    def rows(self) -> list[tuple[object, ...]]:
+        return [
+            (
+                node.id,
+                visible(node.label),
+                node.role,
+                visible(node.type),
+                block,
+                _operand(node),
+                inputs,
+            )
+            for node, block, inputs in self._rows
+        ]
 
 
 def _operand(node: NodeView) -> str | None:
@@ -122,5 +135,6 @@ def _operand(node: NodeView) -> str | None:
     if not node.operator.endswith(("Constant", "Parameter")):
         return None
     text = node.label.partition("[")[2][:-1].rpartition("debug name: ")[2]
+    text = text.removeprefix("object:")
     is_numbered = node.operator == "Parameter" and text.isdigit()
-    return visible(f"arg{text}" if is_numbered else text or node.operator)
+    return visible(f"param {text}" if is_numbered else text or node.operator)

@@ -3,9 +3,11 @@
 // Barycentre sweeps from several shuffles. A narrow order with few crossings wins.
 function order(rows, items) {
   const size = rows.reduce((sum, row) => sum + row.length, 0);
-  let best = rows, least = Infinity, seed = 1;
+  let best = rows,
+    least = Infinity,
+    seed = 1;
   const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-  for (let attempt = 0; attempt < Math.min(60, 12000 / size); attempt++) {
+  for (let attempt = 0; attempt < Math.min(40, 4000 / size); attempt++) {
     for (const item of items) [item.place, item.side] = [random(), random() < 0.5 ? -1 : 1];
     for (let pass = 0; pass < 5; pass++) {
       sweep(rows, pass % 2 === 0);
@@ -19,7 +21,8 @@ function order(rows, items) {
 // A lane keeps its place from row to row, so two lanes never cross and each can be straight.
 function sweep(rows, downwards) {
   for (let step = 0; step < rows.length; step++) {
-    const at = downwards ? step : rows.length - 1 - step, row = rows[at];
+    const at = downwards ? step : rows.length - 1 - step,
+      row = rows[at];
     const isNew = item => (downwards ? item.top : item.bottom) === at;
     for (const item of row) {
       const near = !isNew(item) ? [] : downwards ? item.above : beneath(item, at);
@@ -71,21 +74,17 @@ function distance(a, b) {
 }
 
 function leftToRight(rows, items) {
-  for (const item of items) Object.assign(item, { lefts: new Set(), rights: new Set(), x: 0 });
+  for (const item of items) item.lefts.length = item.rights.length = item.waiting = 0;
   for (const row of rows) {
     for (let i = 1; i < row.length; i++) {
-      row[i].lefts.add(row[i - 1]);
-      row[i - 1].rights.add(row[i]);
+      if (row[i].lefts.includes(row[i - 1])) continue;
+      row[i].waiting = row[i].lefts.push(row[i - 1]);
+      row[i - 1].rights.push(row[i]);
     }
   }
-  const waiting = new Map(items.map(item => [item, item.lefts.size]));
-  const sorted = items.filter(item => !item.lefts.size);
-  for (const item of sorted) {
-    for (const right of item.rights) {
-      waiting.set(right, waiting.get(right) - 1);
-      if (!waiting.get(right)) sorted.push(right);
-    }
-  }
+  const sorted = items.filter(item => !item.waiting);
+  for (const item of sorted)
+    for (const right of item.rights) if (!--right.waiting) sorted.push(right);
   return sorted;
 }
 
@@ -95,11 +94,12 @@ function leftBound(item, field) {
   return bound;
 }
 
+// Packs everything to the left, which also gives each item its `least` x.
 function leastWidth(rows, items) {
   let width = 0;
   for (const item of leftToRight(rows, items)) {
-    item.x = Math.max(item.width / 2, leftBound(item, "x"));
-    width = Math.max(width, item.x + item.width / 2);
+    item.least = Math.max(item.width / 2, leftBound(item, "least"));
+    width = Math.max(width, item.least + item.width / 2);
   }
   return width;
 }
@@ -113,22 +113,30 @@ function rightBound(item, field) {
 // Each item moves towards its neighbours. Pushing overlaps to the right gives a legal picture, so
 // does pushing them to the left, and so does the mean of the two, which leans to neither side.
 function placeAcross(rows, items) {
-  const sorted = leftToRight(rows, items), reversed = [...sorted].reverse();
-  for (let round = 0; round < 40; round++) {
+  const width = leastWidth(rows, items) * 1.05;
+  const sorted = leftToRight(rows, items),
+    reversed = [...sorted].reverse();
+  for (const item of reversed)
+    item.most = Math.min(width - item.width / 2, rightBound(item, "most"));
+  const confined = (item, x) => Math.min(Math.max(x, item.least), item.most);
+  for (const item of items) item.x = (item.least + item.most) / 2;
+  for (let round = 0; round < 24; round++) {
     for (const item of sorted) {
-      let sum = item.x, total = 1.5; // The excess over 1 draws everything towards the middle.
+      let sum = item.x + width / 8,
+        total = 1.25; // A light pull towards the middle.
       for (const { item: other, weight } of item.pulls) {
         sum += other.x * weight;
         total += weight;
       }
-      item.wish = sum / total;
+      item.wish = confined(item, sum / total);
     }
     for (const item of sorted) item.high = Math.max(item.wish, leftBound(item, "high"));
     for (const item of reversed) item.low = Math.min(item.wish, rightBound(item, "low"));
     for (const item of sorted) item.x = (item.low + item.high) / 2;
   }
   for (const item of [...sorted, ...reversed, ...sorted, ...reversed]) {
-    item.x = Math.min(Math.max(median(item), leftBound(item, "x")), rightBound(item, "x"));
+    const wish = confined(item, median(item));
+    item.x = Math.min(Math.max(wish, leftBound(item, "x")), rightBound(item, "x"));
   }
 }
 
@@ -139,7 +147,9 @@ function placeTracks(tracks, items) {
   const sides = [[], []];
   for (const track of tracks.sort((a, b) => a.top - b.top)) {
     const side = sides[Number(!["control", "value"].includes(track.kinds[0]))];
-    const free = side.find(slot => slot.at(-1).bottom + 1 < track.top && slot[0].width === track.width);
+    const free = side.find(
+      slot => slot.at(-1).bottom + 1 < track.top && slot[0].width === track.width,
+    );
     if (free) free.push(track);
     else side.push([track]);
   }

@@ -9,7 +9,7 @@ _WIDEST_COLUMN = 44
 
 
 def to_text(history: History) -> str:
-    parts = []
+    parts = [f"Warning: {visible(warning)}" for warning in history.warnings]
     for model, phases in history.models.items():
         parts.append(f"{history.title}, model {visible(model)}")
         for phase, changed in with_changes(phases):

@@ -38,7 +38,9 @@ def _describe(opcode: str, label: str, title: str) -> tuple[str, str, str]:
     access = "load" if _LOAD.fullmatch(opcode) else "store" if _STORE.fullmatch(opcode) else ""
     if (access or "<PropertyCell" in title) and (name := _FIELD_NAME.search(title)):
         label = f"{opcode}[{'' if access else 'cell '}{name[1]}]"
-    label = _NOISE.sub("", label or title or opcode).removesuffix("[]")
+    elif access and opcode.endswith("Element"):
+        label = opcode
+    label = _NOISE.sub("", label or title or opcode).replace("[, ", "[").removesuffix("[]")
     roles = [role for role, pattern in _ROLES.items() if pattern.fullmatch(opcode)]
     role = "memory" if access else (*roles, "value")[0]
     return label, role, access
