@@ -31,7 +31,9 @@ def collecting_during_the_back_end(path):
     with sp.script("maglev", params={"tier": "turbofan"}, trace=path) as script:
         script.advance("main", before="QueueJob")
         script.step("main")
-        script.advance("turbofan", "TFInstructionSelection")
+        script.advance("turbofan", "TFBuildTurboshaftGraph")
+        script.advance("turbofan", before="Park")
+        script.step("turbofan")
         script.advance("main", before="BeginCollection")
         script.advance("turbofan")
         script.finish()
@@ -69,14 +71,14 @@ def test_no_wait_ends_while_the_world_is_stopped(traces):
 
 
 def test_parked_phases_run_through_a_pause_and_graph_building_does_not(traces):
-    ended = {
+    inside = {
         phase.name
         for stop, phase in pairs(traces, "stopped", "phase")
-        if phase.thread != stop.thread and within(stop, phase.end)
+        if phase.thread != stop.thread and within(stop, phase.start) and within(stop, phase.end)
     }
 
-    assert any(name.endswith(BACK_END) for name in ended)
-    assert not any(name.endswith(GRAPH_BUILDING) for name in ended)
+    assert any(name.endswith(BACK_END) for name in inside)
+    assert not any(name.endswith(GRAPH_BUILDING) for name in inside)
 
 
 def stops_in_graph_building(traces):
