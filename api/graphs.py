@@ -10,7 +10,7 @@ from msgspec import structs, to_builtins
 
 from .jit.snapshot import Snapshot
 from .jit.views.dot import to_dot
-from .jit.views.history import History, counts
+from .jit.views.history import History, counts, outline
 from .jit.views.page import to_html
 from .jit.views.text import to_text
 from .jit.views.turbolizer import to_turbolizer
@@ -58,7 +58,7 @@ class Graphs:
 
     def outline(self) -> "Graphs":
         """The same graphs without checks and frame states."""
-        return self._with({m: [each.outline() for each in p] for m, p in self.models.items()})
+        return self._with({m: [outline(each) for each in p] for m, p in self.models.items()})
 
     def after(self, phase: str) -> "Graphs":
         """Only the graphs after one phase. `first` and `last` name those of every model."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..js.values import from_code_units
 from ..snapshot import EdgeView, Snapshot
@@ -23,6 +24,12 @@ class History(Struct, frozen=True):
 def visible(text: str) -> str:
     """Text from a script, with anything that would not simply be displayed as an escape."""
     return text if text.isprintable() else repr(from_code_units(text))[1:-1]
+
+
+def outline(snapshot: Snapshot) -> Snapshot:
+    # V8 hangs the outermost frame state from Start, which is no reason to keep an edge to it.
+    kept = snapshot.outline()
+    return replace(kept, edges=tuple(edge for edge in kept.edges if edge.kind != "frame-state"))
 
 
 def inputs_of(snapshot: Snapshot) -> dict[int, list[EdgeView]]:

@@ -112,10 +112,6 @@ function render() {
   for (const button of element("phases").children) {
     button.setAttribute("aria-pressed", Number(button.value) === state.step);
   }
-  const kinds = new Set(columns.flatMap(c => c.nodes.flatMap(n => n.inputs.map(e => e.kind.name))));
-  for (const input of element("legend").querySelectorAll("input")) {
-    input.parentElement.hidden = !kinds.has(input.value);
-  }
   resize();
 }
 
@@ -246,7 +242,9 @@ function fillControls() {
   element("phases").innerHTML = steps
     .map((name, step) => `<button value="${step}">${escaped(name)}</button>`)
     .join("");
+  const used = new Set(data.nodes.flatMap(row => row[6].filter((_, at) => at % 3 === 1)));
   element("legend").innerHTML = data.kinds
+    .filter((_, index) => used.has(index))
     .map(kind => tick(kind.name, sample(kind) + kind.words))
     .join("");
   element("models").innerHTML = data.models

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from ..snapshot import NodeView, Snapshot
-from .history import History, back_edges, visible, with_changes
+from .history import History, back_edges, outline, visible, with_changes
 from .marks import MARKS
 from .text import listing
 
@@ -90,13 +90,13 @@ def _model(
         "about": about,
         "phases": graphs,
         "at": at[1:],
-        "listings": [listing(last.outline()), listing(last)] if last.blocks else None,
+        "listings": [listing(outline(last)), listing(last)] if last.blocks else None,
     }
 
 
 def _graph(phase: Snapshot, table: "_NodeTable") -> dict[str, Any]:
     counts = {"nodes": len(phase.nodes), "loads": phase.loads, "stores": phase.stores}
-    return {**counts, "whole": table.add(phase), "outline": table.add(phase.outline())}
+    return {**counts, "whole": table.add(phase), "outline": table.add(outline(phase))}
 
 
 class _NodeTable:

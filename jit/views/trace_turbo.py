@@ -140,7 +140,7 @@ class _Reader:
 def _graph(graph: _Graph) -> tuple[tuple[NodeView, ...], tuple[EdgeView, ...]]:
     live = {node.id: node for node in graph.nodes if node.live}
     edges = [
-        EdgeView(edge.source, edge.target, edge.index, _kind(edge.kind or edge.type))
+        EdgeView(edge.source, edge.target, edge.index, _kind(edge, live[edge.source]))
         for edge in graph.edges
         if edge.source in live and edge.target in live
     ]
@@ -148,7 +148,9 @@ def _graph(graph: _Graph) -> tuple[tuple[NodeView, ...], tuple[EdgeView, ...]]:
     return tuple(_view(live[id]) for id in sorted(live)), tuple(edges)
 
 
-def _kind(name: str) -> str:
+def _kind(edge: _Edge, source: _Node) -> str:
+    # V8 counts the frame state of a call or a deoptimisation among its values.
+    name = "frame-state" if source.opcode == "FrameState" else edge.kind or edge.type
     return name if name in MARKS else "value"
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..snapshot import BlockView, EdgeView, NodeView, Snapshot
+from .history import inputs_of
 from .v8_nodes import v8_node
 
 _BLOCK = re.compile(r"--- BLOCK B(\d{1,9})\b[^<]*(?:<-(.*))?")
@@ -56,9 +57,13 @@ class Schedule:
 
     def _is_of(self, graph: Snapshot) -> bool:
         """Whether the scheduler only placed the nodes of that graph, whose edges have kinds."""
-        edges = [(source, id) for id in sorted(self._inputs) for source in self._inputs[id]]
-        same_nodes = self._nodes.keys() == {node.id for node in graph.nodes}
-        return same_nodes and edges == [(edge.source, edge.target) for edge in graph.edges]
+        inputs = inputs_of(graph)
+        placed = {
+            node.id for node in graph.nodes if node.id in self._nodes or node.role != "control"
+        }
+        return placed == self._nodes.keys() and all(
+            [edge.source for edge in inputs[id]] == sources for id, sources in self._inputs.items()
+        )
 
     def _edges(self, id: int, orderings: dict[str, tuple[int, int]]) -> Iterator[EdgeView]:
         opcode, inputs = self._nodes[id].operator, self._inputs[id]

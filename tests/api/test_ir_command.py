@@ -105,7 +105,9 @@ def test_an_outline_has_no_checks(ir):
 
 def test_an_endless_script_is_stopped_and_its_feedback_is_used(tmp_path, monkeypatch):
     monkeypatch.setattr("safepoint.warming.MAX_STEPS", 10)
-    (path := tmp_path / "endless.js").write_text("var x = 0; function f() { for (;;) x++; } f();")
+    (path := tmp_path / "endless.js").write_text(
+        "var x = 0; function f() { while (x < 2) x ^= 1; } f();"
+    )
 
     graphs = sp.ir(path)
 

@@ -36,7 +36,7 @@ def drawn(graphs):
 def content(graph):
     return (
         [(n.id, n.label, n.role, n.type) for n in graph.nodes],
-        graph.edges,
+        set(graph.edges),
         graph.loads,
         graph.stores,
     )

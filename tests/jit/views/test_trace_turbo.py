@@ -8,6 +8,7 @@ import pytest
 
 import safepoint as sp
 from safepoint.graphs import FORMATS
+from safepoint.jit.views.history import outline
 from safepoint.jit.views.trace_turbo import read_trace_turbo
 
 TURBO = Path(__file__).parents[2] / "data" / "node" / "turbo"
@@ -73,6 +74,18 @@ def test_other_forms_of_a_file_give_the_same_graphs(change):
 
     assert change(text) != text
     assert phases(change(text)) == phases(text)
+
+
+def test_an_outline_leads_no_edge_through_a_frame_state():
+    opcodes = ["Start", "Parameter", "FrameState", "DeoptimizeIf", "JSCall"]
+    edges = [(1, 2, "value"), (0, 2, "frame-state"), (2, 3, "value"), (2, 4, "frame-state")]
+    graph = {
+        "nodes": [{"id": id, "opcode": opcode} for id, opcode in enumerate(opcodes)],
+        "edges": [{"source": a, "target": b, "index": 0, "type": kind} for a, b, kind in edges],
+    }
+    text = json.dumps({"phases": [{"name": "p", "type": "graph", "data": graph}]})
+
+    assert outline(phases(text)[0]).edges == ()
 
 
 def test_a_cut_off_file_gives_its_whole_phases_and_says_so():

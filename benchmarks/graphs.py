@@ -1,0 +1,46 @@
+"""`ir`: the command, and the page's layout beside Graphviz's."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from measure import SAFEPOINT, Row, command
+
+import safepoint as sp
+from safepoint.jit.views.page import asset, page_data
+
+LOOP = "for (let i = 0; i < n; i++) if (i & 1) o.a = i; else t = t + o.b | 0;\n"
+DRAW = """
+const nodes = nodesOf(data, data.models[0].phases[0].whole);
+console.log(drawGraph(nodes, { constants: true }).parts.map(part => part.draw()).join(""));
+"""
+
+
+def script(scratch: Path, loops: int) -> Path:
+    path = scratch / f"loops{loops}.js"
+    path.write_text(
+        f"function f(o, n) {{ let t = 0; {LOOP * loops} return t; }} f({{a: 1, b: 2}}, 2);"
+    )
+    return path
+
+
+def rows(scratch: Path, quick: bool) -> Iterator[Row]:
+    small, large = script(scratch, 4), script(scratch, 40)
+    for feature, options in (("ir, as text", []), ("ir, a page", ["-o", scratch / "page.html"])):
+        costs = [command([SAFEPOINT, "ir", path, *options]) for path in (small, large)]
+        growth = costs[1].seconds / costs[0].seconds
+        yield Row(f"{feature}, 4 loops", "command", costs[0], growth=growth)
+    if shutil.which("node") and shutil.which("dot"):
+        yield from (layout(path) for path in ([small] if quick else [small, large]))
+
+
+def layout(path: Path) -> Row:
+    graphs = sp.ir(path).after("first")
+    graphs.save(dot := path.with_suffix(".dot"))
+    program = path.with_suffix(".draw.js")
+    data = f"const data = {json.dumps(page_data(graphs.history))};\n"
+    program.write_text(data + asset("layout.js", "placement.js", "draw.js") + DRAW, "utf-8")
+    feature = f"Lay out and draw {len(graphs.phases[0].nodes):,} nodes"
+    peer = command(["dot", "-Tsvg", dot], repeat=1)
+    return Row(feature, "the page's script, in node", command(["node", program]), "dot", peer, 2)
