@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 .PHONY: demo test
 
 demo: $(STAMP)
-	$(BIN)/safepoint run maglev --trace build/maglev.jsonl
+	$(BIN)/safepoint run maglev --seed 48 --trace build/maglev.jsonl
 	$(BIN)/safepoint replay build/maglev.jsonl
 
 test: $(STAMP)-test

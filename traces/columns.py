@@ -9,9 +9,12 @@ from .events import DECLARATIONS, Event
 # Styles a piece of text: the name is "bold", "dim", "red", or "actor0", "actor1" and so on.
 Paint = Callable[[str, str], str]
 
-_NARROWEST = 18
-_WIDEST = 44
-_PLACE = 22
+# An actor's text may run over the columns to its right, which are empty in its row. So the
+# columns can be narrow, apart from the last.
+_NARROWEST = 12
+_WIDEST = 28
+_LAST = 44
+_PLACE = 24
 
 
 def plain(text: str, style: str) -> str:
@@ -31,19 +34,23 @@ def columns(
     if not actors:
         return
     room = width - 7 - _PLACE
-    size = min(_WIDEST, room // len(actors))
+    size = min(_WIDEST, (room - min(_LAST, room // 2)) // max(1, len(actors) - 1))
     if size < _NARROWEST:
         yield from _listed(rows, actors, paint, omitted)
         return
-    heads = (paint(printable(a)[: size - 1].ljust(size), f"actor{i}") for a, i in actors.items())
+    room = min(room, size * (len(actors) - 1) + 2 * _LAST - _WIDEST)
+    names = [printable(actor)[: size - 1].ljust(size) for actor in actors]
+    names[-1] = printable(list(actors)[-1]).ljust(room - size * (len(actors) - 1))
+    heads = (paint(name, f"actor{index}") for index, name in enumerate(names))
     yield paint("event  ", "dim") + "".join(heads) + paint("source", "dim")
+    rails = ("|".ljust(size) * len(actors)).rstrip().ljust(room)
     if omitted:
         yield paint(f"  ...  {omitted:,} earlier events", "dim")
     for event in rows:
         if event["event"] == "loop":
             yield _loop(paint)
         else:
-            yield from _row(event, actors, size, paint)
+            yield from _row(event, actors[event["actor"]], size, rails, paint)
 
 
 def _actors(events: list[Event], rows: list[Event]) -> dict[str, int]:
@@ -64,12 +71,9 @@ def _loop(paint: Paint) -> str:
     return paint("       -- the steps from here on can repeat for ever --", "red")
 
 
-def _row(event: Event, actors: dict[str, int], size: int, paint: Paint) -> Iterator[str]:
-    index = actors[event["actor"]]
-    rails = "|".ljust(size) * len(actors)
-    text = printable(describe(event))
-    # V8's long names are kept whole, and run over the next column's rail if they must.
-    pieces = wrap(text, size - 1, subsequent_indent="  ", break_long_words=False) or [""]
+def _row(event: Event, index: int, size: int, rails: str, paint: Paint) -> Iterator[str]:
+    text, room = printable(describe(event)), len(rails) - index * size - 1
+    pieces = wrap(text, room, subsequent_indent="  ", break_long_words=False) or [""]
     for number, piece in enumerate(pieces):
         seq, at = ("", "") if number else (event["seq"], printable(event["at"]))
         before = f"{seq:>5}  {rails[: index * size]}"

@@ -64,7 +64,7 @@ def action(index, step):
 
 memory, threads = globals()[sys.argv[1]](int(sys.argv[2]))
 actions = [action(index, step) for index, step in enumerate(threads)]
-model = Model(init=(memory, ((),) * len(threads)), actions=actions, terminal=lambda state: True)
+model = Model(init=[(memory, ((),) * len(threads))], actions=actions, terminal=lambda state: True)
 result = check(model, max_states=10**9)
 assert result.ok and not result.truncated
 print(result.states_explored)
