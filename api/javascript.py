@@ -17,6 +17,7 @@ Model = Literal["click", "c2", "firm", "graal", "turbofan"]
 # A step stands for about a tenth of a millisecond of the script's work, at most.
 MAX_STEPS = 100_000
 SAMPLE_BEYOND = 800
+SAMPLE_BEYOND_STATES = 150_000
 
 
 def load_script(text: str, filename: str) -> Script:
@@ -49,6 +50,6 @@ def script_scenario(text: str, filename: str = "script.js") -> Scenario:
         source=text,
         max_steps=MAX_STEPS,
         sample_beyond=SAMPLE_BEYOND,
-        sample_beyond_states=60_000,
+        sample_beyond_states=SAMPLE_BEYOND_STATES,
         check_params={"oracle": True},
     )
