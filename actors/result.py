@@ -74,7 +74,7 @@ class Result:
         if not events:
             raise InputError("this result has no schedule to save; pass `trace=` to get one")
         with closing(FileSink(path)) as sink:
-            sink.write(events, json.Encoder().encode_lines(events))
+            sink.write(json.Encoder().encode_lines(events))
         self.trace = os.fspath(path)
 
     def to_json(self) -> dict[str, Any]:

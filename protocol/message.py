@@ -21,7 +21,7 @@ NO_CELL = ""
 _OWN_MESSAGES: dict[str, type["Message"]] = {}
 
 
-class Message(Struct, frozen=True):
+class Message(Struct, frozen=True, gc=False):
     """Subclass this, with fields that hold values and a pure `rule`, to add a kind of step."""
 
     cell: str

@@ -1,13 +1,15 @@
 """Turning a driver's entries into numbered events."""
 
 from collections.abc import Container, Iterable
-from typing import Any, get_args
+from functools import lru_cache
+from types import UnionType
+from typing import Any, get_args, get_origin
 
-from msgspec import structs
+from msgspec import UNSET, defstruct, json, structs
 
 from ..protocol.errors import ScenarioError, Violation
 from ..protocol.message import Message, own_messages
-from ..protocol.values import PLAIN, is_own, to_json
+from ..protocol.values import PLAIN, Record, Value, is_own, to_json
 from .events import (
     DECLARATION,
     DECLARATIONS,
@@ -22,6 +24,7 @@ from .events import (
 )
 
 _NOT_REPLIES = frozenset({Marker, Violation})
+_ENCODER, _DECODER = json.Encoder(), json.Decoder()
 
 
 def kind_name(kind: type[Message]) -> str:
@@ -37,35 +40,45 @@ class Formatter:
         self.seq = 0
         self.clock = 0
         self._replaced = replaced
-        # For each kind of message: an event to copy, its cost, and the fields to encode.
-        self._kinds: dict[type, tuple[Event, int, tuple[str, ...]]] = {}
+        # For each kind of message: the class of its events, its cost, and whether its fields can
+        # go to msgspec as they are.
+        self._kinds: dict[type, tuple[Any, int, bool]] = {}
+        # The types of value that can: for them, msgspec writes what `to_json` would give.
+        self._direct = set(PLAIN)
         self._schemas: dict[str, tuple[str, ...]] = {}
         self._places: dict[Site, str] = {}
-        self._events: list[Event] = []
+        self._events: list[Any] = []
 
     def format(self, entries: Iterable[Entry]) -> list[Event]:
+        return decode_lines(self.lines(entries))
+
+    def lines(self, entries: Iterable[Entry]) -> bytes:
         self._events = events = []
-        kinds, places, asdict = self._kinds, self._places, structs.asdict
+        kinds, places, direct, astuple = self._kinds, self._places, self._direct, structs.astuple
         message: Any
         for message, actor, site, reply, now, time in entries:
-            if type(reply) in _NOT_REPLIES:
-                self._unusual(message, actor, site, reply, time)
-                continue
-            template, cost, encoded = kinds.get(type(message)) or self._learn(type(message))
-            event = template.copy()
-            event["at"] = places.get(site) or self._place(site)
-            event["seq"] = self.seq
-            event["t"] = self.clock = self.clock + cost if time is None else time
-            event["actor"] = actor
-            event.update(asdict(message))
-            for field in encoded:
-                if type(event[field]) not in PLAIN:
-                    event[field] = to_json(event[field])
-            event["reply"] = reply if type(reply) in PLAIN else to_json(reply)
-            event["now"] = now if type(now) in PLAIN else to_json(now)
+            if type(reply) not in direct:
+                if type(reply) in _NOT_REPLIES:
+                    self._unusual(message, actor, site, reply, time)
+                    continue
+                reply = self._encodable(reply)
+            if type(now) not in direct:
+                now = self._encodable(now)
+            event, cost, plain = kinds.get(type(message)) or self._learn(type(message))
+            at = places.get(site) or self._place(site)
+            fields = astuple(message) if plain else to_json(astuple(message))
+            self.clock = time = self.clock + cost if time is None else time
+            events.append(
+                event(self.run, self.seq, time, actor, at, message.v8, *fields, reply, now)
+            )
             self.seq += 1
-            events.append(event)
-        return events
+        return _ENCODER.encode_lines(events)
+
+    def _encodable(self, value: Value) -> Any:
+        kind: type = type(value)
+        if _has_plain_fields(kind):
+            self._direct.add(kind)
+        return to_json(value)
 
     def _unusual(self, message: Any, actor: str, site: Site, why: Any, time: int | None) -> None:
         if why is DECLARATION:
@@ -80,12 +93,14 @@ class Formatter:
         self._emit(kind, {"t": self.clock, "actor": actor, "at": self._place(site), **fields})
 
     def _unanswered(self, message: Message, why: Marker | Violation) -> tuple[str, Event]:
-        template, _, _ = self._kinds.get(type(message)) or self._learn(type(message))
+        if type(message) not in self._kinds:
+            self._learn(type(message))
+        name = kind_name(type(message))
         fields = {"v8": message.v8} if message.v8 else {}
         fields.update((k, to_json(v)) for k, v in structs.asdict(message).items())
         if isinstance(why, Violation):
-            return template["event"], {**fields, "violation": why.verdict, "rule": why.rule}
-        return why.event, {"on": template["event"], **fields}
+            return name, {**fields, "violation": why.verdict, "rule": why.rule}
+        return why.event, {"on": name, **fields}
 
     def _emit(self, kind: str, fields: Event) -> None:
         self._events.append({"event": kind, "run": self.run, "seq": self.seq, **fields})
@@ -97,18 +112,16 @@ class Formatter:
             self._emit("source", {"at": self._places[site], "text": source_line(site)})
         return self._places[site]
 
-    def _learn(self, kind: type[Message]) -> tuple[Event, int, tuple[str, ...]]:
-        name, encoded = kind_name(kind), kind.__struct_fields__
-        if is_own(kind) and kind not in self._replaced:
-            cost = kind.cost
-            encoded = tuple(f.name for f in structs.fields(kind) if not _is_plain(f.type))
-        else:
+    def _learn(self, kind: type[Message]) -> tuple[Any, int, bool]:
+        name, cost = kind_name(kind), kind.cost
+        if not is_own(kind) or kind in self._replaced:
+            self._declare(name, kind.__struct_fields__, step=True)
             cost = 1
-            self._declare(name, encoded, step=True)
-        template = {"event": name, "run": self.run, "seq": 0, "t": 0, "actor": "", "at": ""}
-        if kind.v8:
-            template["v8"] = kind.v8
-        self._kinds[kind] = template, cost, encoded
+        self._kinds[kind] = (
+            _event_class(name, kind.__struct_fields__),
+            cost,
+            _has_plain_fields(kind),
+        )
         return self._kinds[kind]
 
     def _declare(self, kind: str, fields: tuple[str, ...], *, step: bool) -> None:
@@ -123,5 +136,27 @@ class Formatter:
         self._emit("schema", {"kind": kind, "fields": list(fields), "step": step})
 
 
+def decode_lines(lines: bytes) -> list[Event]:
+    return _DECODER.decode_lines(lines)
+
+
+@lru_cache(maxsize=1024)
+def _event_class(name: str, fields: tuple[str, ...]) -> type:
+    """A Struct is made and encoded several times as fast as a dict."""
+    keys = ("run", "seq", "t", "actor", "at", "v8", *fields, "reply", "now")
+    # Each key is left out if it has its default, and only `v8` ever does.
+    defaults = [(key, Any, "" if key == "v8" else UNSET) for key in keys]
+    return defstruct(name, defaults, tag_field="event", tag=name, omit_defaults=True, gc=False)
+
+
+@lru_cache(maxsize=1024)
+def _has_plain_fields(kind: type) -> bool:
+    if not (is_own(kind) and issubclass(kind, Record | Message)):
+        return False
+    return all(_is_plain(field.type) for field in structs.fields(kind))
+
+
 def _is_plain(annotation: Any) -> bool:
-    return PLAIN.issuperset(get_args(annotation) or [annotation])
+    if get_origin(annotation) in (tuple, UnionType):
+        return all(part is ... or _is_plain(part) for part in get_args(annotation))
+    return annotation in PLAIN

@@ -4,21 +4,17 @@ from collections.abc import Container, Sequence
 from typing import Protocol
 from zlib import crc32
 
-from msgspec import json
-
 from ..protocol.message import Message
-from .events import NOTE, Entry, Event, Note, declaration
-from .formatter import Formatter
+from .events import DECLARATION, NOTE, Entry, Event, Note, declaration
+from .formatter import Formatter, decode_lines
 
 # A longer run keeps only its last entries in memory.
 KEPT_ENTRIES = 100_000
 _KEPT_TAIL = 500
 
-_ENCODER = json.Encoder()
-
 
 class Sink(Protocol):
-    def write(self, events: list[Event], lines: bytes) -> None: ...
+    def write(self, lines: bytes) -> None: ...
 
     def close(self) -> None: ...
 
@@ -53,7 +49,9 @@ class Journal:
         if self._sinks:
             sinks, self._sinks = self._sinks, ()
             try:
-                self._digest = _render(self._formatter, entries, self._digest, sinks)
+                lines, self._digest = _render(self._formatter, entries, self._digest)
+                for sink in sinks:
+                    sink.write(lines)
             except BaseException:
                 # Whatever came next would follow a gap, so the trace ends here.
                 for sink in sinks:
@@ -74,10 +72,10 @@ class Journal:
 
     def events(self) -> list[Event]:
         """The events so far; of a run that is not `whole`, only the last, numbered afresh."""
-        events = self.new_formatter().format([*self._kept, *self.entries])
-        if self.whole and events and events[-1]["event"] == "end":
-            events[-1]["digest"] = digest_text(crc32(_ENCODER.encode_lines(events)))
-        return events
+        return decode_lines(self.lines())
+
+    def lines(self) -> bytes:
+        return _render(self.new_formatter(), [*self._kept, *self.entries], 0)[0]
 
     def new_formatter(self) -> Formatter:
         return Formatter(self.run, self._replaced)
@@ -97,14 +95,10 @@ def digest_text(digest: int) -> str:
     return f"{digest:08x}"
 
 
-def _render(formatter: Formatter, entries: list[Entry], digest: int, sinks: Sequence[Sink]) -> int:
-    events = formatter.format(entries)
-    lines = _ENCODER.encode_lines(events)
+def _render(formatter: Formatter, entries: list[Entry], digest: int) -> tuple[bytes, int]:
+    lines = formatter.lines(entries)
     digest = crc32(lines, digest)
-    if events and events[-1]["event"] == "end":
+    if entries and entries[-1][3] is DECLARATION and entries[-1][0].kind == "end":  # type: ignore[union-attr]
         # The rules do not constrain every key, so a checksum covers the rest.
-        events[-1]["digest"] = digest_text(digest)
-        lines = _ENCODER.encode_lines(events)
-    for sink in sinks:
-        sink.write(events, lines)
-    return digest
+        lines = b'%b,"digest":"%b"}\n' % (lines.removesuffix(b"}\n"), digest_text(digest).encode())
+    return lines, digest

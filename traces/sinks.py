@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..protocol.errors import InputError
-from .events import FIRST_BYTES, Event
+from .events import FIRST_BYTES
+from .formatter import decode_lines
 
 
 class LoggerSink:
@@ -29,7 +30,8 @@ class LoggerSink:
         )
         self._taken = vars(logging.makeLogRecord({})).keys()
 
-    def write(self, events: list[Event], lines: bytes) -> None:
+    def write(self, lines: bytes) -> None:
+        events = decode_lines(lines)
         if not self._standard:
             for event in events:
                 self._logger.info(**event)
@@ -69,7 +71,7 @@ class FileSink:
             # No name and no time in the header: the same run gives the same bytes.
             self._file = gzip.GzipFile("", "wb", 3, self._raw, mtime=0)
 
-    def write(self, events: list[Event], lines: bytes) -> None:
+    def write(self, lines: bytes) -> None:
         with self._naming_the_file():
             self._file.write(lines)
             self._file.flush()

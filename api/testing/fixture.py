@@ -108,5 +108,5 @@ class Session:
             raise InputError("the run is too long to keep in memory; pass --safepoint-traces DIR")
         path = trace_path(self._item)
         with closing(FileSink(path)) as sink:
-            sink.write(events, json.Encoder().encode_lines(events))
+            sink.write(json.Encoder().encode_lines(events))
         return as_typed(path, self._item.config)
