@@ -204,7 +204,8 @@ class Controls:
     def _check_steppable(self, name: str, message: Message | None, choice: int | None) -> None:
         if message is None:
             standing = self._standing(name)
-            raise ScenarioError(f"thread {name!r} cannot step: it is {standing.wait or 'ended'}")
+            why = "it has ended" if standing.status == "ended" else standing.wait or "it is waiting"
+            raise ScenarioError(f"thread {name!r} cannot step: {why}")
         if choice is None:
             return
         if not isinstance(message, Choose):

@@ -129,6 +129,50 @@ def test_stress_ends_clean_wherever_a_thread_is_cancelled(victim, way):
     assert anyio.run(cancel_everywhere, stress, victim, way, 2, backend=way.backend) > 8
 
 
+async def attached_and_cancelled(victim, delay, way):
+    """Returns whether the task was still there to be cancelled."""
+    ended = []
+
+    async def work(name):
+        async with isolate.attach(name, main=name == "main") as thread:  # noqa: SIM117
+            async with thread.unparked_if_on_background(), thread.map_updater_guard():
+                await thread.poll()
+                if thread.is_main:
+                    await thread.collect()
+        ended.append(name)
+
+    async def cancellable(work):
+        with suppress(asyncio.CancelledError):  # Or the task group would cancel the others.
+            await way.around(work)
+
+    async with sp.live() as isolate:
+        async with anyio.create_task_group() as tasks:
+            for name in ("main", "a", "b"):
+                tasks.start_soon(cancellable if name == victim else _plainly, work(name))
+            await turns(2 + delay)
+            in_time = victim not in ended
+            await way.fire()
+        result = await isolate.finish()
+    assert result.ok
+    assert {"main", "a", "b"} - {victim} <= set(ended)
+    assert not (in_time and victim in ended and way.backend == "asyncio"), "the cancel was lost"
+    assert isolate.process.cells["local_heaps"].threads == ("main",)
+    assert_ended_clean(isolate)
+    assert_replays(result)
+    return in_time
+
+
+@pytest.mark.parametrize("way", [TaskCancelAtEveryTurn, TrioScope])
+@pytest.mark.parametrize("victim", ["main", "b"])
+def test_a_task_can_be_cancelled_at_any_turn_from_attaching_to_detaching(victim, way):
+    async def sweep():
+        for delay in count():
+            if not await attached_and_cancelled(victim, delay, way()):
+                return delay
+
+    assert anyio.run(sweep, backend=way.backend) > 15
+
+
 class Tangle:
     """Attached tasks that do sound things at random, and cancel them at random, but go on."""
 

@@ -212,6 +212,30 @@ async def test_a_cancelled_condition_wait_takes_its_mutex_again():
             assert isolate.owner_of(mutex) == "worker"
 
 
+async def test_a_held_write_that_is_cancelled_never_happens():
+    async with checked_live() as isolate:
+        word = isolate.variable("word", 0)
+        writer = isolate.background(lambda thread: thread.write(word, 1))
+        await isolate.advance(writer, before="Write")
+
+        isolate.cancel(writer)
+        await isolate.join(writer)
+
+        assert isolate.value_of(word) == 0
+
+
+async def test_closing_a_generator_leaves_the_scopes_that_it_is_in():
+    async def stream():
+        async with isolate.attach("worker") as thread, thread.unparked():
+            yield
+
+    async with checked_live() as isolate:
+        await anext(items := stream())
+        await items.aclose()
+
+        assert isolate.leftovers() == []
+
+
 async def test_cancelling_the_host_cancels_the_threads():
     with anyio.CancelScope() as scope:
         async with sp.live() as isolate:
