@@ -55,7 +55,8 @@ class LiveScript(Controls):
         self._holds.grant(name, choice)
         self._run.release_held()
         await self._until(lambda: found.status not in (SENT, TIMED), timeout)
-        while found.in_transit and not found.gone:
+        # On to its next message, or to the sleep in which a closed wait is noticed.
+        while not self._is_still(name) and found.busy:
             await self._run.loop.turn()
         self._raise_failure()
         return self._last_step(name)
