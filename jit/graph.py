@@ -162,12 +162,20 @@ class Graph:
         alive = set(order)
         for node in order:
             if not alive.issuperset(node.uses):
+                assert not any(_is_lost(user, alive) for user in node.uses), "an effect was dropped"
                 node.uses = {user: count for user, count in node.uses.items() if user in alive}
         # A constant or Start that is not needed now may be handed out again.
         for node in (self.start, *self._constants.values()):
             if node not in alive:
                 node.uses = {}
         return order
+
+
+def _is_lost(node: Node, alive: set[Node]) -> bool:
+    """Whether a store or a call would run, but no longer leads to End."""
+    return (
+        node.op.sort in (Sort.STORE, Sort.CALL) and node not in alive and node.control[0] in alive
+    )
 
 
 def closes_loop(node: Node) -> bool:

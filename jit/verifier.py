@@ -100,8 +100,6 @@ def _verify_shape(node: Node, model: Model) -> None:
     if op in (ops.Merge, ops.Loop) and model.has_jumps:
         allowed = (ops.Goto, ops.IfTrue, ops.IfFalse) if model.has_block_nodes else (ops.Goto,)
         _require(all(each.op in allowed for each in node.control), node, "is not reached by jumps")
-    if WRITES in model.order_of(node) and READS in model.order[Sort.CONTROL]:
-        _require(node.users("memory"), node, "its effect is dropped")
 
 
 def _verify_dominance(cfg: Cfg) -> None:

@@ -1,7 +1,6 @@
 """Turns each block's nodes into statements. A value that is used once becomes part of its use."""
 
 import math
-from collections import Counter
 from typing import Any, NamedTuple
 
 from .. import operators as ops
@@ -11,6 +10,7 @@ from ..graph import Node
 from ..operators import Sort
 from ..semantics import code_of
 from .structure import Body, Compound, Statement, lay_out
+from .usage import Usage, frames_of
 
 MAX_EXPRESSION_DEPTH = 8
 _LOAD_BUDGET, _SAVE_BUDGET = "budget = rt.budget", "rt.budget = budget"
@@ -23,7 +23,7 @@ class _Expression(NamedTuple):
 
 
 def generate(cfg: Cfg, name: str, parameter_count: int, is_top_tier: bool) -> CompiledCode:
-    emitter = _Emitter(cfg, _loops_without_calls(cfg) if is_top_tier else set())
+    emitter = _Emitter(cfg, is_top_tier)
     lines = ["async def run(rt, closure, this, args):"]
     if parameter_count:
         names = "".join(f"a{index}, " for index in range(parameter_count))
@@ -39,44 +39,18 @@ def _loops_without_calls(cfg: Cfg) -> set[Loop]:
     return {loop for loop in cfg.loops if not calls[loop]}
 
 
-def _moves(cfg: Cfg) -> dict[Block, list[tuple[Node, Node]]]:
-    """The phis that the edge out of each block assigns, each with its value."""
-    moves: dict[Block, list[tuple[Node, Node]]] = {block: [] for block in cfg.blocks}
-    for block in cfg.blocks:
-        for phi in block.nodes:
-            if phi.op is ops.Phi:
-                for predecessor, value in zip(block.predecessors, phi.values, strict=True):
-                    moves[predecessor].append((phi, value))
-    return moves
-
-
 class _Emitter:
-    def __init__(self, cfg: Cfg, counts_locally: set[Loop]) -> None:
+    def __init__(self, cfg: Cfg, is_top_tier: bool) -> None:
         self.constants: list[Any] = []
         self.exits: list[DeoptExit] = []
         self._constant_names: dict[Any, str] = {}
         # Loops in which nothing else can spend the interrupt budget, so a variable can hold it.
-        self._counts_locally = counts_locally
-        self._moves = _moves(cfg)
-        self._uses: Counter[Node] = Counter()
-        self._used_in: dict[Node, Block | None] = {}
-        for block in cfg.blocks:
-            self._count_uses(block)
+        self._counts_locally = _loops_without_calls(cfg) if is_top_tier else set()
+        self._usage = Usage(cfg, defers=is_top_tier)
         self._names: dict[Node, str] = {}
         self._pending: dict[Node, _Expression] = {}
         self._reading: list[Node] = []
         self._statements: list[Statement] = []
-
-    def _count_uses(self, block: Block) -> None:
-        used = [value for _, value in self._moves[block]]
-        for node in block.nodes:
-            if node.op.sort not in (Sort.PHI, Sort.STATE):
-                used += node.values
-            if node.state and node.op.sort is not Sort.STATE:
-                saved = [value for state in _frames(node) for value in state.values]
-                used += saved * 2  # Twice, so that each has a variable.
-        self._uses.update(used)
-        self._used_in.update(dict.fromkeys(used, block))
 
     def body(self, block: Block) -> Body:
         allocated = sum(node.op in (ops.AllocateObject, ops.AllocateArray) for node in block.nodes)
@@ -86,7 +60,7 @@ class _Emitter:
             self._statements.append(_SAVE_BUDGET)
         for node in block.nodes:
             self._emit(node, block)
-        if moves := [(phi, value) for phi, value in self._moves[block] if phi is not value]:
+        if moves := [(phi, value) for phi, value in self._usage.moves[block] if phi is not value]:
             # One assignment, because all phis take their values at the same moment.
             targets = ", ".join(self._name(phi) for phi, _ in moves)
             values = ", ".join([self._operand(value).text for _, value in moves])
@@ -120,14 +94,17 @@ class _Emitter:
         else:
             code = code_of(node)
         expression = self._pending[node] = self._expression(code, node)
-        used_once_here = self._uses[node] == 1 and self._used_in[node] is block
-        if not used_once_here or expression.depth > MAX_EXPRESSION_DEPTH:
+        if node in self._usage.deferred:
+            self._names[node] = self._operand(node).text
+        elif (
+            not self._usage.is_used_once_in(node, block) or expression.depth > MAX_EXPRESSION_DEPTH
+        ):
             self._assign(node)
         elif expression.reads:
             self._reading.append(node)
 
     def _rename(self, node: Node) -> None:
-        if self._uses[node] or not node.state:
+        if self._usage.is_used(node) or not node.state:
             self._assign(node.values[0])
             self._names[node] = self._name(node.values[0])
         if not node.state:
@@ -163,7 +140,7 @@ class _Emitter:
         self._statements.append(Compound(f"if {budget} < 0:", [*slow]))
 
     def _exit(self, node: Node, reason: str | None, thrown: bool = False) -> str:
-        states = _frames(node)
+        states = frames_of(node)
         values = [self._name(value) for state in states for value in state.values]
         if thrown:
             values[1] = "thrown"
@@ -216,11 +193,3 @@ class _Emitter:
             self._constant_names[key] = f"k{len(self.constants)}"
             self.constants.append(value)
         return self._constant_names[key]
-
-
-def _frames(node: Node) -> list[Node]:
-    """The frame states of a deoptimisation point, innermost first."""
-    states = list(node.state)
-    while states[-1].state:
-        states += states[-1].state
-    return states

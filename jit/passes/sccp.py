@@ -4,6 +4,7 @@ It starts from "no value, unreachable" and widens. Until it stops its types are 
 nothing is rewritten before then.
 """
 
+from collections.abc import Iterable
 from heapq import heapify, heappop, heappush
 
 from .. import operators as ops
@@ -62,11 +63,13 @@ class _Propagation:
             elif (branch := self._undecided.pop()).type == NONE:
                 # Its condition comes from a check that always fails. Either arm will do.
                 branch.type = types.constant(False)
-                self._queue_users(branch)
+                self._queue(branch.uses)
         return self._reachable
 
     def _visit(self, node: Node) -> None:
-        changed = node.op in (ops.Merge, ops.Loop)  # Its phis may have gained an input.
+        changed = False
+        if node.op in (ops.Merge, ops.Loop):  # Its phis may have gained an input.
+            self._queue(node.attached(Sort.PHI))
         if (node.control or node.op is ops.Start) and node not in self._reachable:
             if not self._is_reached(node):
                 return
@@ -75,7 +78,7 @@ class _Propagation:
         type = self._type(node)
         if changed or type != node.type:
             node.type = type
-            self._queue_users(node)
+            self._queue(node.uses)
 
     def _is_reached(self, node: Node) -> bool:
         if node.op in (ops.Merge, ops.End):
@@ -105,8 +108,8 @@ class _Propagation:
             return widened(phi.type, type)
         return type.union(types.SMI)
 
-    def _queue_users(self, node: Node) -> None:
-        for user in node.uses:
+    def _queue(self, users: Iterable[Node]) -> None:
+        for user in users:
             if user not in self._queued and user.op is not ops.End:
                 self._queued.add(user)
                 heappush(self._work, (user.id, user))
