@@ -6,6 +6,9 @@ STAMP := .venv/installed-$(shell echo $(SOURCES) | cksum | cut -d' ' -f1)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--config-settings editable_mode=strict --editable
 
+# The tests start many interpreters, and each would compile the whole package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test
 
 demo: $(STAMP)
