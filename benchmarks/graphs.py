@@ -13,7 +13,7 @@ from safepoint.jit.views.page import asset, page_data
 LOOP = "for (let i = 0; i < n; i++) if (i & 1) o.a = i; else t = t + o.b | 0;\n"
 DRAW = """
 const nodes = nodesOf(data, data.models[0].phases[0].whole);
-console.log(drawGraph(nodes, { constants: true }).parts.map(part => part.draw()).join(""));
+console.log(drawGraph(nodes, {}).parts.map(part => part.draw()).join(""));
 """
 
 
@@ -32,7 +32,7 @@ def rows(scratch: Path, quick: bool) -> Iterator[Row]:
         growth = costs[1].seconds / costs[0].seconds
         yield Row(f"{feature}, 4 loops", "command", costs[0], growth=growth)
     if shutil.which("node") and shutil.which("dot"):
-        yield from (layout(path) for path in ([small] if quick else [small, large]))
+        yield from (layout(path) for path in ([small] if quick else [small, script(scratch, 8)]))
 
 
 def layout(path: Path) -> Row:

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..snapshot import Snapshot
-from .history import History, back_edges, counts, visible, with_changes
+from ..snapshot import EdgeView, NodeView, Snapshot
+from .history import History, back_edges, counts, inputs_of, is_leaf, visible, with_changes
 from .marks import MARKS, Mark
 
 _LONGEST_LABEL = 48
@@ -30,7 +30,9 @@ def to_dot(history: History) -> str:
     lines = [
         f"digraph {_quoted(history.function)} {{",
         f"  label={_quoted(history.title, legend)}",
-        '  graph [fontname=Helvetica labelloc=t nodesep=0.2 ranksep=0.3 color="#d1d9e0"]',
+        '  graph [fontname=Helvetica labelloc=t nodesep=0.2 ranksep=0.35 color="#d1d9e0"]',
+        # Packing has each box laid out alone, which is many times faster.
+        "  graph [pack=true packmode=array_it5]",
         "  node [fontname=Helvetica fontsize=11 shape=box height=0.3]",
         "  edge [fontname=Helvetica fontsize=10 arrowsize=0.7]",
     ]
@@ -44,34 +46,49 @@ def to_dot(history: History) -> str:
 def _statements(phase: Snapshot, prefix: str) -> Iterator[str]:
     yield f"label={_quoted(f'{phase.model} after {phase.phase}', counts(phase))}"
     places = {each: f"B{block.id}" for block in phase.blocks or () for each in block.nodes}
+    inputs, closing = inputs_of(phase), back_edges(phase)
+    # Long edges from shared constants would tangle the picture, and take Graphviz minutes.
+    uses = Counter(edge.source for edge in phase.edges)
+    repeated = {node.id: node for node in phase.nodes if is_leaf(node) and uses[node.id] > 1}
     for node in phase.nodes:
-        label = node.label[:_LONGEST_LABEL] + "…" * (len(node.label) > _LONGEST_LABEL)
-        text = _quoted(f"{node.id} {label}", places.get(node.id, ""))
-        yield f"{prefix}{node.id} [label={text} {_STYLES[node.role]}]"
-    totals = Counter((edge.target, edge.kind) for edge in phase.edges)
-    positions: Counter[tuple[int, str]] = Counter()
-    closing = back_edges(phase)
-    for edge in phase.edges:
-        key, mark = (edge.target, edge.kind), MARKS[edge.kind]
-        # Inputs of one kind are numbered, since their order has a meaning.
-        label = mark.tag or (str(positions[key]) if totals[key] > 1 else "")
-        positions[key] += 1
-        ends, head = (edge.source, edge.target), f"arrowhead={mark.head}"
-        if edge in closing:  # Written downwards, so that the loop's header stays on top.
-            ends, head = (edge.target, edge.source), f"dir=back arrowtail={mark.head}"
-        yield f"{prefix}{ends[0]} -> {prefix}{ends[1]} [{head} {_attributes(mark, label)}]"
+        if node.id in repeated:
+            continue
+        detail = " · ".join(filter(None, (_order(inputs[node.id]), places.get(node.id))))
+        yield _node(f"{prefix}{node.id}", node, detail)
+        for edge in inputs[node.id]:
+            source = f"{prefix}{edge.source}"
+            if edge.source in repeated:
+                source += f"_{node.id}_{abs(edge.index)}"
+                yield _node(source, repeated[edge.source], "")
+            yield _edge(source, f"{prefix}{node.id}", MARKS[edge.kind], edge in closing)
+
+
+def _node(name: str, node: NodeView, detail: str) -> str:
+    lines = [f"{node.id} {node.label}", detail]
+    cut = [line[:_LONGEST_LABEL] + "…" * (len(line) > _LONGEST_LABEL) for line in lines]
+    return f"{name} [label={_quoted(*cut)} {_STYLES[node.role]}]"
+
+
+def _order(inputs: list[EdgeView]) -> str:
+    """The inputs of the first kind that has several, since their order has a meaning."""
+    totals = Counter(edge.kind for edge in inputs)
+    kind = next((kind for kind, total in totals.items() if total > 1), None)
+    return ", ".join(f"#{edge.source}" for edge in inputs if edge.kind == kind)
+
+
+def _edge(source: str, target: str, mark: Mark, is_back: bool) -> str:
+    look = f'class="{mark.name}" style={_line(mark)} penwidth={mark.width} color="{mark.colour}"'
+    if mark.tag:
+        look += f' label=" {mark.tag}" fontcolor="{mark.colour}"'
+    if is_back:  # Written downwards, so that the loop's header stays on top.
+        return f"{target} -> {source} [dir=back arrowtail={mark.head} {look}]"
+    return f"{source} -> {target} [arrowhead={mark.head} {look}]"
 
 
 def _line(mark: Mark) -> str:
     if not mark.dashes:
         return "solid"
     return "dashed" if int(mark.dashes.split()[0]) > 3 else "dotted"
-
-
-def _attributes(mark: Mark, label: str) -> str:
-    text = f'class="{mark.name}" style={_line(mark)} penwidth={mark.width}'
-    text += f' color="{mark.colour}"'
-    return f'{text} label=" {label}" fontcolor="{mark.colour}"' if label else text
 
 
 def _in_words(mark: Mark) -> str:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..js.values import from_code_units
-from ..snapshot import EdgeView, Snapshot
+from ..snapshot import EdgeView, NodeView, Snapshot
 
 
 class History(Struct, frozen=True):
@@ -30,6 +30,10 @@ def outline(snapshot: Snapshot) -> Snapshot:
     # V8 hangs the outermost frame state from Start, which is no reason to keep an edge to it.
     kept = snapshot.outline()
     return replace(kept, edges=tuple(edge for edge in kept.edges if edge.kind != "frame-state"))
+
+
+def is_leaf(node: NodeView) -> bool:
+    return node.operator.endswith(("Constant", "Parameter"))
 
 
 def inputs_of(snapshot: Snapshot) -> dict[int, list[EdgeView]]:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from ..snapshot import NodeView, Snapshot
-from .history import History, back_edges, outline, visible, with_changes
+from .history import History, back_edges, is_leaf, outline, visible, with_changes
 from .marks import MARKS
 from .text import listing
 
@@ -132,7 +132,7 @@ class _NodeTable:
 
 def _operand(node: NodeView) -> str | None:
     """How a constant or a parameter reads when it is written into its users."""
-    if not node.operator.endswith(("Constant", "Parameter")):
+    if not is_leaf(node):
         return None
     text = node.label.partition("[")[2][:-1].rpartition("debug name: ")[2]
     text = text.removeprefix("object:")

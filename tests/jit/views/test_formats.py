@@ -2,6 +2,7 @@ import graphlib
 import json
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -67,13 +68,16 @@ def test_kinds_of_edge_differ_without_their_colours():
     assert len(set(looks)) == len(looks)
 
 
-def test_graphviz_draws_every_node_and_edge(loop):
-    last = loop.after("last")
-    classes = [group.get("class", "").split()[:1] for group in drawn(last).iter()]
-    graphs = [phases[0] for phases in last.models.values()]
+def test_graphviz_draws_every_node_and_each_edge_between_operations():
+    graphs = sp.ir(EXAMPLE, "loop", model="click").after("last")
+    graph = graphs.phases[0]
+    groups = [(each.get("class", "").split(), each) for each in drawn(graphs).iter()]
+    labels = {each.findtext("{*}text") for classes, each in groups if "node" in classes}
+    kinds = Counter(classes[1] for classes, _ in groups if "edge" in classes)
+    leaves = {node.id for node in graph.nodes if node.operator == "Parameter"}
 
-    assert classes.count(["node"]) == sum(len(graph.nodes) for graph in graphs)
-    assert classes.count(["edge"]) == sum(len(graph.edges) for graph in graphs)
+    assert labels == {f"{node.id} {node.label}" for node in graph.nodes}
+    assert kinds == Counter(edge.kind for edge in graph.edges if edge.target not in leaves)
 
 
 def test_a_string_in_the_script_stays_text(odd):
