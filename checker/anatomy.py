@@ -7,11 +7,14 @@ parts to look at. Whatever cannot be taken apart raises `Opaque`: it is never gu
 import gc
 import sys
 import types
+import warnings
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum
 from functools import lru_cache
+from io import TextIOWrapper
 from itertools import chain
+from operator import indexOf
 from typing import Any, TypeAlias
 
 from msgspec import Struct, structs
@@ -21,6 +24,7 @@ from ..actors.faults import is_library
 from ..actors.isolate import Isolate
 from ..actors.process import Mutex, Process, ThreadSpec, Variable
 from ..protocol.values import Blob
+from .liveness import dead_locals, plain_locals
 
 # These are their own tokens. Every other token is a tuple, or an object compared by identity.
 ATOMS = frozenset({type(None), int, str})
@@ -39,8 +43,11 @@ _DESCRIPTORS = (
 )
 _CLASS_MACHINERY = frozenset(
     """_abc_impl __annotations__ __annotations_cache__ __dataclass_fields__ __dataclass_params__
-    __orig_bases__ __parameters__ __slotnames__ __struct_defaults__ __msgspec_cache__""".split()  # noqa: SIM905
+    __orig_bases__ __parameters__ __slotnames__ __struct_defaults__ __msgspec_cache__
+    _value2member_map_""".split()  # noqa: SIM905
 )
+# Those whose pickled form and referents together show their whole state.
+_ITERTOOLS = frozenset({"chain", "combinations", "cycle", "islice", "permutations", "product"})
 _UNSET = ("unset",)
 
 
@@ -65,7 +72,9 @@ def package_of(module: object) -> str:
 @lru_cache(maxsize=4096)
 def is_trusted(module: str | None) -> bool:
     """Whether a module is a library whose globals are no channel between threads."""
-    if module is None or is_library(module):
+    if module is None:  # As in code that `exec` has run.
+        return False
+    if is_library(module):
         return True
     if package_of(module) not in _TRUSTED_PACKAGES:
         return False
@@ -86,7 +95,7 @@ def _reader_for(kind: type) -> Reader:
     package = package_of(kind.__module__)
     if is_trusted(kind.__module__) and package in _CONSTANTS:
         return lambda obj: Leaf((kind, repr(obj)))
-    if package in _OUTLETS or kind.__name__ in ("TextIOWrapper", "EncodedFile"):
+    if package in _OUTLETS or kind.__name__ == "EncodedFile":
         return lambda obj: Leaf((kind, "outlet"))
     return _native(kind) if _is_native(kind) else _instance(kind)
 
@@ -140,7 +149,20 @@ def _native(kind: type) -> Reader:
         return lambda obj: [kind, *gc.get_referents(obj)]
     if name in _SPECIAL:
         return lambda obj: [kind, *_SPECIAL[name](obj)]
-    return opaque if kind.__module__ == "itertools" else _reduced
+    if kind.__module__ == "itertools":
+        return _itertool if name in _ITERTOOLS else opaque
+    return _reduced
+
+
+def _itertool(obj: Any) -> list[Any]:
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return [*_reduced(obj), *gc.get_referents(obj)]
+
+
+def _file(file: Any) -> list[Any] | Leaf:
+    if not file.closed and "r" in getattr(file, "mode", "w"):
+        raise Opaque(type(file))
+    return Leaf((type(file), "outlet"))
 
 
 def _reduced(obj: Any) -> list[Any]:
@@ -152,8 +174,9 @@ def _reduced(obj: Any) -> list[Any]:
     if isinstance(recipe, str):
         return [type(obj), recipe, *gc.get_referents(obj)]
     streams = [list(stream) for stream in recipe[3:5] if stream is not None]
-    # A dictionary's iterator pickles as a copy, which would hide the dictionary itself.
-    source = [r for r in gc.get_referents(obj) if isinstance(r, dict | set)]
+    # A dictionary's iterator pickles as a copy, which would hide the dictionary itself. An
+    # exception pickles without its cause.
+    source = [r for r in gc.get_referents(obj) if isinstance(r, dict | set | BaseException)]
     return [type(obj), *recipe[1:3], *streams, *source]
 
 
@@ -191,12 +214,32 @@ def _builtin(function: Any) -> list[Any] | Leaf:
 
 
 def _class(kind: type) -> list[Any] | Leaf:
-    if is_trusted(kind.__module__) and "<" not in kind.__qualname__:
+    if _is_a_librarys(kind):
         return Leaf((kind,))
     members = [
-        (name, member) for name, member in vars(kind).items() if name not in _CLASS_MACHINERY
+        (name, member)
+        for name, member in vars(kind).items()
+        # A subclass of a Protocol notes its inherited `__init__` when it is first called.
+        if name not in _CLASS_MACHINERY and member is not object.__init__
     ]
     return [kind.__qualname__, *kind.__bases__, *_pairs(members)]
+
+
+def _is_a_librarys(kind: type) -> bool:
+    if not is_trusted(kind.__module__) or "<" in kind.__qualname__:
+        return False
+    # A class that `exec` or `make_dataclass` makes claims a module that does not hold it.
+    outermost = kind.__qualname__.partition(".")[0]
+    return _is_native(kind) or hasattr(sys.modules.get(kind.__module__), outermost)
+
+
+def _member(member: Enum) -> list[Any]:
+    own = [(name, value) for name, value in vars(member).items() if not _is_reserved(name)]
+    return [type(member).__qualname__, member.name, member.value, *_pairs(own)]
+
+
+def _is_reserved(name: str) -> bool:
+    return name.startswith("_") and name.endswith("_")
 
 
 def _suspended(prefix: str) -> Reader:
@@ -208,9 +251,27 @@ def _suspended(prefix: str) -> Reader:
         # The collector sees the value stack too, where loops keep their iterators. It skips
         # unbound locals, so their names say which value is which.
         held = [r for r in gc.get_referents(obj) if r is not frame and r is not named]
-        return [Leaf((frame.f_lasti, *named)), *held]
+        if is_trusted(frame.f_globals.get("__name__")):
+            return [Leaf((frame.f_lasti, *named)), *held]
+        return _without_dead_locals(frame.f_code, frame.f_lasti, named, held)
 
     return read
+
+
+def _without_dead_locals(
+    code: types.CodeType, offset: int, named: Mapping[str, Any], held: list[Any]
+) -> list[Any]:
+    dead = dead_locals(code, offset)
+    values = []
+    # Locals come before the stack, so taking the first match of each leaves the stack as it is.
+    for name in plain_locals(code):
+        if name in named:
+            del held[indexOf(map(id, held), id(value := named[name]))]
+            if hasattr(type(value), "__del__"):  # Overwriting it would run code.
+                dead -= {name}
+            if name not in dead:
+                values.append(value)
+    return [Leaf((offset, *(name for name in named if name not in dead))), *values, *held]
 
 
 def _struct(struct: Struct) -> list[Any]:
@@ -248,6 +309,7 @@ _READERS: dict[type, Reader] = {
     frozenset: list,
     deque: lambda items: [items.maxlen, *deque.__iter__(items)],
     dict: lambda mapping: _pairs(dict.items(mapping)),
+    TextIOWrapper: _file,
     types.CellType: _cell,
     types.FunctionType: _function,
     types.BuiltinFunctionType: _builtin,
@@ -267,7 +329,7 @@ _FAMILIES: list[tuple[Any, Reader]] = [
     ((Endpoint, ThreadSpec), lambda thread: Leaf(("thread", thread.name))),
     (Isolate, lambda isolate: Leaf(("isolate", isolate.suffix))),
     (Process, lambda process: Leaf(("process",))),
-    (Enum, lambda member: [type(member).__qualname__, member.name, member.value]),
+    (Enum, _member),
     (Struct, _struct),
 ]
 
@@ -282,6 +344,8 @@ _SHOWN_BY_REFERENTS = frozenset(
 
 _SPECIAL: dict[str, Callable[[Any], list[Any]]] = {
     "ReferenceType": lambda reference: [reference()],
+    "ProxyType": lambda proxy: [proxy.__repr__.__self__],
+    "CallableProxyType": lambda proxy: [proxy.__repr__.__self__],
     "ContextVar": lambda variable: [variable.get(Leaf(_UNSET))],
     "_local": lambda local: [local.__dict__],
     "Random": lambda generator: [generator.getstate()],

@@ -23,7 +23,7 @@ from ..protocol.values import Value, canonical
 from ..traces.events import Entry, Note, Site
 from .anatomy import Opaque, opaque, reader_for
 from .fingerprint import fingerprint, frames_are_readable
-from .isolation import Build, Builder, owner_name
+from .isolation import Build, Builder, owner_name, tasks_of
 from .reach import Refusal
 
 MAX_NODES = 400_000
@@ -206,7 +206,7 @@ class Automaton:
         if not self._merge:
             return None
         own, fixed = thread.own_state(), thread.build.fixed
-        tasks = list(thread.isolate.tasks.values()) if thread.is_main else []
+        tasks = tasks_of(thread.build.process.threads[self.name]).values()
         if not _holds_opaque(thread.coroutine):
             with suppress(Opaque):
                 return self._fingerprint([*tasks, *own, thread.coroutine], fixed)

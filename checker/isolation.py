@@ -13,8 +13,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..actors.process import Process
+from ..actors.process import Body, Process, ThreadSpec
 from ..actors.scenario import Setup
+from ..actors.worker_pool import work
 from ..protocol.message import Message
 from ..protocol.values import Record, canonical
 from .anatomy import Leaf, Opaque, reader_for
@@ -72,7 +73,8 @@ class Build:
         self.process = process
         self.unused = set(process.threads)
         self.reach = _explore(process, Reach(lasting, follow_globals=False))
-        shared = [found for found in self.reach.found.values() if len(found.owners) > 1]
+        # A rule answers every thread, so even what it alone can reach is shared.
+        shared = [f for f in self.reach.found.values() if len(f.owners) > 1 or RULES in f.owners]
         # What never changes needs no more than a name in a thread's key.
         self.fixed = lasting | {id(f.obj): ("shared", n) for n, f in enumerate(shared)}
         self.watch = Watch(self.fixed)
@@ -130,7 +132,12 @@ class Builder:
         if change := build.watch.changed():
             found = change[0]
             assert isinstance(found, Found)
-            other = next(owner for owner in found.owners if owner != who)
+            other = next((owner for owner in found.owners if owner != who), None)
+            if other is None:
+                raise SharingRefusal(
+                    f"a rule changes `{found.label}`{_kind(found.obj)}. A rule must depend on its "
+                    "message and its cell alone, so keep that state in the cell."
+                )
             raise SharingRefusal(
                 f"{who} changes `{found.label}`{_kind(found.obj)}, which {other} can reach too. "
                 f"The checker cannot see state that is shared behind the messages. {_ADVICE}"
@@ -202,6 +209,11 @@ def owner_name(thread: str) -> str:
     return f"thread {thread!r}"
 
 
+def tasks_of(spec: ThreadSpec) -> dict[str, Body]:
+    """The tasks that a thread might be asked to run."""
+    return spec.isolate.tasks if spec.main or spec.body is work else {}
+
+
 def _roots(process: Process) -> Iterator[tuple[str, list[tuple[Any, str]]]]:
     for name, spec in process.threads.items():
         roots: list[tuple[Any, str]] = [(spec.body, getattr(spec.body, "__name__", name))]
@@ -209,8 +221,7 @@ def _roots(process: Process) -> Iterator[tuple[str, list[tuple[Any, str]]]]:
         labels = code.co_varnames[1 : code.co_argcount] if code else ()
         for index, argument in enumerate(spec.args):
             roots.append((argument, labels[index] if index < len(labels) else "its arguments"))
-        if spec.main:
-            roots += [(body, task) for task, body in spec.isolate.tasks.items()]
+        roots += [(body, task) for task, body in tasks_of(spec).items()]
         yield owner_name(name), roots
     yield RULES, [(rule, kind.__name__) for kind, rule in process.rules.items()]
 

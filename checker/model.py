@@ -10,7 +10,7 @@ from ..protocol.lifecycle import Choose
 from ..protocol.message import NO_CELL, Answer, Message
 from ..protocol.values import Value, canonical, is_own
 from ..protocol.variables import conflict, may_race
-from .automaton import Automaton, Node
+from .automaton import MAX_NODES, Automaton, Node, Unbounded
 from .isolation import RULES, Builder
 
 
@@ -25,6 +25,9 @@ class Stop(NamedTuple):
 Moves: TypeAlias = list[tuple[Node, int]]
 
 
+_MAX_CELL_BYTES = 30_000_000
+
+
 class Cell:
     """A cell's values, numbered as they are met. Its first value is 0."""
 
@@ -32,12 +35,19 @@ class Cell:
         self.name = name
         self.values: list[Value] = []
         self._numbers: dict[bytes, int] = {}
+        self._bytes = 0
         self.number(initial)
 
     def number(self, value: Value) -> int:
-        number = self._numbers.setdefault(canonical(value), len(self.values))
+        number = self._numbers.setdefault(key := canonical(value), len(self.values))
         if number == len(self.values):
             self.values.append(value)
+            self._bytes += len(key)
+            if number > MAX_NODES or (number > 1000 and self._bytes > _MAX_CELL_BYTES):
+                raise Unbounded(
+                    f"{self.name.replace(':', ' ')} keeps taking new values ({number:,} so far). "
+                    "If a loop adds to it without waiting, bound that loop"
+                )
         return number
 
 
@@ -114,12 +124,13 @@ class Model:
         return moves
 
     def _answer(self, node: Node, message: Message, value: Value) -> Answer:
-        replaced = type(message) in self.process.rules
-        if is_own(type(message)) and not replaced:
+        if node.build is None and type(message) not in self.process.rules:
             return message.rule(value)
+        # A kind of message may be a new class in each build, which only that build's rules know.
+        process = node.build.process if node.build else self.process
         try:
-            with self.builder.watching(RULES, None if replaced else node.build):
-                return self.process.answer(message, value)
+            with self.builder.watching(RULES, node.build):
+                return process.answer(message, value)
         except Violation:
             raise
         except Exception as error:

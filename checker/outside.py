@@ -12,7 +12,9 @@ from ..actors.faults import is_library, place
 from .anatomy import is_trusted, package_of
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
-_CALENDARS = frozenset({"localtime", "gmtime", "ctime", "now", "utcnow", "today"})
+_CALENDARS = frozenset(
+    {"localtime", "gmtime", "ctime", "asctime", "strftime", "now", "utcnow", "today"}
+)
 _SYSTEM = frozenset({"posix", "nt", "_socket", "select", "_posixsubprocess"})
 _BUILTINS = frozenset({"open", "input", "id", "eval", "exec", "__import__"})
 # These stamp or locate what they write, and give nothing back to the thread.

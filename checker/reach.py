@@ -1,6 +1,7 @@
 """Everything that a thread's code can get at, other than through a message."""
 
 import dis
+import gc
 import sys
 from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
@@ -36,7 +37,7 @@ class Bindings:
         self.whole = False
 
     def watched(self) -> Collection[str]:
-        return [n for n in self.namespace if not n.startswith("__")] if self.whole else self.names
+        return [n for n in self.namespace if not _is_special(n)] if self.whole else self.names
 
     def values(self) -> list[Any]:
         return list(map(self.namespace.get, self.watched(), repeat(_ABSENT)))
@@ -97,7 +98,8 @@ class Reach:
         try:
             parts = reader_for(type(obj))(obj)
         except Opaque:
-            parts = []
+            # Its own state is hidden, but it may still lead to something that is shared.
+            parts = [] if hasattr(type(obj), "keyed_by_history") else gc.get_referents(obj)
         if isinstance(parts, Leaf):
             if self._follow_globals:
                 self._note_leaf(obj, label, modules)
@@ -153,7 +155,7 @@ class Reach:
         fresh = []
         for name in names:
             users = self.users.setdefault((id(namespace), name), [])
-            if owner not in users and len(users) < 2 and not name.startswith("__"):
+            if owner not in users and len(users) < 2 and not _is_special(name):
                 users.append(owner)
                 bindings.names[name] = None
                 fresh.append((namespace.get(name), name))
@@ -170,6 +172,10 @@ class Reach:
                         if argument.opname == "LOAD_CONST":
                             points[argument.argval] = None
         return list(points)
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

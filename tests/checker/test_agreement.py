@@ -6,11 +6,13 @@ import subprocess
 from random import Random
 
 import pytest
+from generated_loops import Generated
 from generated_scenarios import enumerate_naively, generate
 from schedules import LITERATURE, ROOT
 
 import safepoint as sp
 from safepoint.actors.policies import by_priority, in_bursts
+from safepoint.checker import relation, search
 from safepoint.checker.engines import SteppedRun, TableRun
 from safepoint.checker.model import Model
 
@@ -35,6 +37,32 @@ def test_both_searches_agree_with_a_naive_enumerator():
     found = {agrees_with_enumeration(seed) for seed in range(100)}
 
     assert found >= {"ok", "deadlock", "race", "invariant"}
+
+
+def agrees_on_loops(seed, *, wide=False, limit=1500):
+    generated = Generated(seed, wide=wide)
+    if (solved := generated.solve(limit)) is None:
+        return None
+    verdicts, outcomes = solved
+    results = [sp.check(generated.scenario(), strategy=s) for s in ("explicit", "symbolic")]
+    for result in results:
+        assert result.verdict in (verdicts or {"ok"}), seed
+        assert not result.ok or (result.exhaustive and result.outcomes == len(outcomes)), seed
+    assert not results[0].ok or results[0].states == results[1].states, seed
+    return results[0].verdict
+
+
+def test_both_searches_agree_with_an_independent_machine_on_spin_loops():
+    found = {agrees_on_loops(seed) for seed in range(40)}
+
+    assert found >= {"ok", "deadlock", "livelock"}
+
+
+def test_symbolic_search_agrees_when_relations_are_split_and_variables_outgrown(monkeypatch):
+    monkeypatch.setattr(relation, "_MOST_COMBINATIONS", 1)
+    monkeypatch.setattr(search, "_WARM_UP_RUNS", 0)
+
+    assert {agrees_on_loops(seed, wide=True) for seed in range(15)} >= {"ok", "livelock"}
 
 
 @pytest.mark.parametrize("policy", [in_bursts, lambda *arguments: by_priority(*arguments, 20)])

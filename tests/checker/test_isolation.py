@@ -9,7 +9,7 @@ import safepoint as sp
 
 TEMPLATE = """
 import collections, contextvars, dataclasses, datetime, enum, functools, io, itertools, logging
-import os, pathlib, queue, random, secrets, sys, threading, time, types, uuid
+import os, pathlib, queue, random, secrets, sys, threading, time, types, typing, uuid, weakref
 import safepoint as sp
 {module}
 
@@ -83,6 +83,11 @@ SHARED = {
     "context": ("s = contextvars.ContextVar('s')", "s.set(1)", "assert not s.get(0)"),
     "cache": ("s = functools.cache(lambda: [])", "s().append(1)", "assert not s()"),
     "partial": ("t = []; s = functools.partial(t.append, 1)", "s()", "assert not t"),
+    "chain": ("t = []; s = itertools.chain(t)", "t.append(1)", "assert not list(s)"),
+    "view": ("t = bytearray(1); s = memoryview(t)", "t[0] = 1", "assert not s[0]"),
+    "proxy": ("class T: n = 0\nt = T(); s = weakref.proxy(t)", "t.n = 1", "assert not s.n"),
+    "member": ("class S(enum.Enum): A = 1", "S.A.n = 1", "assert not hasattr(S.A, 'n')"),
+    "cause": ("s = ValueError()", "s.__cause__ = KeyError()", "assert not s.__cause__"),
     "seeded": ("s = random.Random(1)", "s.random()", "assert s.random() < 0.5"),
 }
 
@@ -101,6 +106,7 @@ def test_threads_that_share_a_python_object_are_refused_by_name(check, kind, whe
     [
         {"body": "n = 0", "write": "nonlocal n; n = 1", "read": "assert not n"},
         {"module": "n = 0", "write": "global n; n = 1", "read": "assert not n"},
+        {"module": "__n = 0", "write": "global __n; __n = 1", "read": "assert not __n"},
         {"write": "global n; n = 1", "read": "assert 'n' not in globals()"},
         {"module": "n = 0", "write": "globals()['n' * 1] = 1", "read": "assert not n"},
         {"module": "n = 0", "write": "sys.modules[__name__].n = 1", "read": "assert not n"},
@@ -124,6 +130,7 @@ def test_threads_that_share_a_name_are_refused(check, case):
         ("", "time.time()", "reads a clock"),
         ("from time import monotonic_ns", "monotonic_ns()", "reads a clock"),
         ("", "datetime.datetime.now()", "reads a clock"),
+        ("", "time.strftime('%S')", "reads a clock"),
         ("", "datetime.date.today()", "reads a clock"),
         ("", "__import__('time').perf_counter()", "reads a clock"),
         ("now = functools.partial(time.time)", "now()", "reads a clock"),
@@ -158,6 +165,13 @@ def test_a_thread_that_looks_outside_is_refused(check, module, expression, cause
             },
             "rules changes",
         ),
+        (
+            {
+                "body": "from safepoint.protocol.variables import Read\ns = []\n"
+                "isolate.replace_rule(Read, lambda m, v: (v, s.append(1)))"
+            },
+            "a rule changes `s`",
+        ),
     ],
 )
 def test_a_scenario_that_is_not_the_same_each_time_is_refused(check, case, cause):
@@ -187,6 +201,8 @@ def test_a_scenario_that_is_not_the_same_each_time_is_refused(check, case, cause
         },
         {"module": "P = collections.namedtuple('P', 'a')", "write": "P(1).a", "read": "P(2)"},
         {"write": "for _ in itertools.product('ab', 'c'): await thread.poll()"},
+        {"module": "class F(enum.IntFlag): A = 1; B = 2", "write": "F.A | F.B", "read": "~F.A"},
+        {"module": "class P(typing.Protocol): ...\nclass K(P): ...", "write": "K()", "read": "K()"},
         {"write": "try: 1 / 0\nexcept ZeroDivisionError: await thread.poll()"},
     ],
 )
@@ -198,3 +214,81 @@ def test_sampling_gives_the_true_verdict_for_state_shared_within_a_run(check):
     result = check(body="s = []", write="s.append(1)", read="assert not s", strategy="random")
 
     assert result.verdict == "invariant"
+
+
+def test_what_a_pools_task_shares_with_main_is_refused(check):
+    body = "s = []\npool = isolate.worker_pool()\n@isolate.task\nasync def add(thread): s.append(1)"
+    body += "\n@isolate.main\nasync def main(thread): await thread.poll(); assert not s"
+
+    with pytest.raises(sp.ScenarioError, match=r"'worker-1' changes `s`.*'main'"):
+        check(body=body, write="await thread.post_worker_task(pool, add)")
+
+
+@pytest.mark.parametrize(
+    ("module", "write"),
+    [("s = []", "s.append(1)"), ("class S: n = 0", "S.n = 1"), ("", "time.time()")],
+)
+def test_code_that_belongs_to_no_module_is_watched_too(module, write):
+    exec(TEMPLATE.format(module=module, body="", write=" " * 8 + write, read=""), namespace := {})
+
+    with pytest.raises(sp.ScenarioError, match="thread 'writer'"):
+        sp.check(namespace["scenario"])
+
+
+def test_a_file_that_is_open_for_reading_is_refused(check):
+    with pytest.raises(sp.ScenarioError, match="`f`, whose TextIOWrapper"):
+        check("f = io.TextIOWrapper(io.BytesIO()); f.mode = 'r'", read="f.readline()")
+
+
+def test_a_rule_is_replaced_for_a_message_that_is_declared_in_the_scenario(check):
+    body = "class M(sp.Message, frozen=True):\n  def rule(self, v): return v, 0\n"
+    body += "isolate.replace_rule(M, lambda message, v: (v, 1))"
+    read = "if await thread.choose(50) == 49: assert not await thread.send(M(''))"
+
+    assert check(body=body, read=read).verdict == "invariant"
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for _ in itertools.cycle('ab'):\n  if await thread.read(x): break",
+        "for _ in itertools.product('ab', 'c'):\n  while not await thread.read(x): pass",
+    ],
+)
+def test_a_spin_loop_may_hold_an_iterator_from_itertools(check, loop):
+    assert check(write="await thread.write(x, 1)", read=loop).exhaustive
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "assert not n",
+        "try: 1 / 0; n = 0\nexcept ZeroDivisionError: assert not n",
+        "for i in range(2):\n  if i: assert not n\n  await thread.poll()",
+        "assert not locals()['n']",
+        "assert not (lambda: n)()",
+        "assert not [n for _ in 'a'][0]",
+    ],
+)
+def test_a_local_tells_states_apart_for_as_long_as_it_can_be_read(check, later):
+    read = "n = await thread.choose(50) // 49\nawait thread.poll()\n" + later
+
+    assert check(read=read).verdict == "invariant"
+
+
+def test_a_local_that_is_never_read_again_adds_no_states(check):
+    kept, dropped = (f"{n}await thread.choose(9)\nawait thread.poll()" for n in ("n = ", ""))
+
+    assert check(read=kept).states == check(read=dropped).states
+
+
+def test_a_cell_that_grows_without_end_is_named(check, monkeypatch):
+    monkeypatch.setattr("safepoint.checker.model.MAX_NODES", 50)
+    result = check(
+        body="s = isolate.semaphore('s')",
+        write="while not await thread.read(x): await thread.release(s)",
+        read="await thread.write(x, 1)",
+    )
+
+    assert result.verdict == "inconclusive"
+    assert "semaphore s keeps taking new values" in result.explanation
