@@ -28,6 +28,7 @@ class AbstractFrame:
         self.function = function
         self.analysis = Analysis(function.bytecode)
         self.registers: list[Node] = []  # The accumulator is the last.
+        self.context_sizes: dict[int, int] = {}  # By the register that holds the context.
         self._outer = () if outer_state is None else (outer_state,)
         self.go_to(0)
 

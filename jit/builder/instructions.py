@@ -24,8 +24,19 @@ def _context_slot(frame: AbstractFrame) -> Node:
 
 
 def _create_context(frame: AbstractFrame) -> Node:
-    slots = map(frame.constant, frame.instruction.operand)
+    slots = [frame.constant(each) for each in frame.instruction.operand]
+    star = frame.function.bytecode.instructions[frame.offset + 1]
+    frame.context_sizes[star.operand] = len(slots)
     return frame.emit(ops.AllocateContext, *frame.inputs, *slots)
+
+
+def _clone_context(frame: AbstractFrame) -> Node:
+    (context,), size = frame.inputs, frame.context_sizes[frame.instruction.registers[0]]
+    slots = [
+        frame.emit(ops.LoadContext, context, param=ops.context_slot(slot + 1))
+        for slot in range(size)
+    ]
+    return frame.emit(ops.AllocateContext, frame.emit(ops.OuterContext, context), *slots)
 
 
 def _runtime(frame: AbstractFrame) -> Node | None:
@@ -45,6 +56,7 @@ LOCAL: dict[Op, Callable[[AbstractFrame], Node | None]] = {
     Op.LdaContextSlot: _context_slot,
     Op.StaContextSlot: _context_slot,
     Op.CreateContext: _create_context,
+    Op.CloneContext: _clone_context,
     Op.CallRuntime: _runtime,
 }
 

@@ -3,6 +3,10 @@
 import pytest
 from graphs import EVERY_MODEL, MAGLEV, agrees, bailouts, count, final, optimized, run
 
+from safepoint.actors.js.slow_paths import SLOW_PATHS
+from safepoint.jit.builder.instructions import LOCAL
+from safepoint.jit.js.bytecode import JUMPS, Op
+
 both_tiers = pytest.mark.parametrize("model", [MAGLEV, "turbofan"])
 
 
@@ -127,3 +131,19 @@ def test_stale_code_that_reads_a_missing_slot_is_a_violation_and_no_traceback(mo
     assert run(text, model).output == "2\n"
     results = [run(text, model, seed, without=["dependency-check"]) for seed in range(8)]
     assert any("the optimised code of f crashed" in each.explanation for each in results)
+
+
+@pytest.mark.parametrize("model", EVERY_MODEL)
+def test_each_turn_of_a_loop_gives_its_closures_their_own_variables(model):
+    source = """
+        function f(n) {
+          const all = [];
+          for (let i = 0, j = 5; i < n; i++, j--) all.push(() => i * 10 + j + n);
+          return all.map((each) => each()).join();
+        }"""
+    assert last_line(optimized(source, "print(f(3))"), model) == ("8,17,26", [])
+
+
+def test_every_instruction_is_translated_or_has_a_handler_to_call():
+    by_the_builder = JUMPS | {Op.Star, Op.Return}
+    assert set(Op) == {*by_the_builder, *LOCAL, *SLOW_PATHS}
