@@ -92,7 +92,7 @@ def _line(mark: Mark) -> str:
 
 
 def _in_words(mark: Mark) -> str:
-    return f"{mark.words}: {mark.tag or 'thick' * (mark.width > 2) or _line(mark)}"
+    return f"{mark.words}: {mark.tag or 'thick ' * (mark.width > 2) + _line(mark)}"
 
 
 def _quoted(*lines: str) -> str:

@@ -21,7 +21,7 @@ MARKS = {
         Mark("memory", "memory", "effect", 1.8, "6 3", "diamond", "#0b62c4"),
         Mark("effect", "effect", "effect", 1.8, "6 3", "diamond", "#0b62c4"),
         Mark("value", "value", "value", 1, "", "vee", "#424a53"),
-        Mark("anti-dependence", "anti-dependence", "effect", 2.6, "2 3", "tee", "#8f2fc2", "anti"),
+        Mark("anti-dependence", "anti-dependence", "effect", 2.6, "2 3", "tee", "#8f2fc2"),
         Mark("io", "I/O", "effect", 1.3, "9 3 2 3", "box", "#1a7f4b", "io"),
         Mark("frame-pointer", "frame pointer", "value", 0.8, "14 4", "vee", "#59636e", "fp"),
         Mark("return-address", "return address", "value", 0.8, "3 5", "vee", "#59636e", "ra"),
