@@ -1,6 +1,7 @@
 """`analyze`, `view` and `export`. Each reads the emulator's traces and Node's."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from .protocol.errors import InputError, unknown
@@ -71,7 +72,11 @@ def format_for(output: FilePath, format: str | None) -> str:
 def _protect_recording(output: FilePath) -> None:
     """A page can be made again, but a live run or a real process may never repeat."""
     path = Path(output)
-    if os.path.isfile(path) and not is_stream(path) and open_trace(path)[0].startswith(_RECORDINGS):
+    head = b""
+    if os.path.isfile(path) and not is_stream(path):
+        with suppress(InputError):  # What cannot be read as a trace is none.
+            head = open_trace(path)[0]
+    if head.startswith(_RECORDINGS):
         raise InputError(f"{output} is a recorded trace, so it will not be overwritten")
 
 

@@ -1,31 +1,19 @@
 """`diagnose`: where a thread dump comes from."""
 
 import os
-from typing import BinaryIO
+from pathlib import Path
 
 from .protocol.errors import InputError
 from .traces.dumps.diagnosis import MAX_SIZE, Diagnosis, diagnose_text
+from .traces.files import STANDARD, FilePath, read_text
 
 
-def diagnose(path: str | os.PathLike[str] | None = None, *, text: str | None = None) -> Diagnosis:
+def diagnose(path: FilePath | None = None, *, text: str | None = None) -> Diagnosis:
     """Explain the thread dump in a file, or in `text`."""
     if text is not None and path is None:
         return diagnose_text(text)
     if path is None or text is not None or "\n" in os.fspath(path):
         raise InputError("diagnose takes the path of a dump, or the dump itself as text=...")
-    try:
-        with open(path, "rb") as stream:
-            return diagnose_stream(stream, os.fspath(path))
-    except OSError as error:
-        raise InputError(f"cannot read {os.fspath(path)}: {error.strerror}") from None
-
-
-def diagnose_stream(stream: BinaryIO, source: str) -> Diagnosis:
-    data = stream.read(MAX_SIZE + 1)
-    if len(data) > MAX_SIZE:
-        raise InputError(f"{source}: larger than {MAX_SIZE >> 20} MiB, the limit for a dump")
-    try:
-        return diagnose_text(data.decode("utf-8-sig"), source)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{source}:{line}: the dump is not UTF-8; save it as UTF-8") from None
+    file = Path(path)
+    source = "standard input" if file == STANDARD else str(file)
+    return diagnose_text(read_text(file, MAX_SIZE), source)

@@ -21,24 +21,27 @@ def cell_name(cell: str) -> str:
 
 def show(data: Any) -> str:
     """An encoded value, much as Python writes it."""
-    text = _show(data)
+    text = _show(data, _LONGEST_VALUE)
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
 
 
-def _show(data: Any) -> str:
+def _show(data: Any, depth: int) -> str:
+    """Each level adds a character, so what lies deeper than `depth` would be cut off anyway."""
     match data:
+        case list() | dict() if not depth:
+            return "..."
         case list():
-            return f"({', '.join(map(_show, data))})"
+            return f"({', '.join(_show(item, depth - 1) for item in data)})"
         case {"type": "Ref" | "Oddball", "name": str(name)}:
             return cell_name(name)
         case {"type": "Descriptor", "name": name, "const": const, "representation": form}:
             return f"{name}: {'const ' if const else ''}{form}"
         case {"type": name, **fields}:
-            return f"{name}({', '.join(f'{k}={_show(v)}' for k, v in fields.items())})"
+            return f"{name}({', '.join(f'{k}={_show(v, depth - 1)}' for k, v in fields.items())})"
         case {"float": text} | {"blob": text}:
             return str(text)
         case {"set": list(items)}:
-            return f"{{{', '.join(map(_show, items))}}}"
+            return f"{{{', '.join(_show(item, depth - 1) for item in items)}}}"
     return repr(data)
 
 

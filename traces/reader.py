@@ -1,8 +1,5 @@
 """Reading one run out of a trace, or out of a host's log that has other lines and keys too."""
 
-import gzip
-import zlib
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, utf_8_decode
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -11,13 +8,10 @@ from msgspec import DecodeError, Struct, ValidationError, convert, defstruct, js
 
 from ..protocol.errors import InputError
 from .events import FIRST_BYTES, FORMAT, Event
-from .files import FilePath
+from .files import FilePath, is_utf8, not_utf8, read_blocks
 
 MAX_LINE_BYTES = 16 << 20
-MAX_FILE_BYTES = 64 << 30
 
-# Small enough that a block and its events stay in the processor's cache.
-_BLOCK_BYTES = 128 << 10
 _DECODER = json.Decoder()
 _UNREADABLE = (DecodeError, UnicodeDecodeError, RecursionError)
 
@@ -33,42 +27,6 @@ def read_run(path: FilePath, run: str | None = None) -> Iterator[tuple[int, Even
     path = Path(path)
     for lines, events in RunReader(path, run).batches(read_blocks(path)):
         yield from zip(lines, events, strict=True)
-
-
-def read_blocks(path: Path) -> Iterator[bytes]:
-    """The bytes of a file, plain or gzipped, without a byte-order mark."""
-    blocks = _raw_blocks(path)
-    first = next(blocks, b"")
-    if first.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise InputError(f"{path}:1: the file is not UTF-8; save it as UTF-8")
-    yield first.removeprefix(BOM_UTF8)
-    size = len(first)
-    for block in blocks:
-        if (size := size + len(block)) > MAX_FILE_BYTES:
-            raise InputError(f"{path}: the file is larger than {MAX_FILE_BYTES >> 30} GiB")
-        yield block
-
-
-def _raw_blocks(path: Path) -> Iterator[bytes]:
-    try:
-        with path.open("rb") as raw:
-            file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-            # Unlike `read`, this hands over all that comes before the cut in a cut-off archive.
-            while block := file.read1(_BLOCK_BYTES):
-                yield block
-    except EOFError:
-        return
-    except (OSError, zlib.error) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
-
-
-def is_utf8(data: bytes) -> bool:
-    """The last character may be cut off."""
-    try:
-        utf_8_decode(data, "strict", False)
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 class RunReader:
@@ -161,6 +119,8 @@ class RunReader:
     def _decode_mixed(self, block: bytes, lines: range) -> list[Any]:
         if not self._runs:
             self._explain_absence(block, lines[0])
+        if b"seq" not in block:
+            return []
         try:
             if len(objects := _DECODER.decode_lines(block)) == len(lines):
                 return objects
@@ -174,7 +134,7 @@ class RunReader:
             return _DECODER.decode(line[line.find(b"{") :])
         except _UNREADABLE:
             if b'"seq"' in line and not is_utf8(line):
-                raise InputError(f"{self._path}:{number}: the line is not UTF-8") from None
+                raise not_utf8(self._path, number) from None
             return None
 
     def _explain_absence(self, block: bytes, line: int) -> None:

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import IO, Any
 
 from ..protocol.errors import InputError
 from .events import FIRST_BYTES
+from .files import is_stream, writing
 from .formatter import decode_lines
 
 
@@ -58,34 +60,55 @@ def json_lines_logger(file: IO[bytes]) -> Any:
 
 
 class FileSink:
-    """Writes the lines that `json_lines_logger` would, a batch at a time."""
+    """Writes the lines that `json_lines_logger` would, a batch at a time.
+
+    The trace grows under its own name, so that it can be followed and outlives a kill. An earlier
+    one is set aside until this one is closed, and comes back if the disk fills up.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        with self._naming_the_file():
+        self._target = Path(os.path.realpath(path))
+        self._earlier: Path | None = None
+        with self._writing():
             check_replaceable(self.path)
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            if self.path.exists() and not is_stream(self.path):
+                self._set_aside()
             self._raw = self.path.open("wb")
         self._file: Any = self._raw
         if self.path.suffix == ".gz":
             # No name and no time in the header: the same run gives the same bytes.
             self._file = gzip.GzipFile("", "wb", 3, self._raw, mtime=0)
 
+    def _set_aside(self) -> None:
+        target = self._target
+        target.open("ab").close()  # A rename would get round a read-only mode.
+        aside = target.with_name(f".safepoint-{zlib.crc32(os.fsencode(target.name)):08x}")
+        self._earlier = target.replace(aside)
+        target.touch(aside.stat().st_mode & 0o777)
+
     def write(self, lines: bytes) -> None:
-        with self._naming_the_file():
+        with self._writing():
             self._file.write(lines)
             self._file.flush()
 
     def close(self) -> None:
-        with self._naming_the_file(), self._raw:
-            self._file.close()
+        with self._writing():
+            with self._raw:
+                self._file.close()
+            if self._earlier:
+                self._earlier.unlink(missing_ok=True)
 
     @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f"cannot write {self.path}: {error.strerror}") from None
+    def _writing(self) -> Iterator[None]:
+        with writing(self.path):
+            try:
+                yield
+            except OSError:
+                if self._earlier and self._earlier.exists():
+                    self._earlier.replace(self._target)
+                raise
 
 
 def check_replaceable(name: str | os.PathLike[str]) -> None:
@@ -94,7 +117,7 @@ def check_replaceable(name: str | os.PathLike[str]) -> None:
     if not path.is_file() or not path.stat().st_size:
         return
     opener: Any = gzip.open if path.suffix == ".gz" else open
-    with suppress(EOFError, gzip.BadGzipFile), opener(path, "rb") as file:
+    with suppress(EOFError, gzip.BadGzipFile, zlib.error), opener(path, "rb") as file:
         if file.read(len(FIRST_BYTES)) == FIRST_BYTES:
             return
     raise InputError(f"{path} exists and is not a trace, so it will not be overwritten")

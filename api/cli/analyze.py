@@ -8,7 +8,9 @@ from . import output
 
 AnyTrace = Annotated[
     Path,
-    typer.Argument(metavar="TRACE", help="A trace of the emulator or of Node, plain or gzipped."),
+    typer.Argument(
+        metavar="TRACE", help="A trace of the emulator or of Node; - for standard input."
+    ),
 ]
 
 

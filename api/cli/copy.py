@@ -1,3 +1,4 @@
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -17,23 +18,20 @@ def command(
 ) -> None:
     """Copy a built-in scenario's source to a file, to edit. Never overwrites."""
     from ..scenarios import BUILTINS, builtin
+    from ..traces.files import write_file
 
     if name not in BUILTINS:
         raise unknown("scenario", name, BUILTINS)
     source = builtin(name).file
     assert source is not None
     target = file or Path()
-    try:
-        if target.is_dir():
-            target /= source.name
-        if target.suffix != ".py":
-            raise InputError(f"{target} must end in .py, or it could not be run as a scenario")
-        with target.open("xb") as stream:
-            stream.write(source.read_bytes())
-    except FileExistsError:
-        raise InputError(f"{target} exists already; name another file") from None
-    except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror}") from None
+    if os.path.isdir(target):
+        target /= source.name
+    if target.suffix != ".py":
+        raise InputError(f"{target} must end in .py, or it could not be run as a scenario")
+    if os.path.lexists(target):
+        raise InputError(f"{target} exists already; name another file")
+    write_file(target, [source.read_bytes()])
     if json:
         return output.emit_json({"scenario": name, "file": str(target)})
     print(f"Wrote {target}. Edit it, then:", shlex.join(["safepoint", "check", str(target)]))

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -18,14 +17,9 @@ def command(
     Reads gdb, lldb, eu-stack, macOS sample, and frames pasted into an issue.
     Exit status: 1 deadlock, 3 incomplete, 0 stall or none.
     """
-    from ..diagnosis import diagnose, diagnose_stream
+    from ..diagnosis import diagnose
 
-    if str(dump) != "-":
-        found = diagnose(dump)
-    elif sys.stdin is None or sys.stdin.isatty():
-        raise typer.BadParameter("name a file, or pipe a dump into standard input")
-    else:
-        found = diagnose_stream(sys.stdin.buffer, "standard input")
+    found = diagnose(dump)
     if json:
         output.emit_json(found.to_json())
     else:

@@ -5,7 +5,7 @@ import typer
 
 from . import output
 from .analyze import AnyTrace
-from .view import announce
+from .view import announce, check_room
 
 _HINTS = {"perfetto": "Open it at ui.perfetto.dev.", "mermaid": "Paste it into a bug report."}
 
@@ -26,6 +26,7 @@ def command(
     """Write trace-event JSON for Perfetto, or a Mermaid sequence diagram."""
     from ..analysis import export, format_for
 
+    check_room(file, json)
     format = format_for(file, format)
     analysis = export(trace, file, run, format=format, events=events)
     announce(analysis, file, format, _HINTS[format], json)

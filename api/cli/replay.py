@@ -7,7 +7,10 @@ from . import output
 
 
 def command(
-    trace: Annotated[Path, typer.Argument(metavar="TRACE", help="A trace, or a host's JSON log.")],
+    trace: Annotated[
+        Path,
+        typer.Argument(metavar="TRACE", help="A trace or a host's JSON log; - for standard input."),
+    ],
     scenario: Annotated[
         str | None,
         typer.Option("--scenario", metavar="SCENARIO", help="Re-run this scenario's threads too."),

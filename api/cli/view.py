@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..protocol.errors import InputError
 from . import output
 from .analyze import AnyTrace
 
@@ -22,7 +23,13 @@ def command(
     """Draw a trace as a timeline: one HTML file that works offline."""
     from ..analysis import view
 
+    check_room(file, json)
     announce(view(trace, file, run), file, "html", "Open it in a browser.", json)
+
+
+def check_room(file: Path, json: bool) -> None:
+    if json and file.as_posix() in ("-", "/dev/stdout", "/dev/fd/1"):
+        raise InputError(f"--json and -o {file} both need standard output; name a file")
 
 
 def announce(analysis: "Analysis", file: Path, format: str, hint: str, json: bool) -> None:
@@ -34,5 +41,5 @@ def announce(analysis: "Analysis", file: Path, format: str, hint: str, json: boo
         return output.emit_json(written | {"warnings": analysis.warnings})
     for warning in analysis.warnings:
         print("safepoint:", printable(warning), file=sys.stderr)
-    # With `-o /dev/stdout` the file is all that standard output should carry.
+    # With `-o -` the file is all that standard output should carry.
     print(f"Wrote {printable(str(file))}. {hint}", file=sys.stderr if is_stream(file) else None)

@@ -57,8 +57,8 @@ def test_the_command_that_it_offers_reproduces_the_deadlock(safepoint, dump):
     ("content", "message"),
     [
         (b"", "dump.txt: no stack frames"),
-        (b"hello\n\xe9", "dump.txt:2: the dump is not UTF-8"),
-        (gdb(EXITING).encode("utf-16"), "dump.txt:1: the dump is not UTF-8"),
+        (b"hello\n\xe9", "dump.txt:2: the file is not UTF-8"),
+        (gdb(EXITING).encode("utf-16"), "dump.txt:1: the file is not UTF-8"),
         (None, "cannot read dump.txt"),
     ],
     ids=["empty", "latin-1", "utf-16", "missing"],
@@ -84,7 +84,7 @@ def test_a_copy_checks_like_its_original(safepoint):
     [
         (["node-exit-hang", "mine.py"], "mine.py exists already"),
         (["node-exit-hang", "mine.txt"], "must end in .py"),
-        (["node-exit-hang", "nowhere/new.py"], "cannot write"),
+        (["node-exit-hang", "mine.py/new.py"], "cannot write"),
         (["node-exit"], "Did you mean 'node-exit-hang'"),
     ],
 )

@@ -1,4 +1,7 @@
+import gzip
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -56,3 +59,69 @@ def test_a_file_that_output_is_redirected_to_is_added_to(tmp_path):
 def test_a_folder_is_refused(tmp_path):
     with pytest.raises(sp.InputError, match="cannot write"):
         write_file(tmp_path, "text")
+
+
+def safepoint(*words, folder, stdin=b"", file_bytes=None):
+    limit = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({file_bytes}, {file_bytes}))\n"
+    code = f"{limit if file_bytes else ''}from safepoint.cli import main; main()"
+    command = [sys.executable, "-B", "-c", code, *words]
+    return subprocess.run(command, cwd=folder, input=stdin, capture_output=True, timeout=60)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["run stress --trace old.jsonl", "view old.jsonl -o old.html", "copy maglev new.py"],
+)
+def test_a_full_disk_changes_nothing(tmp_path, command):
+    pytest.importorskip("resource")
+    sp.run("stress", seed=1, trace=tmp_path / "old.jsonl")
+    (tmp_path / "old.html").write_text("old")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+    done = safepoint(*command.split(), folder=tmp_path, file_bytes=1000)
+
+    assert (done.returncode, done.stderr.startswith(b"safepoint: cannot write")) == (2, True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_replaced_trace_keeps_its_mode_and_leaves_nothing_behind(tmp_path):
+    path = tmp_path / "run.jsonl"
+    sp.run("stress", seed=1, trace=path)
+    path.chmod(0o600)
+
+    sp.run("stress", seed=2, trace=path)
+
+    assert (sp.replay(path).seed, path.stat().st_mode & 0o777) == (2, 0o600)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_dash_is_standard_input_and_output(tmp_path):
+    sp.run("stress", trace=tmp_path / "run.jsonl.gz")
+    trace = (tmp_path / "run.jsonl.gz").read_bytes()
+    words = ["export", "-", "-o", "-", "--format", "mermaid"]
+
+    assert safepoint(*words, folder=tmp_path, stdin=trace).stdout.startswith(b"sequenceDiagram")
+    assert safepoint(*words, "--json", folder=tmp_path).stdout.startswith(b'{"error": "--json')
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("read", [sp.replay, sp.analyze, sp.diagnose])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (gzip.compress(b"x\n" * (1 << 19)) * 1000, "200 times its size"),
+        ("{}".encode("utf-16"), "not UTF-8"),
+        ("{}".encode("utf-16-le"), "not UTF-8"),
+    ],
+    ids=["bomb", "UTF-16", "UTF-16 with no mark"],
+)
+def test_every_reader_refuses_alike(tmp_path, read, content, cause):
+    (tmp_path / "file").write_bytes(content)
+
+    with pytest.raises(sp.InputError, match=cause):
+        read(tmp_path / "file")
+
+
+def test_a_dump_has_a_limit_on_lines():
+    with pytest.raises(sp.InputError, match="500,000 lines"):
+        sp.diagnose(text="a\n" * 500_001)

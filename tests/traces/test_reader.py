@@ -8,14 +8,14 @@ import pytest
 from tracing import events_of, figures, record
 
 import safepoint as sp
-from safepoint.traces import reader
+from safepoint.traces import files, reader
 
 LONG = {"polls": 150, "collections": 20}
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(reader, "_BLOCK_BYTES", 3000)
+    monkeypatch.setattr(files, "_BLOCK_BYTES", 3000)
 
 
 def each_line(change):
@@ -69,7 +69,7 @@ def test_interleaved_and_repeated_runs_are_told_apart(tmp_path):
         (b'{"event":"start","run":"1a2b","se', "1: the trace is cut off"),
         ('{"event":"start"}'.encode("utf-16"), "1: the file is not UTF-8"),
         (b'\n{"event":"start","run":"a","seq":0,"format":2,"safepoint":"9"}', "2: .* format 2"),
-        (b'\n{"event":"start","seq":0,"scenario":"caf\xe9"}', "2: the line is not UTF-8"),
+        (b'\n{"event":"start","seq":0,"scenario":"caf\xe9"}', "2: the file is not UTF-8"),
         (b"[" * 100_000, "1: this is not a trace"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -84,7 +84,7 @@ def test_a_file_that_cannot_be_read_gets_its_cause_and_line(tmp_path, data, mess
 
 def test_an_endless_line_is_refused(tmp_path):
     path = tmp_path / "bomb.gz"
-    path.write_bytes(gzip.compress(b"\n" + b"x" * (reader.MAX_LINE_BYTES + 9000), 1))
+    path.write_bytes(b"\n" + b"x" * (reader.MAX_LINE_BYTES + 9000))
 
     with pytest.raises(sp.InputError, match=r"bomb\.gz:2: the line is longer"):
         sp.analyze(path)

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from ...protocol.errors import InputError
 from ..events import Event
-from ..files import FilePath
+from ..files import FilePath, read_blocks
 from ..node import names
 from ..node.events import EventArray, TraceEvent, opening
-from ..reader import Batch, RunReader, read_blocks
+from ..reader import Batch, RunReader
 from .figures import Analysis
 from .spans import Span
 from .steps import Step
@@ -19,6 +19,8 @@ from .tracker import Tracker
 
 # `view` and `export` hold a whole trace in memory. `analyze` has no such limit.
 MAX_KEPT_EVENTS = 2_000_000
+# Of a trace of Node, only the pauses, waits, jobs and phases are held, but always.
+MAX_SPANS = 4_000_000
 _HEAD_BYTES = 4096
 
 
@@ -95,4 +97,9 @@ def _import(path: Path, array: EventArray, batches: Iterable[list[TraceEvent]]) 
     trace = importer.Importer(path)
     for events in batches:
         trace.feed(events)
+        if len(trace.spans) + len(trace.epilogues) > MAX_SPANS:
+            raise InputError(
+                f"{path}:{array.line}: the trace has over {MAX_SPANS:,} pauses, waits, jobs and "
+                "phases, which is the limit. Record a shorter run."
+            )
     return Study(analysis.analyse(path, trace, array), trace.spans, [])

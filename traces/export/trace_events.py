@@ -12,6 +12,7 @@ from ...protocol.errors import InputError
 from ..analysis.spans import Span
 from ..analysis.study import Study, open_trace
 from ..events import Event, isolate_of, thread_of
+from ..files import STANDARD
 from ..node import names
 from ..node.events import EventArray
 
@@ -41,7 +42,7 @@ def exported(study: Study) -> Iterator[bytes]:
 
 def repaired(path: Path) -> Iterator[bytes]:
     """A trace of Node is in this format already, but may be gzipped or lack its end."""
-    if not path.is_file():
+    if path == STANDARD or not path.is_file():
         raise InputError(f"{path} is a pipe, and a trace of Node is read twice; save it to a file")
     return _file(chain.from_iterable(EventArray(path, Raw).batches(*open_trace(path))))
 

@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import DecodeError, Raw, Struct, ValidationError, json
 
 from ...protocol.errors import InputError
-from ..reader import MAX_LINE_BYTES, is_utf8
+from ..files import is_utf8, not_utf8
+from ..reader import MAX_LINE_BYTES
 
 # The array of events, bare or after some other keys of an object.
 _OPENING = re.compile(rb'\s*(?:\[(?=\s*(?:\{\s*"|\]\s*$))|\{.*?"traceEvents"\s*:\s*\[)', re.DOTALL)
@@ -102,7 +103,7 @@ class EventArray:
             self.closed = True
             return self._decode(data, data.rindex(b"]", 0, int(where[1]) - 1))
         if not is_utf8(data[:cut]):
-            raise self._error(data, 0, "the file is not UTF-8; save it as UTF-8")
+            raise not_utf8(self._path, self.line)
         # The bracket that was added is at fault, or a word or an escape that the cut has split.
         if where is None or int(where[1]) > cut - len("\\u0000"):
             return None

@@ -8,7 +8,7 @@ import pytest
 from tracing import NODE_NAMES, NODE_TRACES, compared, figures, node_bytes, node_trace
 
 import safepoint as sp
-from safepoint.traces import reader
+from safepoint.traces import files
 from safepoint.traces.analysis.study import study
 from safepoint.traces.node.names import RECORD
 
@@ -96,7 +96,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_trace_gives_the_same_figures_in_any_form(tmp_path, monkeypatch, form):
-    monkeypatch.setattr(reader, "_BLOCK_BYTES", 5000)
+    monkeypatch.setattr(files, "_BLOCK_BYTES", 5000)
     analysis = analyse(tmp_path, FORMS[form](node_bytes(SMALL)))
 
     assert compared(analysis.to_json()) == compared(sp.analyze(node_trace(SMALL)).to_json())
