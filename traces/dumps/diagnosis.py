@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, structs, to_builtins
 
 from ...protocol.errors import InputError
+from ..files import too_large
 from .graph import Graph
 from .reader import Process, read_processes
 from .rules import Shape, mentions, table
@@ -12,10 +13,13 @@ from .symbols import UNKNOWN
 from .threads import DumpedThread, interpret_all
 
 MAX_SIZE = 64 << 20
+MAX_LINES = 500_000
 
 Finding = Literal["none", "incomplete", "stall", "deadlock"]
 _GRAVITY = ("none", "incomplete", "stall", "deadlock")
 _MOST_NAMED = 8
+# A child begins with one thread. Its runtime may add a timer and a watchdog.
+_MOST_AFTER_FORK = 2
 _AGAIN = "Take a second dump a few seconds later: the same stacks twice mean that it is stuck."
 CAPTURE = (
     "gdb -p PID -batch -ex 'thread apply all bt'",
@@ -78,7 +82,9 @@ class Diagnosis(Struct, frozen=True):
 def diagnose_text(text: str, source: str = "the dump") -> Diagnosis:
     """Diagnose the process in `text`; of several, the one that is worst off."""
     if len(text) > MAX_SIZE:
-        raise InputError(f"{source}: larger than {MAX_SIZE >> 20} MiB, the limit for a dump.")
+        raise too_large(source, MAX_SIZE)
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise InputError(f"{source}: the dump has over {MAX_LINES:,} lines, which is the limit")
     found = [_Case(process).diagnose() for process in read_processes(text.removeprefix("\ufeff"))]
     if not found:
         raise InputError(f"{source}: no stack frames found. Capture some with: {CAPTURE[0]}")
@@ -147,7 +153,8 @@ class _Case:
     def _lost(self, chain: list[DumpedThread]) -> Diagnosis:
         """Somebody waits, and the trail ends at a thread that the dump does not show."""
         needs = self._graph.needs
-        last = next((t for t in reversed(chain) if t in needs and not needs[t].threads), chain[0])
+        loose = [t for t in chain if t in needs and (needs[t].guess or not needs[t].threads)]
+        last = loose[-1] if loose else chain[0]
         what = last.kind.what if last.kind else "something"
         known = next(shape for shape in table().bugs if shape.waits == {"job"})
         if self._is_forked(last) and _shows(known, [last]):
@@ -156,7 +163,8 @@ class _Case:
         summary = (
             f"{_describe(last)} waits for {what}, and the dump does not show who can end that."
         )
-        return self._result("incomplete", summary, chain, alike=_hint(chain))
+        advice = [_AGAIN] if last in needs and needs[last].threads else []
+        return self._result("incomplete", summary, chain, *advice, alike=_hint(chain))
 
     def _is_forked(self, waiter: DumpedThread) -> bool:
         others = [t for t in self._threads if t is not waiter]
@@ -164,7 +172,7 @@ class _Case:
             self._process.whole
             and waiter.wait in ("job", "pool-signal")
             and not any(t.role == "pool" or t.in_runtime or t.frame == UNKNOWN for t in others)
-            and not mentions("^node", waiter.stack.names)  # Node always execs after a fork.
+            and len(others) <= _MOST_AFTER_FORK
         )
 
     def _quiet(self) -> Diagnosis:
@@ -248,6 +256,7 @@ def _shows(shape: Shape, threads: list[DumpedThread]) -> bool:
     return any(
         mentions(shape.frame, t.stack.names)
         and mentions(shape.inside or shape.frame, t.stack.names)
+        and not (shape.unless and mentions(shape.unless, t.stack.names))
         for t in threads
     )
 

@@ -17,6 +17,7 @@ class Need:
     threads: list[DumpedThread]
     why: str
     all_of: bool = False  # It needs every one of them, not just some one.
+    guess: bool = False  # They are only all that is left, which is no proof of a deadlock.
 
 
 class Graph:
@@ -25,7 +26,7 @@ class Graph:
     def __init__(self, threads: list[DumpedThread], *, whole: bool) -> None:
         self.threads = threads
         self.whole = whole
-        self._active = [t for t in threads if not t.is_idle and t.role != "helper"]
+        self._active = [t for t in threads if not t.is_idle]
         self._busy_pool = [t for t in self._active if t.role == "pool"]
         owners = [t for t in threads if t.owns_isolate]
         self.owners = [t for t in owners if t.in_runtime] or owners
@@ -35,7 +36,8 @@ class Graph:
         for thread in threads:
             if thread.kind and thread.kind.needs and not thread.timed:
                 # Threads that wait alike share one Need, so that the graph stays linear in size.
-                key = (thread.wait, thread.job, thread.takes, thread.stack.joins, thread.holds)
+                mutexes = thread.takes, thread.holds, thread.brief
+                key = (thread.wait, thread.job, thread.stack.joins, mutexes)
                 if key not in shared or thread.takes in thread.holds:
                     find: Callable[[DumpedThread], Need] = getattr(self, f"_{thread.kind.needs}")
                     shared[key] = find(thread)
@@ -52,12 +54,14 @@ class Graph:
         pausing = [t for t in self.owners if t.wait in ("safepoint", "global-safepoint")]
         pausing = pausing or [t for t in self.owners if "local_heaps_mutex" in t.holds]
         others = [t for t in self.owners if t.wait != "resume" and not t.is_idle]
-        return Need(pausing or others, "the thread that began a safepoint ends it")
+        return Need(
+            pausing or others, "the thread that began a safepoint ends it", guess=not pausing
+        )
 
     def _running(self, _: DumpedThread) -> Need:
         unparked = [t for t in self._active if not t.owns_isolate and not t.parked]
         jobs = [t for t in unparked if t.job in _HEAP_JOBS]
-        others = [t for t in unparked if t.in_runtime and not t.job]
+        others = [t for t in unparked if t.in_runtime and not t.job and t.role != "helper"]
         return Need(jobs or others, "it uses the heap and shows no sign of being Parked")
 
     def _clients(self, waiter: DumpedThread) -> Need:
@@ -84,7 +88,12 @@ class Graph:
 
     def _joined(self, waiter: DumpedThread) -> Need:
         others = [t for t in self._active if t.wait != "join"]
-        return self._named(waiter) or Need(others, "no other thread here has work to finish")
+        why = "no other thread here has work to finish"
+        return self._named(waiter) or Need(others, why, guess=not self.whole)
+
+    def _helpers(self, waiter: DumpedThread) -> Need:
+        busy = [t for t in self._active if t.role == "helper"]
+        return self._named(waiter) or Need(busy, "it is a helper with work to finish")
 
     def _named(self, waiter: DumpedThread) -> Need | None:
         named = [self._by_id[key] for key in sorted(waiter.stack.joins) if key in self._by_id]
@@ -95,12 +104,13 @@ class Graph:
             return Need([waiter], f"an outer frame of its own holds {waiter.takes}")
         if holders := [t for t in self.threads if waiter.takes in t.holds]:
             return Need(holders, f"it is inside a function that holds {waiter.takes}")
-        # A holder that was left out of the dump could still let go, unless all are being stopped.
+        # The holder may have just let go, or be left out of the dump, unless all are being stopped.
         stopping = any(t.wait in ("safepoint", "global-safepoint") for t in self.owners)
         others = [t for t in self._active if t.wait != "mutex"]
         if not (self.whole or stopping):
             others = [t for t in others if t.is_working]
-        return Need(others, "it may hold the mutex, and idle threads do not")
+        why = "it may hold the mutex, and idle threads do not"
+        return Need(others, why, guess=waiter.brief or not stopping)
 
     def _unknown(self, _: DumpedThread) -> Need:
         return Need([t for t in self._active if t.is_working], "it may signal the condition")
@@ -115,7 +125,8 @@ class Graph:
     @cached_property
     def stuck(self) -> set[DumpedThread]:
         """The largest set of threads that can be released only by one another."""
-        stuck = {t for t, need in self.needs.items() if need.threads and not self.is_released(t)}
+        sure = {t for t, need in self.needs.items() if need.threads and not need.guess}
+        stuck = {thread for thread in sure if not self.is_released(thread)}
         while True:
             needs = {self.needs[thread] for thread in stuck}
             met = {

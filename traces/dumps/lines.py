@@ -136,9 +136,11 @@ def plain_line(line: str, *, in_stack: bool) -> PlainLine | None:
     """Frames as people type them: one a line or joined by arrows, perhaps after a label."""
     line = _COMMENT.sub("", _WINDOWS_FRAME.sub("", line).replace("`", "").replace("**", ""))
     line = line.strip(" \t|")
+    if "<" not in line:
+        line = line.replace(" > ", " -> ")
     label = ""
     split = _LABEL.fullmatch(line)
-    if split and _is_label(split[1]) and not (in_stack and _is_symbol(split[1])):
+    if split and _is_label(split[1]) and not (in_stack and _is_frame(split)):
         label, line = split[1], split[2]
     elif not in_stack and line in ("main", "worker"):
         return PlainLine(line, (), "")
@@ -146,6 +148,11 @@ def plain_line(line: str, *, in_stack: bool) -> PlainLine | None:
     if not names and not label and _is_label(line):
         label = line
     return PlainLine(label.strip("#-=*:[] "), names, arrow) if label or names else None
+
+
+def _is_frame(split: re.Match[str]) -> bool:
+    """Whether what looks like a label, such as libuv's `worker`, is a frame with its details."""
+    return _is_symbol(split[1]) and not _ARROW.search(split[2])
 
 
 def _chain(line: str) -> tuple[tuple[str, ...], str]:

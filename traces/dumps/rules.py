@@ -18,6 +18,8 @@ class Facts(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
     match: tuple[str, ...] = ()
     blocks: Blocks | None = None
+    timed: bool = False
+    brief: bool = False
     plumbing: bool = False
     waits: str | None = None
     callback: bool = False
@@ -42,6 +44,7 @@ class Shape(Struct, frozen=True, forbid_unknown_fields=True):
     workaround: str
     waits: frozenset[str] = frozenset()
     inside: str | None = None
+    unless: str | None = None
     report: str | None = None
     options: str = ""
     barrier: bool = False

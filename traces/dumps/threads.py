@@ -26,6 +26,7 @@ class DumpedThread:
     parked: bool
     serves: bool  # It leaves no request for a collection waiting.
     timed: bool  # Its wait ends without help.
+    brief: bool  # Whoever holds its mutex is about to let go.
     in_runtime: bool
     takes: str | None
     holds: frozenset[str]
@@ -66,6 +67,8 @@ def _interpret(stack: Stack, position: int, sleeps_are_named: bool) -> DumpedThr
     site = _site(stack.names, near)
     blocks = next((b for b in get_args(Blocks) if any(f.blocks == b for f in near)), None)
     wait, shown = _wait(near, site, blocks)
+    if wait == "condition" and _has_deadline(near):
+        wait, shown = _wait(near, site, blocks := "outside")
     if wait and shown < stack.unsteady and not table().waits[wait].idle:
         wait = None  # The sampler saw it leave the wait.
     frame = _shown_name(stack.names, frames, shown, wait)
@@ -82,10 +85,16 @@ def _interpret(stack: Stack, position: int, sleeps_are_named: bool) -> DumpedThr
         parked=any(f.parked for f in near),
         serves=in_javascript or _serves(near, shown, wait),
         timed=blocks == "outside",
+        brief=any(f.brief for f in near[: site + 1]),
         in_runtime=any(map(_RUNTIME.match, stack.names)) or any(f.waits or f.job for f in frames),
         takes=takes,
         holds=frozenset(f.holds for f in frames if f.holds and not (takes and f.takes == takes)),
     )
+
+
+def _has_deadline(near: list[Facts]) -> bool:
+    """The outermost sleeping call is the one that the program made."""
+    return next(f for f in reversed(near) if f.blocks).timed
 
 
 def _site(names: list[str], near: list[Facts]) -> int:
@@ -107,7 +116,7 @@ def _wait(near: list[Facts], site: int, blocks: Blocks | None) -> tuple[str | No
         if wait == "safepoint" and any(f.waits == "global-safepoint" for f in near):
             return "global-safepoint", index
         # Everything runs under its thread's loop. Only the loop's own sleep is idleness.
-        is_loop = wait and table().waits[wait].idle and near[index].role != "helper"
+        is_loop = wait and table().waits[wait].idle
         deeper = blocks not in (None, "outside") if wait == "event" else index > site
         if is_loop and (deeper or blocks == "join"):
             break

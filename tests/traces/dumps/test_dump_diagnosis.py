@@ -79,6 +79,8 @@ UPDATING = [*STOPPING, f"{V8}Heap::CollectGarbage", f"{V8}MapUpdater::ConstructN
 SNAPSHOT = [f"{V8}compiler::MapData::MapData", *MAGLEV]
 LOGGING = [*LOCK, f"{V8}Isolate::AllowsCodeCompaction", f"{V8}Heap::StartIncrementalMarking"]
 DISPOSING = [*SLEEP, f"{V8}CancelableTaskManager::CancelAndWait", f"{V8}Isolate::Deinit"]
+UNTIMED = ["___lwp_park60", "pthread_cond_timedwait"]
+SQLITE = ["fsync", "sqlite3OsSync", "worker", "start_thread"]
 JULIA = ["ijl_apply_generic", "start_task"]
 
 DEADLOCK, STALL, INCOMPLETE, NONE = (
@@ -136,6 +138,33 @@ CONSTRUCTED = {
         ("deadlock", "logger-reentry"),
     ),
     "the logger, once": ([[*LOGGING, *JS], IDLE_WORKER], INCOMPLETE),
+    "exit, where a wait with no deadline is made as a timed one": (
+        [EXITING, [*UNTIMED, "absl::CondVar::WaitCommon", *AWAITING_GC[2:]]],
+        ("deadlock", "node-exit-hang"),
+    ),
+    "drain, likewise": (
+        [[*UNTIMED, *DRAINING[2:]], [*UNTIMED, *AWAITING_GC[2:]]],
+        ("deadlock", "node-drain-tasks"),
+    ),
+    "a request to a main with a deadline": ([[*UNTIMED, "addon::Nap", *JS], AWAITING_GC], STALL),
+    "a mutex that a helper may hold": ([[*LOCK, "addon::Get", *JS], SQLITE, AWAITING_GC], STALL),
+    "a mutex that anyone may just have let go": ([[*LOCK, "f", *JS], AWAITING_GC], INCOMPLETE),
+    "a drain whose worker is at the queue's mutex": ([DRAINING, [*LOCK, *POOL]], INCOMPLETE),
+    "a drain whose worker has just been resumed": ([DRAINING, STOPPED], INCOMPLETE),
+    "a safepoint while a job is in malloc": (
+        [[*STOPPING, *GC], ["__lll_lock_wait_private", "malloc", *MAGLEV]],
+        INCOMPLETE,
+    ),
+    "exit waits for a busy helper": (
+        [["pthread_join", "uv__threadpool_cleanup", *JS], SQLITE, AWAITING_GC],
+        STALL,
+    ),
+    "a join of the profiler": (
+        [["pthread_join", f"{V8}CpuProfiler::StopProcessor", *JS], AWAITING_GC],
+        INCOMPLETE,
+    ),
+    "a renderer is no forked child": ([[*DISPOSING, "content::RendererMain"]], INCOMPLETE),
+    "nor is a process with many threads": ([[*DISPOSING, "main"], *[["poll"]] * 3], INCOMPLETE),
     "a forked child": ([[*DISPOSING, "rb_gc_finalize", "main"]], ("deadlock", "forked-pool")),
     "julia": (
         [
@@ -168,6 +197,19 @@ def test_a_deadlock_needs_a_closed_cycle(case):
 @pytest.mark.parametrize("sign", ["[New LWP 102]\n{}", "{}\n\n[other threads omitted]"])
 def test_missing_workers_are_not_blamed_on_a_fork_if_the_dump_was_cut(sign):
     assert finding(sign.format(gdb([*DISPOSING, "main"]))) == INCOMPLETE
+
+
+def test_a_join_may_be_of_a_thread_that_was_left_out():
+    text = gdb(["pthread_join", "app::Stop", "main"], AWAITING_GC)
+
+    assert finding(text.partition("\n")[2]) == INCOMPLETE
+
+
+def test_frames_may_be_joined_by_angle_brackets():
+    text = """main thread:  DisposePlatform > WorkerThreadsTaskRunner::Shutdown > uv_thread_join
+worker:  MaglevCompiler::Compile > CollectionBarrier::AwaitCollectionBackground"""
+
+    assert finding(text) == ("deadlock", "node-exit-hang")
 
 
 def test_half_a_known_bug_is_only_a_resemblance():
