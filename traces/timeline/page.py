@@ -79,7 +79,7 @@ def _heading(analysis: Analysis) -> dict[str, Any]:
         "GC pauses": f"{pauses.minor.count + pauses.major.count:,}",
         "longest time to safepoint": duration_text(analysis.time_to_safepoint.max_us),
         "background waits": f"{analysis.background_waits.total.count:,}",
-        "jobs": f"{jobs.maglev.count + jobs.turbofan.count:,}",
+        "compile jobs": f"{jobs.maglev.count + jobs.turbofan.count:,}",
     }
     return {
         "title": analysis.title,

@@ -15,6 +15,9 @@ function button(action, ...children) {
   return Object.assign(element("button", "", ...children), { onclick: action });
 }
 
+/** A name that wraps between its parts, and not inside one. */
+const breakable = (name) => name.split(/(?<=::|_)/).flatMap((part) => [part, element("wbr")]);
+
 function drawHeading() {
   $("title").textContent = trace.title;
   $("file").textContent = trace.file;
@@ -50,8 +53,7 @@ function drawEvent(row) {
     element("p", "", element("strong", "", text("actor")), element("span", "faint", ` · ${when}`)),
     element("p", `what ${TONES[events.tone[row]]}`, text("text")),
   ];
-  const scopes = text("v8").split(/(?<=::)/).flatMap((scope) => [scope, element("wbr")]);
-  if (text("v8")) parts.push(element("p", "", element("code", "faint", ...scopes)));
+  if (text("v8")) parts.push(element("p", "", element("code", "faint", ...breakable(text("v8")))));
   if (sources.get(text("at"))) {
     parts.push(element("p", "faint", text("at")), element("code", "source", sources.get(text("at"))));
   }
@@ -61,7 +63,7 @@ function drawEvent(row) {
 function section(title, entries, total) {
   if (!entries.length) return "";
   const rows = entries.map(({ name, value, since }) =>
-    element("tr", since === view.row ? "changed" : "", element("th", "", name), element("td", "", value)));
+    element("tr", since === view.row ? "changed" : "", element("th", "", ...breakable(name)), element("td", "", value)));
   const more = total > entries.length ? element("div", "faint", `and ${number(total - entries.length)} more`) : "";
   return element("section", title.split(" ")[0].toLowerCase(), element("h2", "", title), element("table", "", ...rows), more);
 }
@@ -77,7 +79,7 @@ function threadEntry(lane, row) {
   if (trace.emulated && lane.tracks[0]?.at(TO - STRIDE) <= row) return { ...entry, value: "ended" };
   const activities = doing(lane, row).filter(({ style }) => style !== "running" && style !== "parked");
   const lines = activities.map(({ style, label }) => (/^(blocked|deadlocked)/.test(style) ? `blocked: ${label}` : label));
-  return { ...entry, value: [entry.value, ...lines].filter(Boolean).join("\n") || "no span" };
+  return { ...entry, value: [entry.value, ...lines].filter(Boolean).join("\n") || "nothing recorded" };
 }
 
 /** All of a short list of cells; of a long one, those that changed last. */

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Any
 
+from ...protocol.message import own_messages
 from ...protocol.thread_state import ThreadState
 from ..analysis.spans import Span, span_text
 from ..describe import cell_name, show
@@ -14,6 +15,7 @@ NONE = -1
 # What a row is, for the page to mark it.
 STEP, NOTE, BLOCKED, VIOLATION = range(4)
 
+_IDLE = frozenset(kind for kind, message in own_messages().items() if message.idle)
 _COLUMNS = (
     "seq",
     "t",
@@ -123,7 +125,7 @@ class Rows:
         return [
             {
                 "name": cell_name(cell)
-                if cell.startswith(("mutex:", "variable:", "state:"))
+                if cell.startswith(("mutex:", "variable:", "state:", "cell:"))
                 else cell,
                 "group": _group(cell, self.routes.services.get(cell, HEAP)),
                 "initial": self.texts[self.initial.get(cell, "")],
@@ -137,7 +139,8 @@ def _tone(event: Event) -> int:
         return STEP
     if "violation" in event or event["event"] == "pending":
         return VIOLATION
-    return BLOCKED if event["event"] == "blocked" else NOTE
+    # A worker with nothing to do is not held up.
+    return BLOCKED if event["event"] == "blocked" and str(event.get("on")) not in _IDLE else NOTE
 
 
 def _group(cell: str, service: str) -> str:
@@ -159,6 +162,9 @@ def _value_text(cell: str, value: Any) -> str:
             return f"armed, {stopped} stopped" if armed else "not armed"
         case _, {"type": "LocalHeaps", "threads": list(threads), "active_safepoint_scopes": scopes}:
             return f"{len(threads)} linked" + (f", scope depth {scopes}" if scopes else "")
+        case _, {"type": "JobQueues", "input": list(queued), "running": running, "output": [*done]}:
+            counts = {"queued": len(queued), "running": running, "to finalize": len(done)}
+            return ", ".join(f"{n} {what}" for what, n in counts.items() if n) or "empty"
         case _, {"type": _, **fields}:
             shown = (f"{k}" if v is True else f"{k} {show(v)}" for k, v in fields.items() if v)
             return ", ".join(shown) or "idle"
