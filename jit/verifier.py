@@ -6,10 +6,11 @@ from itertools import combinations
 from . import operators as ops
 from .cfg import Block, Cfg
 from .graph import Graph, Node, closes_loop
-from .memory_ssa import MEMORY, variable_of
+from .memory_ssa import IO, MEMORY, variable_of
 from .models import FIXED, PINNED, READS, WRITES, Model
 from .operators import Sort
 from .passes.parallelize import are_independent
+from .passes.peeling import dependents
 from .scheduler import schedule
 
 _YIELDS_VALUE = frozenset({Sort.LEAF, Sort.PURE, Sort.CHECK, Sort.LOAD, Sort.ALLOCATE, Sort.CALL})
@@ -94,6 +95,9 @@ def _verify_shape(node: Node, model: Model) -> None:
     elif op is ops.Loop:
         _require(len(node.control) == 2, node, "needs an entry and a back edge")
         _require(any(user.op is ops.Terminate for user in node.uses), node, "is not tied to End")
+        if any(user.op is ops.LoopExit and user.control[1] is node for user in node.uses):
+            leaks = any(each.op is ops.Return for each in dependents(node))
+            _require(not leaks, node, "something leaves it without a proxy")
     elif op is ops.Sync:
         pairs = combinations(node.memory, 2)
         _require(all(are_independent(a, b) for a, b in pairs), node, "joins dependent accesses")
@@ -120,8 +124,8 @@ def _verify_dominance(cfg: Cfg) -> None:
 
 
 def _unwrapped(state: Node | None) -> Node | None:
-    while state is not None and state.op is ops.LoopExitMemory:
-        state = state.memory[0]
+    while state is not None and state.op.sort is Sort.PROXY:
+        state = state.edges(state.op.carries)[0]
     return state
 
 
@@ -129,8 +133,13 @@ def _current(states: States, name: str) -> Node | None:
     return states.get(name, states[MEMORY])
 
 
+def _state_phis(block: Block) -> dict[str, Node]:
+    phis = (node for node in block.nodes if node.op in (ops.MemoryPhi, ops.IoPhi))
+    return {IO if phi.op is ops.IoPhi else phi.param or MEMORY: phi for phi in phis}
+
+
 class _MemoryReplay:
-    """Runs through a schedule, and checks that each memory input is the state current there.
+    """Runs through a schedule, and checks that each memory or I/O input is the one current there.
 
     That covers a wrong slice, a state replaced twice on one path, an arm's effect lost at a
     merge, and a load that was placed after a kill.
@@ -144,6 +153,8 @@ class _MemoryReplay:
         self._at_exit: dict[Block, States] = {}
 
     def _writes(self, node: Node) -> list[str]:
+        if node.op is ops.Call:
+            return [MEMORY, IO]
         return [variable_of(self._graph, node)] if WRITES in self._model.order_of(node) else []
 
     def run(self) -> None:
@@ -152,24 +163,25 @@ class _MemoryReplay:
             for node in block.nodes:
                 self._visit(node, states)
         for block in self._cfg.blocks:
-            for phi in block.nodes:
-                for each, end in zip(phi.memory, block.predecessors, strict=False):
-                    if phi.op is ops.MemoryPhi:
-                        self._expect(phi, each, self._at_exit[end], phi.param or MEMORY)
+            for name, phi in _state_phis(block).items():
+                for each, end in zip(phi.edges(phi.op.carries), block.predecessors, strict=True):
+                    self._expect(phi, each, self._at_exit[end], name)
 
     def _enter(self, block: Block) -> States:
         if not block.predecessors:
-            return {MEMORY: block.head}
+            return {MEMORY: block.head, IO: block.head}
         if block.loop and block.loop.header is block:
             states, written = self._at_exit[block.loop.entry], self._written[block.loop]
-            states = {**({} if MEMORY in written else states), **dict.fromkeys(written)}
+            states = {
+                **({IO: states[IO]} if MEMORY in written else states),
+                **dict.fromkeys(written),
+            }
         else:
             incoming, states = [self._at_exit[each] for each in block.predecessors], {}
             for name in dict.fromkeys(name for each in incoming for name in each):
                 first, *others = (_current(each, name) for each in incoming)
                 states[name] = first if all(each is first for each in others) else None
-        phis = [node for node in block.nodes if node.op is ops.MemoryPhi]
-        return states | {phi.param or MEMORY: phi for phi in phis}
+        return {**states, **_state_phis(block)}
 
     def _visit(self, node: Node, states: States) -> None:
         if READS in self._model.order_of(node):
@@ -182,7 +194,10 @@ class _MemoryReplay:
                     zip((MEMORY, *named), state.memory if named else (state,), strict=True)
                 )
                 for name in {**states, **given}:
-                    self._expect(node, given.get(name, given[MEMORY]), states, name)
+                    if name != IO:
+                        self._expect(node, given.get(name, given[MEMORY]), states, name)
+            if node.io:
+                self._expect(node, node.io[0], states, IO)
         if node.op is ops.Call:
             states.clear()
         if node.op is ops.Sync:

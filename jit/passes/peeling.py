@@ -3,6 +3,9 @@
 That iteration then dominates the rest, so invariant loads and checks in the loop are redundant.
 """
 
+from collections.abc import Iterator
+from itertools import islice
+
 from .. import operators as ops
 from ..graph import Graph, Node, dissolve_exit
 from ..operators import KINDS, Sort
@@ -28,19 +31,24 @@ def _leaves(node: Node, loop: Node) -> bool:
     return exit.op is ops.LoopExit and exit.control[1] is loop
 
 
-def _body(loop: Node) -> list[Node] | None:
-    """All that depends on the header before an exit. None if it holds a loop, or is large."""
-    header = [loop, *loop.attached(Sort.PHI)]
-    body, seen = header.copy(), set(header)
-    for node in body:
+def dependents(loop: Node) -> Iterator[Node]:
+    """All that depends on a loop's header or phis without passing one of its exits."""
+    found = [loop, *loop.attached(Sort.PHI)]
+    seen = set(found)
+    for node in found:
         for user in node.uses:
             if user not in seen and user.op is not ops.Terminate and not _leaves(user, loop):
-                assert user.op is not ops.Return, "something leaves the loop unmarked"
-                if user.op is ops.Loop or len(body) > MAX_PEELED_NODES:
-                    return None
                 seen.add(user)
-                body.append(user)
-    return sorted(body[len(header) :], key=_age)
+                found.append(user)
+                yield user
+
+
+def _body(loop: Node) -> list[Node] | None:
+    body = list(islice(dependents(loop), MAX_PEELED_NODES + 1))
+    if len(body) > MAX_PEELED_NODES or any(node.op is ops.Loop for node in body):
+        return None
+    assert all(node.op is not ops.Return for node in body), "something leaves the loop unmarked"
+    return sorted(body, key=_age)
 
 
 def _peel(graph: Graph, loop: Node, body: list[Node]) -> None:

@@ -67,7 +67,7 @@ def drop_the_arms_effects(graph):
     first(graph, ops.MemoryPhi).set("memory", (graph.start, graph.start))
 
 
-def run_broken(monkeypatch, model, damage):
+def run_broken(monkeypatch, model, damage, script=SCRIPT):
     """Damage the graph just before it is scheduled, where every model has memory edges."""
     schedule = pipeline.schedule
 
@@ -77,7 +77,7 @@ def run_broken(monkeypatch, model, damage):
         return schedule(graph, model, **options)
 
     monkeypatch.setattr(pipeline, "schedule", damaged)
-    run(SCRIPT, model, optimize=False)
+    run(script, model, optimize=False)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -112,6 +112,24 @@ def test_c2_refuses_an_access_to_the_wrong_slice(monkeypatch):
 
     with pytest.raises(VerificationError, match="takes global z from"):
         run_broken(monkeypatch, "c2", cross)
+
+
+@pytest.mark.parametrize("model", ["click", "c2"])
+def test_a_return_must_take_the_last_io_state(monkeypatch, model):
+    def skip_the_call(graph):
+        first(graph, ops.Return).set("io", (graph.start,))
+
+    with pytest.raises(VerificationError, match="takes io from"):
+        run_broken(monkeypatch, model, skip_the_call, optimized("function f() { gc(); }", "f()"))
+
+
+@pytest.mark.parametrize("model", ["graal", "turbofan"])
+def test_a_value_may_leave_a_loop_only_through_a_proxy(monkeypatch, model):
+    def bypass(graph):
+        first(graph, ops.Return).set("values", (first(graph, ops.Phi),))
+
+    with pytest.raises(VerificationError, match="without a proxy"):
+        run_broken(monkeypatch, model, bypass)
 
 
 def test_firm_refuses_a_sync_of_accesses_that_overlap(monkeypatch):
