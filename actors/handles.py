@@ -12,15 +12,20 @@ from ..protocol.handles import (
     UsePersistentHandle,
 )
 from ..protocol.heap import TakePointer, UsePointer
+from ..protocol.message import sibling
 from ..protocol.values import Value
 from ..protocol.variables import Write
 from .process import PersistentHandles, Variable
 
 if TYPE_CHECKING:
+    from .isolate import Isolate
     from .thread import Thread
 
 Handle: TypeAlias = LocalHandle | PersistentHandle
 Reference: TypeAlias = Variable | Handle | RawPointer
+
+# Each isolate's heap is collected apart, so each has this many bits of a thread's `pointer_epoch`.
+_EPOCH_BITS = 32
 
 
 async def open_scope(thread: "Thread") -> None:
@@ -40,13 +45,13 @@ async def new_local(thread: "Thread", source: Reference) -> LocalHandle:
         await thread.fail("state", "a local handle must be created while Running")
     if not thread.handle_scopes:
         await thread.fail("state", "a local handle needs an open handle scope")
-    return LocalHandle((await _reach(thread, source)).name, thread.name, thread.handle_scopes[-1])
+    return LocalHandle(_name(await _reach(thread, source)), thread.name, thread.handle_scopes[-1])
 
 
 async def new_persistent(
     thread: "Thread", container: PersistentHandles, source: Reference
 ) -> PersistentHandle:
-    target = (await _reach(thread, source)).name
+    target = _name(await _reach(thread, source))
     await thread.exchange(
         NewPersistentHandle(container.cell, thread.name, target, thread.is_parked)
     )
@@ -67,9 +72,10 @@ async def detach(thread: "Thread", container: PersistentHandles) -> None:
 
 async def dereference(thread: "Thread", handle: Handle) -> RawPointer:
     target = await _reach(thread, handle)
-    if not await thread.exchange(TakePointer(thread.isolate.heap, thread.name, target.name)):
-        thread.pointer_epoch += 1
-    return RawPointer(target.name, thread.name, thread.pointer_epoch)
+    home = _home(thread, target)
+    if not await thread.exchange(TakePointer(home.heap, thread.name, _name(target))):
+        thread.pointer_epoch += 1 << _shift(home)
+    return RawPointer(_name(target), thread.name, _epoch(thread, home))
 
 
 async def read(thread: "Thread", reference: Reference) -> Value:
@@ -86,21 +92,45 @@ async def _reach(thread: "Thread", reference: Reference) -> Variable:
     """The object behind a reference, if this thread may follow it now."""
     if isinstance(reference, Variable):
         return reference
-    target = thread.isolate.variables[reference.target]
+    target = _declarer(thread, reference.target).variables[reference.target.partition("@")[0]]
     if not target.on_heap:
         return target
     if isinstance(reference, RawPointer):
-        await _check_pointer(thread, reference)
+        await _check_pointer(thread, reference, _home(thread, target))
     else:
         await _check_handle(thread, reference, target)
     return target
 
 
-async def _check_pointer(thread: "Thread", pointer: RawPointer) -> None:
+def _name(variable: Variable) -> str:
+    """Its name and its isolate's."""
+    return sibling(variable.cell, variable.name)
+
+
+def _declarer(thread: "Thread", name: str) -> "Isolate":
+    suffix = sibling(name, "")
+    return next(found for found in thread.isolate.process.isolates if found.suffix == suffix)
+
+
+def _home(thread: "Thread", variable: Variable) -> "Isolate":
+    """The isolate whose collections move the object."""
+    isolate = _declarer(thread, variable.cell)
+    return (variable.shared and isolate.shared_space_isolate) or isolate
+
+
+def _shift(home: "Isolate") -> int:
+    return _EPOCH_BITS * home.process.isolates.index(home)
+
+
+def _epoch(thread: "Thread", home: "Isolate") -> int:
+    return (thread.pointer_epoch >> _shift(home)) % (1 << _EPOCH_BITS)
+
+
+async def _check_pointer(thread: "Thread", pointer: RawPointer, home: "Isolate") -> None:
     if pointer.owner != thread.name:
         await thread.fail("state", "a raw pointer must not pass between threads")
-    outdated = pointer.epoch != thread.pointer_epoch
-    await thread.exchange(UsePointer(thread.isolate.heap, thread.name, pointer.target, outdated))
+    outdated = pointer.epoch != _epoch(thread, home)
+    await thread.exchange(UsePointer(home.heap, thread.name, pointer.target, outdated))
 
 
 async def _check_handle(thread: "Thread", handle: Handle, target: Variable) -> None:

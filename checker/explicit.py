@@ -59,6 +59,9 @@ class Explicit:
                 try:
                     deltas = table[state & masks[state & field]]
                 except KeyError:
+                    deltas = None
+                # Not in the handler, or it would be the context of the thread's own exceptions.
+                if deltas is None:
                     learned = self._learn(thread, state)
                     if isinstance(learned, Stop):
                         # A deadlock later in this level would be one step shorter.

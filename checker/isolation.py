@@ -4,12 +4,12 @@ The checker runs each thread alone. That is sound only while no thread changes a
 that another can reach, or one that outlives the run.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from operator import is_
 from types import CellType, MethodType
-from typing import Any
+from typing import Any, NoReturn
 
 from msgspec import Struct
 
@@ -29,6 +29,15 @@ _ADVICE = "Keep shared state in `isolate.variable`, and pass results out with `r
 
 class SharingRefusal(Refusal):
     """Threads share state within one run. Whole runs are still repeatable, so sampling works."""
+
+
+class _NoPeeking(Mapping[str, Any]):
+    """Stands for the cells in a build whose threads run alone, where they would never change."""
+
+    def __getitem__(self, *cell: str) -> NoReturn:
+        raise Refusal("a thread looks at the cells directly. Use `await thread.read`.")
+
+    __iter__ = __len__ = __getitem__
 
 
 class Watch:
@@ -109,6 +118,7 @@ class Builder:
         if thread not in self._current.unused:
             self._current = self._fresh()
         self._current.unused.remove(thread)
+        self._current.process.cells = _NoPeeking()  # type: ignore[assignment]
         return self._current
 
     @contextmanager
@@ -171,13 +181,20 @@ class Builder:
             self._lasting_watch.add(bindings)
 
     def _check_found(self) -> None:
+        records: dict[str, type] = {}
         for key, found in self._reach.found.items():
             obj = found.obj
-            if isinstance(obj, type) and issubclass(obj, Record) and key not in self._lasting:
-                raise Refusal(
-                    f"the Record {obj.__name__} is a new class in every run, so the checker "
-                    "cannot carry its values from one to the next. Define it at module level."
-                )
+            if isinstance(obj, type) and issubclass(obj, Record):
+                if key not in self._lasting:
+                    raise Refusal(
+                        f"the Record {obj.__name__} is a new class in every run, so the checker "
+                        "cannot carry its values from one to the next. Define it at module level."
+                    )
+                if records.setdefault(obj.__name__, obj) is not obj:
+                    raise Refusal(
+                        f"two Records are named {obj.__name__}, so their values cannot be told "
+                        "apart. Rename one."
+                    )
             # A call that C makes on the thread's behalf would go unseen.
             if isinstance(obj, partial) and (cause := cause_of(obj.func)):
                 raise Refusal(f"{found.owners[0]}, through `{found.label}`, {cause}.")

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ..actors.faults import located
+from ..actors.faults import located, place
 from ..actors.scenario import Setup
-from ..protocol.errors import Verdict, Violation
+from ..protocol.errors import ScenarioError, Verdict, Violation
 from ..protocol.lifecycle import Choose
-from ..protocol.message import NO_CELL, Answer, Message
+from ..protocol.message import NO_CELL, Answer, Message, identity
 from ..protocol.values import Value, canonical, is_own
 from ..protocol.variables import conflict, may_race
 from .automaton import MAX_NODES, Automaton, Node, Unbounded
 from .isolation import RULES, Builder
+from .reach import Refusal
 
 
 class Stop(NamedTuple):
@@ -111,13 +112,15 @@ class Model:
         if answer is None:
             return []
         new = value if answer[0] is cell.values[value] else cell.number(answer[0])
+        if new != value and not node.cell:
+            raise _fault(node, "changes a cell that it does not name. Give it an `isolate.cell`")
         moves = []
         for choice, reply in enumerate(
             range(message.options) if type(message) is Choose else [answer[1]]
         ):
             after, places = self.threads[thread].follow(node, reply)
             self.places.update(places)
-            if self.goal and any(names(place, self.goal) for place in places):
+            if self.goal and any(names(passed, self.goal) for passed in places):
                 return Stop("ok", choice)
             self._prepare(after)
             moves.append((after, new))
@@ -130,11 +133,14 @@ class Model:
         process = node.build.process if node.build else self.process
         try:
             with self.builder.watching(RULES, node.build):
-                return process.answer(message, value)
+                answer = process.answer(message, value)
         except Violation:
             raise
         except Exception as error:
             raise located(error) from error.__cause__
+        if answer is not None and (type(answer) is not tuple or len(answer) != 2):
+            raise _fault(node, f"has a rule that returns {answer!r}, not (value, reply) or None")
+        return answer
 
     def _prepare(self, node: Node) -> None:
         if node in self._prepared:
@@ -152,6 +158,23 @@ class Model:
         self.has_racy_nodes |= node.racy
         if is_own(type(message)):
             node.build = None
+        else:
+            _check_custom(node, message)
+
+
+def _check_custom(node: Node, message: Message) -> None:
+    """Its rule is applied again after its thread has moved on, so it can hold nothing of that."""
+    kind = type(message)
+    if "<locals>" in kind.__qualname__ and node.build and id(kind) not in node.build.fixed:
+        raise _fault(node, "is a class that a thread defines. Define it at module level")
+    try:
+        identity(message)
+    except ScenarioError as error:
+        raise _fault(node, f"has a field that is no value: {error}".rstrip(".")) from None
+
+
+def _fault(node: Node, text: str) -> Refusal:
+    return Refusal(f"{place(node.site)}: the message {type(node.message).__name__} {text}.")
 
 
 def names(place: str, wanted: str) -> bool:

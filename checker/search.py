@@ -15,7 +15,7 @@ from ..actors.scenario import Setup
 from ..protocol.errors import InputError, unknown
 from . import coverage
 from .automaton import Unbounded
-from .engines import Run, SteppedRun, TableRun
+from .engines import Recorded, Run, SteppedRun, TableRun
 from .explicit import Explicit
 from .findings import Finding, Reached
 from .model import Model, names
@@ -190,17 +190,19 @@ class Search:
                 return explicit
             report.shortest = finding is not None
         if finding is None:
-            from .symbolic import Symbolic
+            report.method = "random"
+            if (finding := _warm_up(model)) is None or strategy == "symbolic":
+                from .symbolic import Symbolic
 
-            report.method = "symbolic"
-            _warm_up(model)
-            self._symbolic = Symbolic(model)
-            if (finding := self._symbolic.search()) is None:
-                return self._symbolic
+                report.method = "symbolic"
+                self._symbolic = Symbolic(model)
+                if (finding := self._symbolic.search()) is None:
+                    return self._symbolic
             report.finding = finding
             if strategy != "symbolic":
                 shortest = explicit.search(_NARROW_STATES if model.goal else _SHORTEST_STATES)
-                finding, report.shortest = shortest or finding, shortest is not None
+                if shortest is not None:
+                    finding, report.method, report.shortest = shortest, "explicit", True
         self._shrink(finding, lambda: TableRun(model), 400_000)
         return None
 
@@ -288,7 +290,13 @@ def _is_narrow(explicit: Explicit) -> bool:
     return moves < 2.3 * len(sample)
 
 
-def _warm_up(model: Model) -> None:
-    """Learn enough of the tables to order the variables well."""
+def _warm_up(model: Model) -> Finding | None:
+    """Learn enough of the tables to order the variables well. That may meet a violation too."""
+    finding = None
     for seed in range(_WARM_UP_RUNS):
-        in_bursts(TableRun(model), Random(seed).random, 5000)
+        in_bursts(run := TableRun(model), Random(seed).random, 5000)
+        verdict = run.finish()[0]
+        if finding is None and verdict not in ("ok", "inconclusive") and not model.goal:
+            in_bursts(again := Recorded(TableRun(model)), Random(seed).random, 5000)
+            finding = Finding(verdict, again.taken)
+    return finding

@@ -92,6 +92,9 @@ class Symbolic:
                 if (states & (relation.stops if target is None else target)) != self.space.nothing:
                     return states
                 self._collect_garbage()
+            racy = target is None and self.model.has_racy_nodes
+            if racy and (states & self._races()) != self.space.nothing:
+                break
         return states
 
     def _collect_garbage(self) -> None:

@@ -13,7 +13,7 @@ class Access(Message, frozen=True):
     parked_on_heap: bool
 
     def _forbidden(self) -> Violation:
-        name = self.cell.partition(":")[2]
+        name = self.cell.partition(":")[2] or self.cell
         return Violation("state", f"a Parked thread must not touch the heap, where {name} lives")
 
 

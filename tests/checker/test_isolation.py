@@ -235,6 +235,28 @@ def test_code_that_belongs_to_no_module_is_watched_too(module, write):
         sp.check(namespace["scenario"])
 
 
+MESSAGE = "class M(sp.Message, frozen=True):\n  n: object = 0\n  def rule(self, v): return "
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"),
+    [
+        ({"module": MESSAGE + "1", "read": "await thread.send(M(x.cell))"}, "returns 1, not"),
+        ({"module": MESSAGE + "1, 1", "read": "await thread.send(M(''))"}, "does not name"),
+        ({"module": MESSAGE + "v, v", "read": "await thread.send(M('', []))"}, "is no value"),
+        ({"read": MESSAGE + "v, v\nawait thread.send(M(''))"}, "a thread defines"),
+        ({"read": "assert not isolate.process.cells[x.cell]"}, "looks at the cells"),
+        (
+            {"module": "A, B = (type('R', (sp.Record,), {}) for _ in 'ab')", "read": "A(), B()"},
+            "two Records are named R",
+        ),
+    ],
+)
+def test_what_the_tables_could_not_hold_truly_is_refused(check, case, cause):
+    with pytest.raises(sp.ScenarioError, match=cause):
+        check(**case)
+
+
 def test_a_file_that_is_open_for_reading_is_refused(check):
     with pytest.raises(sp.ScenarioError, match="`f`, whose TextIOWrapper"):
         check("f = io.TextIOWrapper(io.BytesIO()); f.mode = 'r'", read="f.readline()")
