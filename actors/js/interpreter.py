@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # While no job can interrupt, a stack check is a message only now and then. The budget counts the
 # calls and loop turns until the next. Costly work spends it too, so steps keep pace with time.
-MAX_INTERVAL = 256
+MAX_INTERVAL = 128
 INSTRUCTIONS_PER_STEP = 2560
 CALL_COST = 24  # Instructions.
 CATCH_COST = 16  # Loop turns.
@@ -153,7 +153,8 @@ class Interpreter:
     async def catch(self, thrown: Thrown) -> Value:
         if isinstance(thrown, EngineError) and thrown.value is None:
             thrown.value = await self.realm.new_error(thrown.kind, thrown.message)
-        self.caught = thrown
+        # Python walks the chain of contexts at every raise, and it would grow with the stack.
+        self.caught, thrown.__context__ = thrown, None
         self.budget -= CATCH_COST
         return thrown.value
 

@@ -16,6 +16,8 @@ from .standard import CONSTANTS, UNSUPPORTED_NAMES
 if TYPE_CHECKING:
     from .interpreter import Interpreter
 
+LOOKUP_COST = 12  # Loop turns.
+
 EXOTIC_LOADS = UNSUPPORTED_NAMES | {"__proto__", "name", "length"}
 EXOTIC_STORES = {"__proto__", "name", "length", "prototype"}.union(*CONSTANTS.values())
 
@@ -68,6 +70,7 @@ def cacheable_store(rt: Interpreter, receiver: Value, name: str) -> Map | None:
 
 
 async def get(rt: Interpreter, receiver: Value, key: Key) -> Value:
+    rt.budget -= LOOKUP_COST
     if receiver is None or receiver is NULL:
         raise type_error(f"Cannot read properties of {brief(receiver)} (reading '{key}')")
     if type(receiver) is str and _is_in_string(receiver, key):
@@ -93,6 +96,7 @@ def _is_in_string(text: str, key: Key) -> bool:
 
 
 async def put(rt: Interpreter, receiver: Value, key: Key, value: Value, strict: bool) -> None:
+    rt.budget -= LOOKUP_COST
     if receiver is None or receiver is NULL:
         raise type_error(f"Cannot set properties of {brief(receiver)} (setting '{key}')")
     if type(receiver) in PRIMITIVES or _is_read_only(rt, receiver, key):

@@ -22,7 +22,7 @@ MAX_SNAPSHOTS = 32
 
 def compilation_unit(heap: Heap, function: JSFunction) -> Blob:
     snapshot = _Freezer(heap).snapshot(function, 0)
-    return Blob(sha256(_identity(snapshot).encode()).hexdigest()[:16], snapshot)
+    return Blob(sha256(ascii(_identity(snapshot)).encode()).hexdigest()[:16], snapshot)
 
 
 def _identity(snapshot: FunctionSnapshot) -> str:

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from ...jit.js.bytecode import CLOSURE, FIRST_PARAMETER, READS_ACCUMULATOR, Bytecode, Op
-from ...jit.js.values import Value
+from ...jit.js.values import Value, from_code_units
 from ..objects import AllocationSite, Code, JSFunction, Map
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ class FeedbackVector:
     def __init__(self, rt: Interpreter, bytecode: Bytecode) -> None:
         self.bytecode = bytecode
         self.realm = rt.realm
-        self.name = bytecode.name or f"(anonymous, line {bytecode.line})"
+        self.name = from_code_units(bytecode.name) or f"(anonymous, line {bytecode.line})"
         self.sites = Sites(rt, self)
         self.parameter_count = bytecode.parameter_count
         self.accumulator = bytecode.register_count

@@ -31,3 +31,18 @@ def test_a_script_that_is_not_utf_8_is_refused(tmp_path):
 
 def test_the_parameters_offer_every_tier_and_model():
     assert (tiering.TIERS, set(models.MODELS)) == (TIERS, set(MODELS))
+
+
+def test_surrogates_survive_the_compiler_the_checker_and_the_log(tmp_path):
+    path, trace = tmp_path / "faces.js", tmp_path / "faces.jsonl"
+    path.write_text(
+        """var face = "😀\\ud800", o = {"😁": 1};
+        function f(o) { return o["😁"] + face; }
+        f(o); %OptimizeFunctionOnNextCall(f, "concurrent"); f(o); %FinalizeOptimization();
+        print(f(o), isOptimized(f)); probe("o", o);""",
+        "utf-8",
+    )
+
+    assert sp.run(path, trace=trace).output == "1😀\ufffd true\n"
+    assert sp.replay(trace, scenario=path).ok
+    assert sp.check(path).ok

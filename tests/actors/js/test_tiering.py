@@ -92,7 +92,8 @@ def test_a_blocked_worker_reads_the_heap_as_it_is_when_resumed():
 
 def test_slack_tracking_can_be_completed_early():
     text = """function P() { this.x = 1; }
-        const p = new P(); probe("before", p); %CompleteInobjectSlackTracking(p); probe("after", p);"""
+        const p = new P(); probe("before", p);
+        %CompleteInobjectSlackTracking(p); probe("after", p);"""
 
     assert [probe["inobject_properties"] for probe in run_script(text).probes] == [9, 1]
 
