@@ -1,5 +1,6 @@
 """Reading one run out of a trace, or out of a host's log that has other lines and keys too."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -13,6 +14,7 @@ from .files import FilePath, is_utf8, not_utf8, read_blocks
 MAX_LINE_BYTES = 16 << 20
 
 _DECODER = json.Decoder()
+_REFORMATTED = re.compile(rb'\s*(?:\[\s*\{|\{\r?\n)\s*"event": ?"start"|[^\n]*\}\r\{"event"')
 _UNREADABLE = (DecodeError, UnicodeDecodeError, RecursionError)
 
 # Some events of a run, with the line of each.
@@ -40,6 +42,7 @@ class RunReader:
         self._chosen: str | None = None
         self._following = False
         self._typed: json.Decoder[Any] | None = None
+        self._kind_key = "event"
         self._lines = 0
         self._absence = "1: the file is empty"
 
@@ -60,7 +63,7 @@ class RunReader:
         kept_lines, kept = [], []
         for line, event in zip(lines, objects, strict=False):
             if type(event) is dict and ("seq" not in event or "event" not in event):
-                event = _unwrapped(event)
+                event = self._unwrapped(event)
             if type(event) is not dict or "seq" not in event or type(event.get("event")) is not str:
                 continue
             if event["event"] == "start" and "safepoint" in event and type(event.get("run")) is str:
@@ -89,6 +92,16 @@ class RunReader:
                 f"{path} holds {len(runs)} runs ({listed}); "
                 "choose one with --run, by id or position"
             )
+
+    def _unwrapped(self, record: Event) -> Any:
+        """The event in a host's record. A `start` shows what the host has renamed `event` to."""
+        event = _quoted(record) or record
+        if type(event) is not dict or "event" in event:
+            return event
+        if "safepoint" in event and "format" in event:
+            keys = (key for key, value in event.items() if value == "start" and key != "scenario")
+            self._kind_key = next(keys, self._kind_key)
+        return event | {"event": event.get(self._kind_key)}
 
     def _whole_lines(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         rest: list[bytes | memoryview] = []
@@ -129,21 +142,21 @@ class RunReader:
         return list(map(self._decode_line, block.split(b"\n"), lines))
 
     def _decode_line(self, line: bytes, number: int) -> Any:
-        """The JSON object on a line, which may follow a prefix of the host's, or None."""
-        try:
-            return _DECODER.decode(line[line.find(b"{") :])
-        except _UNREADABLE:
-            if b'"seq"' in line and not is_utf8(line):
-                raise not_utf8(self._path, number) from None
-            return None
+        """The JSON object on a line, which may have the host's text around it, or None."""
+        found = _object_in(line)
+        if found is None and b'"seq"' in line and not is_utf8(line):
+            raise not_utf8(self._path, number)
+        return found
 
     def _explain_absence(self, block: bytes, line: int) -> None:
         """Prepare the words for a file in which no run begins."""
         if line > 1 or block.isspace():
             return
-        if block.startswith(FIRST_BYTES) or FIRST_BYTES.startswith(block):
+        if _REFORMATTED.match(block):
+            self._absence = "1: the events are not one to a line; `jq -c` can undo such formatting"
+        elif block.startswith(FIRST_BYTES) or FIRST_BYTES.startswith(block):
             self._absence = "1: the trace is cut off or damaged in its first line"
-        elif block.startswith(b'{"traceEvents"'):
+        elif b'"traceEvents"' in block[:100]:
             self._absence = "1: this is trace-event JSON, which only analyze, view and export read"
         else:
             self._absence = "1: this is not a trace: no line is the `start` event of a run"
@@ -162,18 +175,19 @@ class RunReader:
                 self._typed = json.Decoder(own)
 
 
-def _unwrapped(record: Event) -> Any:
-    """An event that a host has logged as a record's text, or with its `event` key renamed."""
-    for key in ("message", "msg", "event"):
-        if type(text := record.get(key)) is not str:
-            continue
-        if text.startswith('{"event":"'):
-            try:
-                return _DECODER.decode(text)
-            except _UNREADABLE:
-                return None
-        if "seq" in record:
-            return record | {"event": text}
+def _object_in(line: bytes) -> Any:
+    try:
+        return _DECODER.decode(line[line.find(b'{"') : line.rfind(b"}") + 1])
+    except _UNREADABLE:
+        return None
+
+
+def _quoted(record: Event) -> Any:
+    """An event that a host has logged as the text of a record, under whatever key."""
+    for text in record.values():
+        if type(text) is str and '"seq' in text and (inner := _object_in(text.encode())):
+            # Docker and journald quote a logger's own record once more.
+            return inner if "seq" in inner else _quoted(inner)
     return None
 
 

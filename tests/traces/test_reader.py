@@ -129,3 +129,40 @@ def test_no_edit_of_a_trace_causes_a_traceback(tmp_path):
         except sp.InputError:
             refused += 1
     assert refused
+
+
+def docker(line):
+    return json.dumps({"log": f"{line}\n", "stream": "stdout"})
+
+
+HOSTS = {
+    "docker": docker,
+    "docker, around a logger": lambda line: docker(json.dumps({"message": line, "level": 20})),
+    "journald": lambda line: json.dumps({"MESSAGE": f"INFO:app:{line}"}),
+    "braces in the prefix": lambda line: f"12:00 {{app}} {line}",
+    "a suffix": lambda line: f"\x1b[32m{line}\x1b[0m (app.py:3)",
+}
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_trace_replays_after_passing_through_a_host(tmp_path, host):
+    path = tmp_path / "log"
+    sp.run("stress", trace=path)
+    path.write_text("\n".join(map(HOSTS[host], path.read_text().splitlines())))
+
+    assert (sp.replay(path).verdict, sp.analyze(path).verdict) == ("ok", "ok")
+
+
+@pytest.mark.parametrize("read", [sp.replay, sp.analyze])
+@pytest.mark.parametrize(
+    "write",
+    [json.dumps, lambda events: json.dumps(events[0], indent=2)],
+    ids=["an array", "indented"],
+)
+def test_a_reformatted_trace_is_recognised(tmp_path, read, write):
+    path = tmp_path / "log"
+    sp.run("stress", trace=path)
+    path.write_text(write([json.loads(line) for line in path.read_text().splitlines()]))
+
+    with pytest.raises(sp.InputError, match="not one to a line"):
+        read(path)

@@ -12,7 +12,9 @@ from ..files import is_utf8, not_utf8
 from ..reader import MAX_LINE_BYTES
 
 # The array of events, bare or after some other keys of an object.
-_OPENING = re.compile(rb'\s*(?:\[(?=\s*(?:\{\s*"|\]\s*$))|\{.*?"traceEvents"\s*:\s*\[)', re.DOTALL)
+_OPENING = re.compile(
+    rb'\s*(?:\[(?=\s*(?:\{\s*"(?!event")|\]\s*$))|\{.*?"traceEvents"\s*:\s*\[)', re.DOTALL
+)
 # This may also match inside an event; the decoder has the last word.
 _BETWEEN_EVENTS = re.compile(rb'\}\s*,\s*\{\s*(?:"(?:pid|tid|ts|ph|cat|name|args|dur)"|"?\w*$)')
 _OFFSET = re.compile(r" \(byte (\d+)\)$")
