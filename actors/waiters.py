@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 from ..protocol.errors import Violation
 from ..protocol.message import Message, identity
+from ..protocol.waits import AwaitSignal, signalled
 from .process import Process
 
 T = TypeVar("T")
@@ -31,14 +32,27 @@ class Waiters(Generic[T]):
     def wake(self, cell: str) -> list[T]:
         """Remove and return those whose message no longer has to wait."""
         groups = self.by_cell[cell]
-        woken = []
-        for key, (message, waiters) in list(groups.items()):
-            if not is_blocked(self._process, message):
-                woken += waiters
-                del groups[key]
+        woken = [waiter for key in self._unblocked(cell) for waiter in groups.pop(key)[1]]
         if not groups:
             del self.by_cell[cell]
         return woken
+
+    def _unblocked(self, cell: str) -> list[Hashable]:
+        process, groups = self._process, self.by_cell[cell].items()
+        if process.rules or not cell.startswith("condition:"):
+            return [key for key, (message, _) in groups if not is_blocked(process, message)]
+        # No two sleepers send the same message, and the rule reads through all of them for each.
+        if not (names := signalled(process.cells[cell])):
+            return []
+        return [
+            key
+            for key, (message, _) in groups
+            if (
+                message.owner in names
+                if type(message) is AwaitSignal
+                else not is_blocked(process, message)
+            )
+        ]
 
 
 def is_blocked(process: Process, message: Message) -> bool:

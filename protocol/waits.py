@@ -19,6 +19,13 @@ def notified(sleepers: Sleepers, everyone: bool) -> Sleepers:
     return sleepers + (SIGNAL,) * (asleep if everyone else min(asleep, 1))
 
 
+def signalled(sleepers: Sleepers) -> set[str | None]:
+    """Those who could be `woken`: all that are ahead of the last signal."""
+    if SIGNAL not in sleepers:
+        return set()
+    return set(sleepers[: -1 - sleepers[::-1].index(SIGNAL)]) - {SIGNAL}
+
+
 def woken(sleepers: Sleepers, owner: str, timed: bool) -> tuple[Sleepers, bool] | None:
     """The sleepers without `owner`, and whether a signal woke it; or None if it sleeps on."""
     index = sleepers.index(owner)

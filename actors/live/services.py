@@ -1,26 +1,29 @@
 """What the service actors do with a message: answer it, or keep it until it can be answered."""
 
-from collections.abc import Hashable
 from random import Random
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
-from ...protocol.errors import Violation
+from ...protocol.errors import ScenarioError, Violation
 from ...protocol.lifecycle import Choose
-from ...protocol.message import NO_CELL, Message, identity
-from ...protocol.mutex import Lock
+from ...protocol.message import NO_CELL, Message
 from ...protocol.variables import conflict
 from ...traces import events
 from ...traces.describe import cell_name
 from ..ending import Ending, race_text
+from ..faults import place
 from .gc_actor import GCActor
 from .ledger import ACCOUNTED, account
 from .mailbox import Actor, Service
 from .status import ANSWERED, BLOCKED, FAILED, HELD, SENT, TIMED
+from .waiting import Waiting
 
 if TYPE_CHECKING:
     from .run import LiveRun
     from .thread import LiveThread
+
+# Other cells come into being when they are first written.
+_DECLARED = ("variable:", "mutex:", "condition:", "semaphore:", "pool:", "life:")
 
 
 class Services:
@@ -35,8 +38,7 @@ class Services:
         self._services: dict[str, Service] = {}
         self._routes: dict[str, Service] = {}
         self._gc_actors: dict[str, GCActor] = {}
-        # For each cell, its waiters in order of arrival, in groups that wait for the same thing.
-        self._waiting: dict[str, dict[Hashable, dict[LiveThread, None]]] = {}
+        self._waiting = Waiting(run)
         self._accessing: dict[str, list[LiveThread]] = {}
 
     def actors(self) -> list[Actor[Any]]:
@@ -56,7 +58,13 @@ class Services:
         thread.status = SENT
         if message.access and not message.atomic:
             self._watch_for_race(thread, message)
-        (self._routes.get(message.cell) or self._route(message.cell)).post(thread)
+        if service := self._routes.get(message.cell):
+            service.post(thread)
+        elif message.cell.startswith(_DECLARED) and message.cell not in self._process.services:
+            stranger = f"{place(thread.site)}: {cell_name(message.cell)!r} is another isolate's"
+            self._refuse(thread, message, ScenarioError(stranger))
+        else:
+            self._route(message.cell).post(thread)
 
     def serve(self, thread: "LiveThread", *, despite_holds: bool = False) -> None:
         run = self.run
@@ -70,7 +78,7 @@ class Services:
             except Exception as error:
                 self._refuse(thread, message, error)
         thread.sleeper.wake()
-        if cell in self._waiting:
+        if cell in self._waiting.by_cell:
             self._wake(cell)
         if thread.context is not None:
             thread.context.run(run.flush)
@@ -98,7 +106,7 @@ class Services:
         cell = thread.message.cell
         self._end_access(thread, cell)
         if thread.status in (BLOCKED, TIMED):
-            self._unlist(cell, self._group_of(thread.message), thread)
+            self._waiting.remove(thread)
 
     def _route(self, cell: str) -> Service:
         name: str = self._process.services.get(cell, "coordinator" if cell == NO_CELL else "heap")
@@ -121,10 +129,10 @@ class Services:
             if not thread.waited:
                 thread.waited = True
                 self._log(thread, events.BLOCKED)
-            return self._enlist(thread, message, BLOCKED)
+            return self._enlist(thread, BLOCKED)
         new, reply = answer
         if reply is False and getattr(message, "timeout", None) and not thread.timed_out:
-            return self._enlist(thread, message, TIMED)
+            return self._enlist(thread, TIMED)
         kind = type(message)
         if kind in ACCOUNTED:
             thread.held = account(thread.held, message, reply)
@@ -157,43 +165,17 @@ class Services:
         assert thread.message is not None
         self.run.entries.append((thread.message, thread.actor, thread.site, why, None, self.now()))
 
-    def _group_of(self, message: Message) -> Hashable:
-        # Those who want a mutex form one queue, and only its head is woken.
-        return Lock if type(message) is Lock and not self._process.rules else identity(message)
-
-    def _enlist(self, thread: "LiveThread", message: Message, status: str) -> None:
-        groups = self._waiting.setdefault(message.cell, {})
-        groups.setdefault(self._group_of(message), {})[thread] = None
+    def _enlist(self, thread: "LiveThread", status: str) -> None:
+        self._waiting.add(thread)
         thread.status = status
-
-    def _unlist(self, cell: str, key: Hashable, thread: "LiveThread") -> None:
-        groups = self._waiting[cell]
-        del groups[key][thread]
-        if not groups[key]:
-            del groups[key]
-        if not groups:
-            del self._waiting[cell]
 
     def _wake(self, cell: str) -> None:
         """Put the messages that can now be answered at the front of the mailbox."""
-        woken: list[LiveThread] = []
-        for key, group in list(self._waiting[cell].items()):
-            first = next(iter(group))
-            if self._can_go_on(first):
-                for thread in [first] if key is Lock else list(group):
-                    self._unlist(cell, key, thread)
-                    thread.status = SENT
-                    woken.append(thread)
-        self.run.moving.update(woken)
-        self._routes[cell].mailbox.extendleft(reversed(woken))
-
-    def _can_go_on(self, thread: "LiveThread") -> bool:
-        message: Any = thread.message
-        try:
-            answer = self._process.answer(message, self._cells.get(message.cell))
-        except Exception:
-            return True  # It is raised again when the message is served.
-        return answer is not None and (thread.status is BLOCKED or answer[1] is not False)
+        if woken := self._waiting.wake(cell):
+            for thread in woken:
+                thread.status = SENT
+            self.run.moving.update(woken)
+            self._routes[cell].mailbox.extendleft(reversed(woken))
 
     def _watch_for_race(self, thread: "LiveThread", message: Message) -> None:
         accessing = self._accessing.setdefault(message.cell, [])
