@@ -50,8 +50,11 @@ class Endpoint:
     def operation(self, steps: Awaitable[T]) -> Awaitable[T]:
         """Turn steps into a public operation. Call it straight from the method that users call."""
         if self.unawaited is not None:
-            discard(steps)
-            self.check_awaited()
+            try:
+                self.check_awaited()
+            except ScenarioError:
+                discard(steps)
+                raise
         caller = _getframe(2)
         self.site = self.source or (caller.f_code.co_filename, caller.f_lineno)
         self.unawaited = steps

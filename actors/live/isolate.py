@@ -1,13 +1,18 @@
 """The Isolate that `live` gives: a scenario's isolate that runs as it is being declared."""
 
+from collections.abc import Awaitable, Callable
+from math import inf
 from sys import _getframe
 from types import TracebackType
 from typing import Any
+
+from anyio import CancelScope, current_time
 
 from ...protocol.errors import ScenarioError
 from ...protocol.lifecycle import Life, life_cell
 from ...protocol.message import Message, Rule
 from ...protocol.thread_state import PARKED, state_cell
+from ..ending import Ending
 from ..isolate import Isolate, valid_name
 from ..process import MAX_THREADS, Process, ThreadSpec
 from ..recording import TracePath
@@ -86,6 +91,7 @@ class LiveIsolate(Isolate, LiveScript):
 
     async def finish(self) -> Result:
         """Close the isolate, as leaving it would. Returns a violation, and does not raise it."""
+        self.run.on_stop(None)
         await close(self.run)
         self.run.verdict_seen = True
         if self.run.fault is not None:
@@ -107,8 +113,12 @@ class Live:
         self._seed = seed
         self._outputs = trace, logger
         self._expect = check_expectation(expect)
+        self._entered = False
 
     async def __aenter__(self) -> LiveIsolate:
+        if self._entered:
+            raise ScenarioError("an isolate is entered once; call `live` again for another")
+        self._entered = True
         self._run = LiveRun(self._setup, self._seed, None)
         isolate = LiveIsolate(self._run.process)
         self._run.open(*self._outputs)
@@ -122,6 +132,21 @@ class Live:
             return False
         await self.close(error)
         return self.judge(error)
+
+    async def supervise(self, test: Callable[[], Awaitable[object]], grace: float) -> object:
+        """Run a test. If it outlasts a failure, it waits for a thread that is gone: cancel it."""
+        __tracebackhide__ = True
+        run = self._run
+
+        def stopped(ending: Ending | None) -> None:
+            failed = ending is not None and ending.verdict not in ("ok", self._expect)
+            scope.deadline = current_time() + grace if failed and not run.closing else inf
+
+        with CancelScope() as scope:
+            run.on_stop = stopped
+            stopped(run.ending)
+            return await test()
+        return None
 
     async def close(self, error: BaseException | None) -> None:
         await close(self._run, error)

@@ -15,6 +15,9 @@ from ...protocol.errors import ScenarioError
 
 Job = Callable[[], Coroutine[Any, Any, None]]
 
+# Releases of anyio differ in the wording.
+_FROM_A_SCOPE = ("Cancelled via cancel scope", "Cancelled by cancel scope")
+
 
 class Sleeper(Protocol):
     """Lets one task at a time sleep until it is woken or cancelled."""
@@ -93,7 +96,7 @@ class Asyncio:
 
     def is_repeated(self, error: BaseException) -> bool:
         # anyio tells its own cancellations from `Task.cancel()` in the same way.
-        return self.is_cancellation(error) and str(error).startswith("Cancelled via cancel scope")
+        return self.is_cancellation(error) and str(error).startswith(_FROM_A_SCOPE)
 
 
 class _AsyncioSleeper:

@@ -56,6 +56,8 @@ class LiveRun:
         self._report = ""
         # The host has been handed the result, so leaving the isolate need not raise it.
         self.verdict_seen = False
+        # Told of the ending; or of None, when the host asks for the result.
+        self.on_stop: Callable[[Ending | None], None] = lambda ending: None
 
         self.trace: str | None = None
         self.has_logger = False
@@ -165,6 +167,7 @@ class LiveRun:
         self.holds.clear()
         if ending.verdict == "ok":
             return
+        self.on_stop(ending)
         if self.fault is None and not (self.closing and ending.verdict == "inconclusive"):
             try:
                 self._report = Failure.describe(self.result())

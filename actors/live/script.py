@@ -104,7 +104,13 @@ class LiveScript(Controls):
         names = [self._name(thread) for thread in threads]
         if not names:
             raise ScenarioError("join needs a thread; `finish` waits for them all")
-        await self._until(lambda: all(map(self._has_ended, names)), timeout, "some thread lives on")
+
+        def ended() -> bool:
+            while names and self._has_ended(names[-1]):
+                names.pop()
+            return not names
+
+        await self._until(ended, timeout, "some thread lives on")
 
     async def _until(
         self, condition: Callable[[], object], timeout: float | None, otherwise: str = "no reply"

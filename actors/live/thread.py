@@ -44,7 +44,8 @@ class LiveThread(Thread):
         super().__init__(spec, run.entries.append)
         self.spec = spec
         self.run = run
-        self.wrap = self._all_or_nothing
+        self.wrap = self._prepare
+        self._latest: Any = None
         self.sleeper = run.loop.sleeper()
         # The message that is out, where it is, and its reply.
         self.message: Message | None = None
@@ -200,9 +201,33 @@ class LiveThread(Thread):
     def busy(self) -> bool:
         return self.message is not None or self.in_transit
 
+    def _prepare(self, steps: Awaitable[T]) -> Awaitable[T]:
+        self._latest = operation = self._all_or_nothing(steps)
+        return operation
+
+    def check_awaited(self) -> None:
+        if self.unawaited is None:
+            return None
+        self._drop_cancelled()
+        if not isinstance(self.unawaited, Coroutine):
+            return super().check_awaited()
+        if not self._latest.cr_suspended:
+            discard(self._latest)
+        try:
+            super().check_awaited()
+        except ScenarioError as error:
+            raise ScenarioError(f"{error}, or is used by two tasks at once") from None
+
+    def _drop_cancelled(self) -> None:
+        """An operation was given to a task, as by `wait_for`, which was cancelled at its start."""
+        if isinstance(self.unawaited, Coroutine) and self._latest.cr_frame is None:
+            discard(self.unawaited)
+            self.unawaited = None
+
     async def _all_or_nothing(self, steps: Awaitable[T]) -> T:
         run, held, parked, depth = self.run, self.held, self.is_parked, self.no_safepoints
-        if self.message is not None or self.pause or self.gone or run.ending or run.loop.probe:
+        usable = self.message is None and not (self.pause or self.gone or run.ending)
+        if not usable or run.loop.probe or not run.loop.current_task():
             await self._check_usable(steps)
         try:
             if self.owed is not None:
@@ -232,6 +257,7 @@ class LiveThread(Thread):
                 raise self.run.failure()
             if self.gone:
                 raise self._has_ended()
+            self.run.check_loop()
             if self.busy:
                 raise ScenarioError(f"thread {self.name!r} is used by two tasks at once")
             if self.run.loop.probe is not None and not self.updating:
@@ -271,6 +297,7 @@ class LiveThread(Thread):
             self.note(INTERRUPTED, cause=cause or "clean-up")
 
     def unwinding(self, error: BaseException) -> Awaitable[None] | None:
+        self._drop_cancelled()
         if isinstance(error, AssertionError) and self.run.ending is None and not self.busy:
             return self._report(error)
         return None
@@ -299,6 +326,7 @@ class LiveThread(Thread):
         """
         if self.is_abandoned(error):
             return
+        self._drop_cancelled()
         cancellation = await self._stop_other_task()
         if error is not None:
             self.interrupt = prevailing(self.run.loop, self.interrupt, error)

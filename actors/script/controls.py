@@ -63,10 +63,10 @@ class Controls:
         return self._is_held(self._name(thread))
 
     def state_of(self, thread: ThreadLike) -> ThreadState:
-        states = self.states()
-        if (name := self._name(thread)) not in states:
-            raise unknown("thread", name, states)
-        return states[name]
+        name = self._name(thread)
+        if (state := self._process.cells.get(state_cell(name))) is None:
+            raise unknown("thread", name, self.states())
+        return ThreadState(state)
 
     def states(self) -> dict[str, ThreadState]:
         """Every ThreadState. Main has one even where no thread acts as main."""

@@ -17,6 +17,9 @@ class Failure(Violation):
         self.args = (ending, report)
         self.add_note(report)
 
+    def __repr__(self) -> str:
+        return f"Violation({str(self)!r})"
+
     @staticmethod
     def describe(result: Result) -> str:
         from ..report import report

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Generator
 from contextlib import closing
-from functools import wraps
+from functools import partial, wraps
 from inspect import iscoroutinefunction
 from typing import Any
 
@@ -19,6 +19,8 @@ from .options import as_typed, marker_options, trace_path
 
 _OPTIONS = ("expect", "without", "seed", "trace", "logger")
 _SHOWN_EVENTS = 30
+# How long, in seconds, a test may go on once its isolate has failed.
+_GRACE = 1.0
 
 
 class Session:
@@ -42,8 +44,9 @@ class Session:
         The isolate closes with the test, unless it is `shared` with a fixture that has yet to end.
         """
         test = self._item.obj
-        if not shared and iscoroutinefunction(test):
-            self._item.obj = self._closing_after(test)
+        if iscoroutinefunction(test):
+            watched = self._supervised(test)
+            self._item.obj = watched if shared else self._closing_after(watched)
         try:
             yield
         except BaseException as error:
@@ -61,6 +64,14 @@ class Session:
         await self._live.close(self._error)
         if self._error is None:
             self._judge_if_stopped(None)
+
+    def _supervised(self, test: Any) -> Any:
+        @wraps(test)
+        async def supervised(*args: object, **kwargs: object) -> object:
+            __tracebackhide__ = True
+            return await self._live.supervise(partial(test, *args, **kwargs), _GRACE)
+
+        return supervised
 
     def _closing_after(self, test: Any) -> Any:
         @wraps(test)

@@ -81,6 +81,11 @@ async def test_assert_in_a_thread(isolate):
     async def main(thread):
         assert thread.name == "nobody"
 
+@pytest.mark.asyncio
+async def test_waits_for_a_thread_that_is_gone(isolate):
+    exit_hang(isolate)
+    await anyio.sleep_forever()
+
 @pytest.mark.asyncio(loop_scope="module")
 async def test_on_a_wider_loop(isolate):
     async with isolate.attach(main=True) as main:
@@ -141,6 +146,7 @@ def test_these_pass(project, name):
         ("test_marked_but_checks_nothing", "only configures `isolate`"),
         ("test_left_to_deadlock[asyncio]", "main, joining compiler, needs compiler"),
         ("test_left_to_deadlock[trio]", "main, joining compiler, needs compiler"),
+        ("test_waits_for_a_thread_that_is_gone", "main, joining compiler, needs compiler"),
         ("test_swallowed", "expect='state'"),
         ("test_fails_with_a_thread_that_never_ends", "assert 1 == 2"),
         ("test_assert_in_a_thread", "'main' == 'nobody'"),
