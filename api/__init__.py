@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from .traces.assertions import Match as Match
     from .traces.audit import Divergence as Divergence
     from .traces.dumps.diagnosis import Diagnosis as Diagnosis
+    from .traces.sinks import json_lines_logger as json_lines_logger
 
 _HOMES = {
     "Analysis": "traces.analysis.figures",
@@ -81,6 +82,7 @@ _HOMES = {
     "check": "checking",
     "check_async": "checking",
     "ir": "graphs",
+    "json_lines_logger": "traces.sinks",
     "live": "embedding",
     "load": "loading",
     "replay": "running",

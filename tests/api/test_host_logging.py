@@ -9,12 +9,11 @@ import structlog
 from structlog import processors
 
 import safepoint as sp
-from safepoint.traces.sinks import json_lines_logger
 
 
 class Nested(logging.Formatter):
     def format(self, record):
-        return json.dumps({"level": record.levelname, "message": record.getMessage()})
+        return json.dumps({"level": record.levelname, "log": record.getMessage()})
 
 
 class Flat(logging.Formatter):
@@ -51,7 +50,12 @@ HOSTS = {
     "sorted keys": partial(structured, sort_keys=True),
     "renamed event": lambda file: structured(file, processors.EventRenamer("message")),
     "text": partial(standard, logging.Formatter("%(asctime)s %(levelname)s %(message)s")),
+    "text on both sides": partial(standard, logging.Formatter("[host] %(message)s (%(lineno)d)")),
+    "event renamed freely": lambda file: structured(file, processors.EventRenamer("@action")),
     "JSON in JSON": partial(standard, Nested()),
+    "structlog's JSON in JSON": lambda file: structlog.wrap_logger(
+        standard(Nested(), file), [processors.JSONRenderer(sort_keys=True)]
+    ),
     "attributes": partial(standard, Flat()),
     "adapter": lambda file: logging.LoggerAdapter(standard(Flat(), file), {"service": "api"}),
     "bridge": partial(standard, bridged()),
@@ -116,7 +120,7 @@ def test_the_file_holds_the_lines_that_structlog_writes(tmp_path):
     for run in (sp.run, lambda *args, **options: anyio.run(partial(sp.run_live, *args, **options))):
         file = io.BytesIO()
 
-        run("maglev", trace=tmp_path / "t.jsonl", logger=json_lines_logger(file))
+        run("maglev", trace=tmp_path / "t.jsonl", logger=sp.json_lines_logger(file))
 
         assert file.getvalue() == (tmp_path / "t.jsonl").read_bytes()
 
