@@ -69,6 +69,15 @@ def own_messages() -> Mapping[str, type[Message]]:
     return _OWN_MESSAGES
 
 
+def message_kinds() -> list[type[Message]]:
+    """The protocol's messages, and those that scenarios have defined."""
+    own_messages()
+    kinds = Message.__subclasses__()
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return kinds
+
+
 def sibling(cell: str, name: str) -> str:
     """The cell or thread `name` of the isolate that `cell` belongs to."""
     _, at, isolate = cell.partition("@")

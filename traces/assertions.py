@@ -2,20 +2,37 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
 from typing import Any, NoReturn, overload
 
 from ..protocol.errors import InputError, unknown
-from ..protocol.message import Message, own_messages, sibling
+from ..protocol.message import Message, message_kinds, own_messages, sibling
 from ..protocol.thread_state import PARKED
 from ..protocol.values import frozen, to_json
 from .audit import alike
 from .describe import cell_name, describe, printable
-from .events import DECLARATIONS, INTERRUPTED, RESERVED, Event, thread_of
+from .events import DECLARATIONS, INTERRUPTED, Event, thread_of
 from .formatter import kind_name
 from .reader import read_run
 
-_NOTES = ("blocked", "pending", "slow_path", "v8", "job", "print", "probe", INTERRUPTED)
+_NOTES = (
+    *("blocked", "pending", "slow_path", "v8", "job", "print", "probe", INTERRUPTED),
+    *("statement", "enter_code", "bailout", "deoptimize"),
+)
+# The keys that an event of any kind may have.
+_COMMON = {
+    "event",
+    "run",
+    "seq",
+    "t",
+    "actor",
+    "at",
+    "v8",
+    "on",
+    "reply",
+    "now",
+    "violation",
+    "rule",
+}
 _NEARBY = 5
 
 # pytest then shows a failure at the line of the test.
@@ -171,6 +188,8 @@ class Events(Sequence[Event]):
             raise InputError("give a Match, or a kind with a thread and fields, but not both")
         match = kind if isinstance(kind, Match) else Match(kind, thread, **(fields or {}))
         self._check_thread(match.thread)
+        if isinstance(actor := match.fields.get("actor"), str):
+            self._check_thread(actor)
         self._check_kind(match.kind)
         self._check_fields(match)
         return match
@@ -181,18 +200,18 @@ class Events(Sequence[Event]):
             raise unknown("thread", str(name), threads)
 
     def _check_kind(self, kind: str | None) -> None:
-        known = {*own_messages(), *_NOTES, *(event["event"] for event in self._everything)}
         if kind in DECLARATIONS:
             raise InputError(f"{kind!r} is a line of the trace, and nothing that a thread does")
-        # A scenario's own kinds are known only once they have happened, so a far name may be one.
-        if kind and kind not in known and get_close_matches(kind, known, 1, cutoff=0.75):
-            raise unknown("kind of event", kind, known)
+        known = {*map(kind_name, message_kinds()), *_NOTES, *(e["event"] for e in self._everything)}
+        if kind is not None and kind not in known:
+            raise unknown("kind of event", str(kind), known - DECLARATIONS.keys())
 
     def _check_fields(self, match: Match) -> None:
         message = own_messages().get(match.kind or "")
-        similar = [event for event in self._everything if match.kind in (None, event["event"])]
+        acts = (event for event in self._everything if event["event"] not in DECLARATIONS)
+        similar = [event for event in acts if match.kind in (None, event["event"])]
         known = set(message.__struct_fields__ if message else ()).union(*similar)
-        if strangers := known and match.fields.keys() - known - RESERVED:
+        if strangers := known and match.fields.keys() - known - _COMMON:
             raise unknown(f"field of {match.kind or 'any event'}", min(strangers), known)
         cells = {event["cell"] for event in self._everything if "cell" in event}
         names = cells | set(map(cell_name, cells))

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ...protocol.errors import ScenarioError, unknown
 from ...protocol.lifecycle import Fail, PausePoint
-from ...protocol.message import Message, own_messages
+from ...protocol.message import Message, message_kinds
 from ...traces.describe import cell_name
 
 
@@ -56,15 +56,10 @@ def hold_at(thread: str | None, point: str | None, kind: Kind | None, cell: obje
 def _kind_name(kind: Kind) -> str:
     if isinstance(kind, type) and issubclass(kind, Message):
         return kind.__name__
-    known = {*own_messages(), *_subclass_names(Message)}
+    known = {each.__name__ for each in message_kinds()}
     if kind not in known:
         raise unknown("kind of message", str(kind), known)
     return kind
-
-
-def _subclass_names(base: type) -> list[str]:
-    kinds: list[type] = base.__subclasses__()
-    return [name for kind in kinds for name in (kind.__name__, *_subclass_names(kind))]
 
 
 class Holds:

@@ -43,6 +43,7 @@ class Session:
 
         The isolate closes with the test, unless it is `shared` with a fixture that has yet to end.
         """
+        __tracebackhide__ = True
         test = self._item.obj
         if iscoroutinefunction(test):
             watched = self._supervised(test)

@@ -68,11 +68,32 @@ def test_a_present_event_fails_absence_with_its_neighbours(events):
         ("Write", {"thread": "complier"}, "compiler"),
         ("Write", {"valeu": 1}, "value"),
         ("Write", {"cell": "wrod"}, "word"),
+        ("Write", {"actor": "complier"}, "compiler"),
     ],
 )
 def test_a_typo_cannot_pass_for_absence(events, kind, rest, meant):
     with pytest.raises(sp.InputError, match=f"Did you mean '{meant}'"):
         events.assert_absent(kind, **rest)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "fields"),
+    [(["arm"], {}), (["GC"], {}), ([], {"kind": "Write"}), (["Write"], {"name": "word"})],
+)
+def test_a_guessed_name_cannot_pass_for_absence(events, kinds, fields):
+    with pytest.raises(sp.InputError, match="unknown"):
+        events.assert_absent(*kinds, **fields)
+
+
+def test_a_kind_of_ones_own_can_be_absent(events):
+    class NeverSent(sp.Message, frozen=True):
+        pass
+
+    events.assert_absent(NeverSent)
+    events.assert_absent("NeverSent")
+    events.assert_absent(event="never_noted")
+    with pytest.raises(AssertionError, match="but found"):
+        events.assert_absent(event="Write")
 
 
 def test_the_bound_on_time_to_safepoint_is_exact(events):
