@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
-from msgspec import DecodeError, Struct, ValidationError, convert, defstruct, json
+from msgspec import DecodeError, Struct, ValidationError, convert, json
 
 from ..protocol.errors import InputError
+from .decoding import RunDecoder
 from .events import FIRST_BYTES, FORMAT, Event
 from .files import FilePath, is_utf8, not_utf8, read_blocks
 
@@ -41,7 +42,7 @@ class RunReader:
         self._runs: list[str] = []
         self._chosen: str | None = None
         self._following = False
-        self._typed: json.Decoder[Any] | None = None
+        self._typed: RunDecoder | None = None
         self._kind_key = "event"
         self._lines = 0
         self._absence = "1: the file is empty"
@@ -170,9 +171,7 @@ class RunReader:
             _check_format(start, f"{self._path}:{line}")
             self._chosen, self._following = run, True
             if self._shape is not None:
-                # The decoder itself then refuses a block that has another run's events in it.
-                own = defstruct("Own", [("run", Literal[run])], bases=(self._shape,))
-                self._typed = json.Decoder(own)
+                self._typed = RunDecoder(self._shape, run)
 
 
 def _object_in(line: bytes) -> Any:

@@ -41,7 +41,8 @@ class RaceFinder:
         self._writes: dict[str, tuple[str, Step, Clock]] = {}
         self._reads: defaultdict[str, dict[str, Step]] = defaultdict(dict)
         # Most kinds are told only the cell. The others need the whole step.
-        self._edges: dict[str, _Edge | None] = {
+        self._edges: dict[str, _Edge | None] = defaultdict(lambda: clocks.exchange)
+        self._edges |= {
             **dict.fromkeys(SILENT),
             **dict.fromkeys(_OBSERVERS, clocks.acquire),
             "Unlock": clocks.release,
@@ -60,14 +61,13 @@ class RaceFinder:
         self._special.pop(kind, None)
 
     def feed(self, steps: Iterable[Step]) -> None:
-        edge_of, special = self._edges.get, self._special
-        lanes, exchange = self._run.lanes, self._clocks.exchange
+        edges, special, lanes = self._edges, self._special, self._run.lanes
         for step in steps:
             if step.violation:
                 continue
-            if step.event in special:
-                special[step.event](lanes[step.actor].name, step)
-            elif edge := edge_of(step.event, exchange):
+            if (kind := step.event) in special:
+                special[kind](lanes[step.actor].name, step)
+            elif edge := edges[kind]:
                 edge(lanes[step.actor].name, step.cell)
 
     def _try_lock(self, thread: str, step: Step) -> None:

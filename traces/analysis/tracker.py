@@ -1,5 +1,6 @@
 """One pass over a run of the emulator. Each kind of event goes to the part that follows it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class Tracker:
         self._locks = Locks(run, self._order)
         self._races = RaceFinder(run)
         self._own = self._wire()
-        self._handlers = dict(self._own)
+        self._handlers = defaultdict(lambda: self._order.synchronise, self._own)
         self._start = self._last = Step("", "", 0)
         self._end: Step | None = None
         self._batch: list[Step] = []
@@ -65,13 +66,12 @@ class Tracker:
             return
         self._check_sequence(lines, steps)
         self._batch = steps
-        handler_of, other = self._handlers.get, self._order.synchronise
-        absent = self._threads.absent
+        handlers, absent = self._handlers, self._threads.absent
         try:
             for step in steps:
                 if absent and step.actor in absent:
                     self._wake(step)
-                handler = handler_of(step.event, other)
+                handler = handlers[step.event]
                 if handler is not _ignore and step.violation is None:
                     handler(step)
             if self._races.needed:
