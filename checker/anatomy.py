@@ -253,7 +253,10 @@ def _suspended(prefix: str) -> Reader:
         held = [r for r in gc.get_referents(obj) if r is not frame and r is not named]
         if is_trusted(frame.f_globals.get("__name__")):
             return [Leaf((frame.f_lasti, *named)), *held]
-        return _without_dead_locals(frame.f_code, frame.f_lasti, named, held)
+        try:
+            return _without_dead_locals(frame.f_code, frame.f_lasti, named, held)
+        except ValueError:  # The collector is not shown the locals of a frame that is running.
+            raise Opaque(type(obj)) from None
 
     return read
 

@@ -37,6 +37,8 @@ _MANY_STATES_RUNS = 200
 _FIRST_STATES = 4000
 _NARROW_STATES = 1_500_000
 _SMALL_PRODUCT = 100_000
+# A cell with more values than this is beyond the decision diagrams.
+_MANY_VALUES = 50_000
 _SHORTEST_STATES = 60_000
 _WARM_UP_RUNS = 40
 
@@ -186,6 +188,8 @@ class Search:
                 raise _TooManyStates
             if finding is None and not explicit.finished and _is_narrow(explicit):
                 finding = explicit.search(_NARROW_STATES)
+                if finding is None and any(len(c.values) > _MANY_VALUES for c in model.cells):
+                    finding = explicit.search()
             if finding is None and explicit.finished:
                 return explicit
             report.shortest = finding is not None

@@ -344,3 +344,35 @@ def test_check_refuses_when_python_has_dropped_the_asserts():
     done = subprocess.run([sys.executable, "-O", "-c", code], capture_output=True, text=True)
 
     assert "python -O" in done.stderr
+
+
+def test_a_violation_that_the_warm_up_meets_spares_the_symbolic_search(monkeypatch):
+    monkeypatch.setattr("safepoint.checker.symbolic.Symbolic", None)
+
+    def wide(isolate):
+        x = isolate.variable("x", 0, atomic=True)
+
+        async def worker(thread):
+            for _ in range(9):
+                await thread.read(x)
+            await thread.check(False, "too deep for the first search")
+
+        for _ in range(12):
+            isolate.background(worker)
+
+    result = sp.check(wide)
+
+    assert (result.verdict, result.steps) == ("invariant", 10)
+
+
+def test_a_threads_exceptions_have_no_context_from_the_checker():
+    def catches(isolate):
+        @isolate.main
+        async def main(thread):
+            await thread.poll()
+            try:
+                raise ValueError
+            except ValueError as error:
+                assert error.__context__ is None
+
+    assert sp.check(catches).exhaustive
