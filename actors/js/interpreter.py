@@ -210,6 +210,8 @@ class Interpreter:
         if thrown is not None:
             offset = await self._unwind(vector, frame, offset, thrown)
         elif self.host.tiering:
+            if reason is not None:
+                vector.failed_checks[offset, reason] += 1
             self.thread.source = self.source_of(vector.bytecode.instructions[offset].line)
             self.host.tiering.on_bailout((owner or closure).feedback, reason)
         return await self._resume(vector, frame, offset)

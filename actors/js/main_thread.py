@@ -18,6 +18,11 @@ from .oracle import END, Observation, Oracle
 from .stack import segmented
 from .tiering import TIERS, TieringManager
 
+# A seed gives each thread about as many steps, so a large job could outlast the script. After
+# this many checks the main thread takes more steps for each, and the job catches up.
+PATIENCE = 64
+EXTRA_POLLS = 5
+
 
 def declare_script(
     isolate: Isolate, script: Script, tier: str, options: Options, oracle: bool = False
@@ -42,6 +47,7 @@ class MainThread(Host):
         self, thread: Thread, script: Script, tier: str, pool: CompilerPool | None, oracle: bool
     ) -> None:
         self._thread = thread
+        self._checks_with_jobs = 0
         self.highest_tier = tier
         heap = Heap(thread)
         self.tiering = TieringManager(heap, Compilers(pool, heap), tier) if pool else None
@@ -88,8 +94,12 @@ class MainThread(Host):
         if self._oracle:
             self._oracle.record_interrupt_check()
         if self.tiering and self.tiering.compilers.pending:
+            self._checks_with_jobs += 1
+            for _ in range(EXTRA_POLLS if self._checks_with_jobs > PATIENCE else 0):
+                await self._thread.poll()
             await self.tiering.compilers.handle_interrupts()
         else:
+            self._checks_with_jobs = 0
             await self._thread.poll()
 
     async def collect(self, requested: bool) -> None:

@@ -28,7 +28,7 @@ def compilation_unit(heap: Heap, function: JSFunction) -> Blob:
 def _identity(snapshot: FunctionSnapshot) -> str:
     callees = [_identity(each) for each in snapshot.callees.values()]
     own = snapshot.function, snapshot.bytecode.id, snapshot.feedback, snapshot.globals
-    return f"{own}({','.join(callees)})"
+    return f"{own}{snapshot.misspeculated}({','.join(callees)})"
 
 
 class _Freezer:
@@ -56,6 +56,7 @@ class _Freezer:
                 for each in bytecode.instructions
                 if each.op in (Op.LdaGlobal, Op.StaGlobal) and each.operand in cells
             },
+            misspeculated=function.feedback.misspeculated,
         )
 
     def _feedback(self, site: Site) -> Feedback:

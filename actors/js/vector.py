@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -129,12 +130,19 @@ class FeedbackVector:
         self.is_manual = False
         self.never_optimize = False
         self.declined: set[str] = set()
+        self.failed_checks: Counter[tuple[int, str]] = Counter()  # By offset and reason.
         self.jobs = self.deoptimizations = 0
 
     def new_frame(self, function: JSFunction, this: Value, arguments: tuple[Value, ...]) -> Frame:
         if len(arguments) != (count := self.parameter_count):
             arguments = (arguments + (None,) * count)[:count]
         return [this, function, function.context, *arguments, *self._rest_of_frame]
+
+    @property
+    def misspeculated(self) -> tuple[int, ...]:
+        """Where a check has failed twice. Only a wrong map leaves new feedback each time."""
+        repeated = (key for key, count in self.failed_checks.items() if count > 1)
+        return tuple(sorted({offset for offset, reason in repeated if reason != "wrong map"}))
 
     @property
     def tier(self) -> str:

@@ -90,6 +90,8 @@ class FunctionBuilder(AbstractFrame):
 
     async def _specialised(self) -> Node | None:
         op = self.instruction.op
+        if self.offset in self.function.misspeculated:
+            return None
         if op in LOCAL:
             return LOCAL[op](self)
         if op in THROUGH_BROKER:

@@ -52,3 +52,4 @@ class FunctionSnapshot(Struct, frozen=True, eq=False):
     feedback: tuple[Feedback, ...]
     callees: dict[Ref, "FunctionSnapshot"] = {}  # Small monomorphic targets, for inlining.
     globals: dict[str, Ref] = {}  # The cells of the globals that the bytecode names.
+    misspeculated: tuple[int, ...] = ()  # Offsets whose checks fail although feedback stays put.

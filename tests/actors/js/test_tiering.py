@@ -104,3 +104,14 @@ def test_allocation_leads_to_collections():
         return len(notes(result, "BeginCollection"))
 
     assert collections("i + 1") == 0 < collections("[i]")
+
+
+def test_a_check_that_keeps_failing_is_given_up_rather_than_the_function():
+    text = """function f(x) { return Math.abs(x); }
+        for (let i = 0; i < 3000; i++) f("3");
+        print(isOptimized(f));"""
+
+    result = run_script(text, tier="maglev")
+
+    assert result.output == "true\n"
+    assert len(notes(result, "bailout")) == 2
