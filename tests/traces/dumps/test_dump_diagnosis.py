@@ -28,6 +28,7 @@ RECORDED = {
     "node26-worker-drain.eu-stack": ("deadlock", "node-drain-tasks"),
     "node26-long-safepoint.gdb": ("stall", None),
     "node26-worker-exit.eu-stack": ("stall", None),
+    "node26-exit-fifo.eu-stack": ("stall", None),
     "node20-idle.eu-stack": ("none", None),
     "node26-idle.gdb": ("none", None),
     "node26-idle.lldb": ("none", None),
@@ -41,6 +42,12 @@ RECORDED = {
 @pytest.mark.parametrize("name", RECORDED)
 def test_real_dumps(name):
     assert finding(recorded(name)) == RECORDED[name]
+
+
+def test_a_helper_that_is_blocked_in_a_call_is_not_idle():
+    found = sp.diagnose(text=recorded("node26-exit-fifo.eu-stack"))
+
+    assert found.summary.endswith("which waits for input, output or a timer.")
 
 
 def test_a_stall_names_the_thread_that_is_working():
