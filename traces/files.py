@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 from ..protocol.errors import InputError
@@ -125,14 +126,13 @@ def write_file(
     """Replace the file once all of the content is written. It must not be one of the inputs."""
     path = Path(path)
     pieces = [content.encode()] if isinstance(content, str) else content
-    if path == STANDARD:
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(pieces)
-        return
     with writing(path):
-        if path.exists() and any(os.path.exists(i) and path.samefile(i) for i in inputs):
+        if (target := _identity(path, 1)) and target in (_identity(Path(i), 0) for i in inputs):
             raise InputError(f"{path} is the input, so it will not be overwritten")
-        if is_stream(path):
+        if path == STANDARD:
+            sys.stdout.flush()
+            sys.stdout.buffer.writelines(pieces)
+        elif is_stream(path):
             _write(path, pieces, "ab")
         else:
             _replace(Path(os.path.realpath(path)), pieces)
@@ -150,6 +150,15 @@ def is_stream(path: Path) -> bool:
     """A pipe, a device or an open descriptor, which must be written to and never replaced."""
     descriptor = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
     return descriptor or path == STANDARD or (path.exists() and not path.is_file())
+
+
+def _identity(path: Path, descriptor: int) -> tuple[int, int] | None:
+    """Which regular file a name leads to, through any link or a shell's redirection."""
+    try:
+        found = os.stat(descriptor if path == STANDARD else path)
+    except OSError:
+        return None
+    return (found.st_dev, found.st_ino) if S_ISREG(found.st_mode) else None
 
 
 def _write(path: Path, pieces: Iterable[bytes], mode: str) -> None:

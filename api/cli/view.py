@@ -42,4 +42,5 @@ def announce(analysis: "Analysis", file: Path, format: str, hint: str, json: boo
     for warning in analysis.warnings:
         print("safepoint:", printable(warning), file=sys.stderr)
     # With `-o -` the file is all that standard output should carry.
-    print(f"Wrote {printable(str(file))}. {hint}", file=sys.stderr if is_stream(file) else None)
+    if not is_stream(file):
+        print(f"Wrote {printable(str(file))}. {hint}")

@@ -125,3 +125,23 @@ def test_every_reader_refuses_alike(tmp_path, read, content, cause):
 def test_a_dump_has_a_limit_on_lines():
     with pytest.raises(sp.InputError, match="500,000 lines"):
         sp.diagnose(text="a\n" * 500_001)
+
+
+def test_a_deeply_nested_value_is_viewed(tmp_path):
+    path = tmp_path / "run.jsonl"
+    sp.run("stress", trace=path)
+    path.write_text(path.read_text().replace('"now":0', f'"now":{"[" * 600}{"]" * 600}', 1))
+
+    assert sp.view(path, tmp_path / "page.html").ok
+
+
+def test_an_input_is_not_overwritten_through_a_redirection(tmp_path):
+    log = tmp_path / "log"
+    sp.run("stress", trace=log)
+    log.write_bytes(before := b"a host's line\n" + log.read_bytes())
+    command = [sys.executable, "-c", "from safepoint.cli import main; main()", "view", "-", "-o"]
+
+    with log.open("rb") as stdin:
+        done = subprocess.run([*command, log], stdin=stdin, capture_output=True, timeout=60)
+
+    assert (b"is the input" in done.stderr, log.read_bytes()) == (True, before)
