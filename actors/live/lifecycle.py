@@ -57,8 +57,11 @@ async def _live(thread: LiveThread) -> None:
             return run.dismiss(thread)
         except BaseException as raised:
             error = raised
+    thread.drop_cancelled()
     if isinstance(error, GeneratorExit):
         raise error
+    if run.process.cells[life_cell(spec.name)].ended:
+        return run.dismiss(thread)  # It was interrupted after its last step.
     if run.ending is None and not _is_cancellation(run, error):
         run.stop_for(_attributed(error, spec.name), f"thread {spec.name!r}")
     with suppress(BaseException):  # A second cancellation: the task is ending anyway.
@@ -174,6 +177,7 @@ class Attachment:
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         thread = self._thread
+        thread.drop_cancelled()
         if thread.is_abandoned(error):
             return
         if error is not None and (report := thread.unwinding(error)) is not None:

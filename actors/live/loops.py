@@ -89,7 +89,11 @@ class Asyncio:
         task.add_done_callback(finished)
 
     def current_task(self) -> object:
-        return asyncio.current_task(self._loop)
+        try:
+            task = asyncio.current_task()
+        except RuntimeError:
+            return None
+        return task if task and task.get_loop() is self._loop else None
 
     def is_cancellation(self, error: BaseException) -> bool:
         return isinstance(error, asyncio.CancelledError)

@@ -33,6 +33,7 @@ class LiveScope(Scope):
     ) -> None:
         thread = self.thread
         thread.updating -= self.indivisible
+        thread.drop_cancelled()
         if thread.is_abandoned(error):
             return
         if error is not None and (report := thread.unwinding(error)) is not None:

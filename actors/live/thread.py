@@ -208,7 +208,7 @@ class LiveThread(Thread):
     def check_awaited(self) -> None:
         if self.unawaited is None:
             return None
-        self._drop_cancelled()
+        self.drop_cancelled()
         if not isinstance(self.unawaited, Coroutine):
             return super().check_awaited()
         if not self._latest.cr_suspended:
@@ -218,7 +218,7 @@ class LiveThread(Thread):
         except ScenarioError as error:
             raise ScenarioError(f"{error}, or is used by two tasks at once") from None
 
-    def _drop_cancelled(self) -> None:
+    def drop_cancelled(self) -> None:
         """An operation was given to a task, as by `wait_for`, which was cancelled at its start."""
         if isinstance(self.unawaited, Coroutine) and self._latest.cr_frame is None:
             discard(self.unawaited)
@@ -297,7 +297,6 @@ class LiveThread(Thread):
             self.note(INTERRUPTED, cause=cause or "clean-up")
 
     def unwinding(self, error: BaseException) -> Awaitable[None] | None:
-        self._drop_cancelled()
         if isinstance(error, AssertionError) and self.run.ending is None and not self.busy:
             return self._report(error)
         return None
@@ -326,7 +325,6 @@ class LiveThread(Thread):
         """
         if self.is_abandoned(error):
             return
-        self._drop_cancelled()
         cancellation = await self._stop_other_task()
         if error is not None:
             self.interrupt = prevailing(self.run.loop, self.interrupt, error)

@@ -4,7 +4,7 @@ import asyncio
 import gc
 
 import pytest
-from live_checks import checked_live
+from live_checks import checked_live, turns
 
 import safepoint as sp
 
@@ -63,3 +63,15 @@ async def test_an_isolate_is_entered_once():
     async with (opening := sp.live()):
         with pytest.raises(sp.ScenarioError, match="entered once"):
             await opening.__aenter__()
+
+
+@pytest.mark.parametrize("delay", range(16))
+async def test_a_late_thread_sends_nothing_after_its_exit_whenever_it_is_cancelled(delay):
+    async with checked_live() as isolate:
+        async with isolate.attach("first"):
+            pass
+        late = isolate.background(lambda thread: thread.pause_point("p"), name="late")
+        await turns(delay)
+        isolate.cancel(late)
+
+    assert isolate.events.select(thread=late, cell=bool)[-1]["event"] == "Exit"
