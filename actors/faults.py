@@ -16,6 +16,10 @@ _EVENT_LOOPS = frozenset({"asyncio", "anyio", "trio", "sniffio"})
 _ROOT = __name__.partition(".")[0]
 
 
+class Abandoned(BaseException):
+    """Thrown into a thread whose run is over."""
+
+
 def place(site: Site) -> str:
     return f"{short_name(site[0])}:{site[1]}"
 

@@ -1,7 +1,6 @@
 """The stepped driver: resumes the threads' coroutines directly, one message at a time."""
 
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..traces.events import BLOCKED, PENDING
 from ..traces.journal import Journal
 from .body import live_out
 from .ending import Ending, Standing, deadlock_text, race_text, standing
-from .faults import foreign_await, located, suspended_at
+from .faults import Abandoned, foreign_await, located, suspended_at
 from .process import Process, ThreadSpec
 from .thread import Thread
 from .waiters import Waiters, is_blocked
@@ -52,10 +51,12 @@ def resume(thread: Any, reply: Value) -> Message | None:
 
 
 def abandon(coroutine: Coroutine[Any, Any, Any]) -> None:
-    # A `finally` block may await, which a coroutine that is being closed must not do.
-    while coroutine.cr_frame is not None:  # type: ignore[attr-defined]
-        with suppress(Exception):
-            coroutine.close()
+    """End a thread in silence. `close` would not do: a `finally` block may await."""
+    for _ in range(1000):  # A bare `except` in a loop never lets go.
+        try:
+            coroutine.throw(Abandoned)
+        except (Abandoned, Exception):
+            return
 
 
 class Machine:

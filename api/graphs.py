@@ -14,7 +14,7 @@ from .jit.views.history import History, counts, outline
 from .jit.views.page import to_html
 from .jit.views.text import to_text
 from .jit.views.turbolizer import to_turbolizer
-from .loading import read_text
+from .loading import MAX_SOURCE_BYTES, read_text
 from .protocol.errors import InputError, unknown
 from .traces.files import FilePath, write_file
 
@@ -30,6 +30,8 @@ _SUFFIXES = {
     **dict.fromkeys((".html", ".htm"), "html"),
     ".json": "turbolizer",
 }
+
+MAX_RECORDING_BYTES = 256 << 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -137,7 +139,7 @@ def ir(
     for the first five. `warmup` is JavaScript to run after the script.
     """
     file, models, warmups = os.fspath(path), _listed(model), _listed(warmup)
-    text = read_text(Path(path))
+    text = read_text(Path(path), MAX_RECORDING_BYTES if is_recording(path) else MAX_SOURCE_BYTES)
     if is_recording(path):
         if warmups or not (optimize and inline):
             raise InputError(f"{file} is already compiled, so it takes no options for the compiler")

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from hashlib import sha256
+from io import StringIO
 from pathlib import Path
 from types import ModuleType
 
@@ -12,6 +13,9 @@ from .actors.faults import located
 from .actors.scenario import Declare, Scenario
 from .protocol.errors import InputError, unknown
 from .scenarios import BUILTINS, builtin
+from .traces import files
+
+MAX_SOURCE_BYTES = 16 << 20
 
 ScenarioLike = Scenario | Declare | str | os.PathLike[str]
 
@@ -42,14 +46,9 @@ def load(reference: ScenarioLike) -> Scenario:
     return found
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: the file is not UTF-8; save it as UTF-8") from None
+def read_text(path: Path, limit: int = MAX_SOURCE_BYTES) -> str:
+    """The text with plain line ends, so that how it was saved does not change its hash."""
+    return StringIO(files.read_text(path, limit), newline=None).read()
 
 
 def split_reference(reference: str) -> tuple[Path, str | None]:

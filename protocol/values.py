@@ -124,7 +124,19 @@ def from_json(data: Any) -> Value:
 
 def canonical(value: Value) -> bytes:
     """Bytes that are equal exactly when the values are the same."""
-    return json.encode(to_json(value))
+    try:
+        return json.encode(to_json(value))
+    except UnicodeEncodeError:
+        return b"surrogates " + ascii(to_json(value)).encode()
+
+
+def without_surrogates(data: Any) -> Any:
+    """JSON data that UTF-8 can hold. A JavaScript string is made of UTF-16 code units."""
+    if type(data) is str:
+        return data.encode(errors="backslashreplace").decode()
+    if type(data) is dict:
+        return {key: without_surrogates(each) for key, each in data.items()}
+    return list(map(without_surrogates, data)) if type(data) in (list, tuple) else data
 
 
 def same(a: Value, b: Value) -> bool:

@@ -5,11 +5,11 @@ from functools import lru_cache
 from types import UnionType
 from typing import Any, get_args, get_origin
 
-from msgspec import UNSET, defstruct, json, structs
+from msgspec import UNSET, defstruct, json, structs, to_builtins
 
 from ..protocol.errors import ScenarioError, Violation
 from ..protocol.message import Message, own_messages
-from ..protocol.values import PLAIN, Record, Value, is_own, to_json
+from ..protocol.values import PLAIN, Record, Value, is_own, to_json, without_surrogates
 from .events import (
     DECLARATION,
     DECLARATIONS,
@@ -72,7 +72,10 @@ class Formatter:
                 event(self.run, self.seq, time, actor, at, message.v8, *fields, reply, now)
             )
             self.seq += 1
-        return _ENCODER.encode_lines(events)
+        try:
+            return _ENCODER.encode_lines(events)
+        except UnicodeEncodeError:
+            return _ENCODER.encode_lines(without_surrogates(to_builtins(events)))
 
     def _encodable(self, value: Value) -> Any:
         kind: type = type(value)

@@ -9,6 +9,8 @@ import types
 from collections.abc import Coroutine, Generator
 from typing import Any
 
+from ..faults import Abandoned
+
 Call = Coroutine[Any, Any, Any]
 
 MAX_DEPTH = 10_000
@@ -51,7 +53,7 @@ def segmented(root: Call) -> Generator[Any, Any, Any]:
                 continue
             try:
                 value = yield request
-            except GeneratorExit:
+            except (GeneratorExit, Abandoned):
                 raise
             except BaseException as raised:
                 error = raised

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...protocol.objects import CONSTANT, CONSTANT_TYPE, HOLE, ODDBALLS, ArrayLiteral, Oddball, Ref
-from ...protocol.values import same
+from ...protocol.values import same, without_surrogates
 from ...protocol.words import (
     BoilerplateWords,
     Descriptor,
@@ -64,7 +64,7 @@ class Mirror:
         if not isinstance(value, HeapThing):
             return value
         if value not in self._refs:
-            name = _name(value)
+            name = without_surrogates(_name(value))
             self._uses[name] += 1
             while name in self._things:
                 name += f"#{self._uses[name] or 1}"

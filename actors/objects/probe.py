@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...protocol.values import without_surrogates
 from .model import JSObject
 
 WORD_SIZE = 8
@@ -22,7 +23,7 @@ def describe(holder: JSObject) -> dict[str, Any]:
         "property_array_length": outside + map.unused_property_fields if outside > 0 else 0,
         "fields": [
             {
-                "name": field.name,
+                "name": without_surrogates(field.name),
                 "index": index,
                 "representation": field.representation,
                 "const": field.const,

@@ -73,6 +73,8 @@ def _invoke(app: typer.Typer, arguments: list[str]) -> int:
         # Typer ends with 130 after Ctrl-C. What a run wrote before it is kept.
         if stop.code == 130:
             return _fail("interrupted", arguments, INCONCLUSIVE)
+        if isinstance(stop.__context__, BrokenPipeError):
+            return BAD_INPUT  # Typer's own status for it, 1, would pass for a violation.
         if stop.code == BAD_INPUT and "--json" in arguments:
             emit_json({"error": "the command line is not valid; see standard error"})
         return stop.code if isinstance(stop.code, int) else 0

@@ -184,3 +184,15 @@ def test_a_seed_gives_the_same_bytes_in_any_process(tmp_path, suffix):
     )
 
     assert here.read_bytes() == there.read_bytes()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("entry", [sp.run, sp.check])
+def test_a_thread_that_awaits_in_its_clean_up_is_abandoned_in_silence(entry):
+    async def nested(thread, isolate, depth=4):
+        try:
+            await (nested(thread, isolate, depth - 1) if depth else thread.check(False, "stop"))
+        finally:
+            await thread.poll()
+
+    assert entry(alone(nested)).verdict == "invariant"

@@ -198,7 +198,7 @@ def test_a_narrow_pipe_a_closed_pipe_and_a_full_disk_print_no_traceback():
     os.close(reader)
     done = subprocess.run([*SAFEPOINT, "run", "maglev"], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert done.stderr == b""
+    assert (done.returncode, done.stderr) == (2, b"")
 
     if Path("/dev/full").exists():
         done = subprocess.run(
