@@ -107,9 +107,9 @@ def compile_cost(pieces: int, model: str) -> tuple[Cost, Snapshot]:
     source = large_function(pieces)
     cold = compile_script(source + "f(o, v, 2, 1);", "large.js")
     hot = compile_script(source + "%OptimizeFunctionOnNextCall(f); f(o, v, 2, 1);", "large.js")
+    with_job, without = (call(lambda s=s: run(s, tier, Options(model))) for s in (hot, cold))
     graphs: list[Snapshot] = []
     run(hot, tier, Options(model, observer=graphs.append))
-    with_job, without = (call(lambda s=s: run(s, tier, Options(model))) for s in (hot, cold))
     return Cost(with_job.seconds - without.seconds), graphs[0]
 
 

@@ -1,6 +1,8 @@
 """The work of a compile job's phases. The job itself parks, unparks and pauses between them."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from random import Random
@@ -55,6 +57,22 @@ class Options:
             raise unknown("model", self.model, MODELS)
 
 
+@contextmanager
+def _as_pass(title: str) -> Iterator[None]:
+    # A pass makes no garbage cycles worth finding, and Python's searches for them through a
+    # large graph would make its time grow faster than the graph.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    except AssertionError as error:
+        # In a thread, a failed assertion would be reported as the script's violation.
+        raise VerificationError(f"{title}: {error}") from error
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 class Pipeline:
     keyed_by_history = True  # Its state follows from the broker's answers.
 
@@ -75,16 +93,14 @@ class Pipeline:
             await self._build()
         elif name in ("MaglevCodeAssembly", "TFCodeAssembly"):
             await self._broker.poll("Assemble")
-            self._assemble()
+            with _as_pass("CodeAssembly"):
+                self._assemble()
         elif name in _TICKS:
             await self._broker.poll("Tick")
         for title, step in self._steps(name):
-            try:
+            with _as_pass(title):
                 step()
                 self._finish(title)
-            except AssertionError as error:
-                # In a thread, a failed assertion would be reported as the script's violation.
-                raise VerificationError(f"{title}: {error}") from error
 
     def code(self) -> Blob:
         assert self._code is not None
@@ -125,8 +141,9 @@ class Pipeline:
         if not (self._options.optimize and self._options.inline):
             policy = policy._replace(inlining_budget=0)
         self._graph = await build_graph(self._broker, self._function, policy)
-        thread_memory(self._graph, self._model)
-        self._finish("GraphBuilder")
+        with _as_pass("GraphBuilder"):
+            thread_memory(self._graph, self._model)
+            self._finish("GraphBuilder")
 
     def _float_reads(self) -> None:
         assert self._model.floated
