@@ -41,7 +41,7 @@ _COVERED: dict[int, frozenset[type]] = {
 
 def widened(hint: int, *values: Value) -> int:
     """The narrowest hint that covers `hint` and these values."""
-    if hint == Hint.ANY:
+    if hint == Hint.ANY or _COVERED[hint].issuperset(map(type, values)):
         return hint
     types = set(map(type, values))
     covering = (each for each, covered in _COVERED.items() if types <= covered and not hint & ~each)

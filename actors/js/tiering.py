@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from ...jit.code import link
@@ -47,8 +47,11 @@ class TieringManager:
 
     async def on_budget_spent(self, function: JSFunction, at_entry: bool) -> None:
         vector = function.feedback
-        if vector.request and not at_entry:
+        is_outdated = self._is_outdated(vector)
+        if (vector.request or is_outdated) and not at_entry:
             return
+        if is_outdated and vector.code:
+            self._heap.deoptimize(vector.code, "insufficient type feedback")
         request, vector.request = vector.request, None
         vector.budget = TURBOFAN_BUDGET if vector.code else MAGLEV_BUDGET
         tier, concurrent = request or (self._next_tier(vector), True)
@@ -62,7 +65,19 @@ class TieringManager:
             if concurrent and not self._has_queued:
                 self._has_queued, self._close_checks = True, CLOSE_CHECKS
             unit = compilation_unit(self._heap, function)
+            vector.compiled_from = {each: each.sites_run for each in self._vectors(unit.payload)}
             await self.compilers.compile(vector, tier, unit, concurrent=concurrent)
+
+    def _vectors(self, snapshot: Any) -> Iterator[FeedbackVector]:
+        yield self._heap.deref(snapshot.function).feedback
+        for callee in snapshot.callees.values():
+            yield from self._vectors(callee)
+
+    def _is_outdated(self, vector: FeedbackVector) -> bool:
+        """Whether the last tier's code has since reached instructions that it left generic."""
+        if vector.tier != self._highest or vector.is_manual or vector.jobs >= MAX_JOBS // 2:
+            return False
+        return any(each.sites_run > count for each, count in vector.compiled_from.items())
 
     def _next_tier(self, vector: FeedbackVector) -> str:
         """As in V8, a function that a test has prepared is compiled only when the test asks."""

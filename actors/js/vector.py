@@ -61,6 +61,7 @@ class Site:
 
     def changed(self) -> None:
         """Has the handler made again. The one before may include this instruction."""
+        self.vector.sites_run += not self.has_run
         self.has_run = True
         for offset in range(max(self.offset - 1, 0), self.offset + 1):
             self.vector.handlers[offset] = self.vector.stubs[offset]
@@ -112,6 +113,7 @@ class FeedbackVector:
         self.realm = rt.realm
         self.name = from_code_units(bytecode.name) or f"(anonymous, line {bytecode.line})"
         self.sites = Sites(rt, self)
+        self.sites_run = 0
         self.parameter_count = bytecode.parameter_count
         self.accumulator = bytecode.register_count
         loads = [i for i, each in enumerate(bytecode.instructions) if each.op is Op.LdaConstant]
@@ -127,6 +129,7 @@ class FeedbackVector:
         self.code: Code | None = None
         self.tiering_in_progress = False
         self.request: tuple[str, bool] | None = None  # For the next call: tier, and concurrently?
+        self.compiled_from: dict[FeedbackVector, int] = {}  # `sites_run`, as the last job saw it.
         self.is_manual = False
         self.never_optimize = False
         self.declined: set[str] = set()

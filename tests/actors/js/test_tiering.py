@@ -115,3 +115,15 @@ def test_a_check_that_keeps_failing_is_given_up_rather_than_the_function():
 
     assert result.output == "true\n"
     assert len(notes(result, "bailout")) == 2
+
+
+def test_code_that_was_compiled_before_part_of_it_had_run_is_compiled_again():
+    text = """function f(late) { return late ? late + 1 : 0; }
+        for (let i = 0; i < 3000; i++) f(i > 1000);"""
+
+    result = run_script(text, tier="maglev")
+
+    assert [note["reason"] for note in notes(result, "deoptimize")] == [
+        "insufficient type feedback"
+    ]
+    assert len(notes(result, "enter_code")) == 2
