@@ -20,6 +20,8 @@ def rows(scratch: Path, quick: bool) -> Iterator[Row]:
     yield from _beside_musil(quick)
     yield from _sampling()
     yield Row("check maglev", "command", command([SAFEPOINT, "check", "maglev"], 1))
+    table = [SAFEPOINT, "check", "node-drain-tasks", "--each", "fix", "--trace", scratch]
+    yield Row("check node-drain-tasks --each fix", "command", command(table, status=1))
 
 
 def _check(scenario: object, setting: str, repeat: int = 3) -> Cost:
@@ -66,6 +68,7 @@ def _beside_musil(quick: bool) -> Iterator[Row]:
         )
     if not quick:
         yield Row("lock(5)", "command", _check(f"{LITERATURE}:lock", "n=5", 1))
+    yield Row("counter(4)", "command", _check(f"{LITERATURE}:counter", "n=4", 1))
 
 
 def _sampling() -> Iterator[Row]:

@@ -70,9 +70,9 @@ def package_of(module: object) -> str:
 
 
 @lru_cache(maxsize=4096)
-def is_trusted(module: str | None) -> bool:
+def is_trusted(module: object) -> bool:
     """Whether a module is a library whose globals are no channel between threads."""
-    if module is None:  # As in code that `exec` has run.
+    if not isinstance(module, str):  # As in code that `exec` has run, and in some C metatypes.
         return False
     if is_library(module):
         return True

@@ -96,7 +96,8 @@ class Reach:
         if known and (owner in known.owners or len(known.owners) > 1):
             return
         try:
-            parts = reader_for(type(obj))(obj)
+            # The table of modules leads to everything. `_enter` follows the ones that code names.
+            parts = [] if obj is sys.modules else reader_for(type(obj))(obj)
         except Opaque:
             # Its own state is hidden, but it may still lead to something that is shared.
             parts = [] if hasattr(type(obj), "keyed_by_history") else gc.get_referents(obj)

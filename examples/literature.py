@@ -77,3 +77,16 @@ def lock(isolate: sp.Isolate, *, n: int = 3) -> None:
 
     for _ in range(n):
         isolate.background(incrementer)
+
+
+@sp.scenario
+def counter(isolate: sp.Isolate, *, n: int = 3) -> None:
+    """Each thread increments a counter three times, with no lock. This is hard to search."""
+    total = isolate.variable("total", 0, atomic=True)
+
+    async def incrementer(thread: sp.Thread) -> None:
+        for _ in range(3):
+            await thread.write(total, await thread.read(total) + 1)
+
+    for _ in range(n):
+        isolate.background(incrementer)

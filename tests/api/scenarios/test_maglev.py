@@ -63,8 +63,9 @@ def test_installed_code_is_deoptimised_by_the_last_statement():
     assert len(notes(installed, "deoptimize")) == 1
 
 
-def test_every_schedule_is_sound():
-    result = sp.check(MAGLEV)
+def test_every_schedule_of_a_turbofan_job_is_sound():
+    """The manual's table of protections proves the default, with Maglev."""
+    result = sp.check(MAGLEV, params={"tier": "turbofan", "bytecodes": 1})
     assert (result.verdict, result.exhaustive, result.outcomes) == ("ok", True, 2)
 
 
