@@ -63,7 +63,9 @@ def arithmetic(frame: AbstractFrame) -> Node | None:
         return _modulus(frame, a, b)
     if op is Op.Exp:
         return frame.emit(ops.NumberPow, a, b)
-    if frame.feedback == Hint.SIGNED_SMALL:
+    # Without feedback, Smis stay Smis: a float counter would spoil the feedback of all its uses.
+    are_smis = a.type.within(SMI) and b.type.within(SMI) and op is not Op.Div
+    if frame.feedback == Hint.SIGNED_SMALL or (frame.feedback is None and are_smis):
         return _on_integers(frame, op, a, b)
     return _on_floats(frame, op, a, b)
 
