@@ -63,4 +63,4 @@ def _facts(result: Result) -> Iterator[str]:
         bound = "unbounded" if worst is None else f"at most {worst:,} steps"
         yield f"Time to safepoint: {bound}, in {result.slowest_to_stop}."
     if result.unreached:
-        yield f"Never reached: {', '.join(result.unreached)}."
+        yield f"Never reached: {', '.join(n.rpartition('::')[2] for n in result.unreached)}."

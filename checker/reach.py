@@ -90,14 +90,14 @@ class Reach:
         modules: dict[ModuleType, None],
     ) -> None:
         obj, label = stack.pop()
-        if type(obj) in ATOMS or id(obj) in self._skip:
+        # The table of modules leads to everything; `_enter` follows those that the code names.
+        if type(obj) in ATOMS or id(obj) in self._skip or obj is sys.modules:
             return
         known = self.found.get(id(obj))
         if known and (owner in known.owners or len(known.owners) > 1):
             return
         try:
-            # The table of modules leads to everything. `_enter` follows the ones that code names.
-            parts = [] if obj is sys.modules else reader_for(type(obj))(obj)
+            parts = reader_for(type(obj))(obj)
         except Opaque:
             # Its own state is hidden, but it may still lead to something that is shared.
             parts = [] if hasattr(type(obj), "keyed_by_history") else gc.get_referents(obj)
