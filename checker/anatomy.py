@@ -33,7 +33,9 @@ _TRUSTED_PACKAGES = sys.stdlib_module_names | {
     *("anyio", "msgspec", "structlog", "rich", "trio", "pytest", "_pytest", "typing_extensions")
 }
 # Immutable, apart from caches.
-_CONSTANTS = frozenset({"pathlib", "re", "decimal", "fractions", "datetime", "uuid", "typing"})
+_CONSTANTS = frozenset(
+    {"_struct", "pathlib", "re", "decimal", "fractions", "datetime", "uuid", "typing"}
+)
 # A thread writes to these, and learns nothing back.
 _OUTLETS = frozenset({"logging", "structlog", "rich"})
 _BY_REPR = frozenset({"count", "repeat", "lock", "RLock"})
@@ -188,6 +190,11 @@ def _pairs(items: Iterable[tuple[Any, Any]]) -> list[Any]:
     return list(chain.from_iterable(items))
 
 
+def _dict(mapping: dict[Any, Any]) -> list[Any] | Leaf:
+    # The table of modules leads to everything. Those that code names are followed instead.
+    return Leaf(("sys.modules",)) if mapping is sys.modules else _pairs(dict.items(mapping))
+
+
 def _cell(cell: types.CellType) -> list[Any]:
     try:
         return [cell.cell_contents]
@@ -311,7 +318,7 @@ _READERS: dict[type, Reader] = {
     set: lambda items: list(set.__iter__(items)),
     frozenset: list,
     deque: lambda items: [items.maxlen, *deque.__iter__(items)],
-    dict: lambda mapping: _pairs(dict.items(mapping)),
+    dict: _dict,
     TextIOWrapper: _file,
     types.CellType: _cell,
     types.FunctionType: _function,

@@ -90,8 +90,7 @@ class Reach:
         modules: dict[ModuleType, None],
     ) -> None:
         obj, label = stack.pop()
-        # The table of modules leads to everything; `_enter` follows those that the code names.
-        if type(obj) in ATOMS or id(obj) in self._skip or obj is sys.modules:
+        if type(obj) in ATOMS or id(obj) in self._skip:
             return
         known = self.found.get(id(obj))
         if known and (owner in known.owners or len(known.owners) > 1):

@@ -193,6 +193,7 @@ def test_a_scenario_that_is_not_the_same_each_time_is_refused(check, case, cause
             "read": "log.info('')",
         },
         {"module": "P = pathlib.Path('a') / 'b'", "write": "str(P)", "read": "P.name"},
+        {"module": "import struct; S = struct.Struct('i')", "write": "S.pack(1)", "read": "S.size"},
         {"module": "class E(enum.Enum): A = 1", "write": "E.A.value", "read": "E(1)"},
         {
             "body": "@dataclasses.dataclass\nclass D: n: int = 0",
