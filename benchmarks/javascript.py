@@ -86,10 +86,10 @@ def rows(scratch: Path, quick: bool) -> Iterator[Row]:
         turns = 100 if quick else 400
         script.write_text(f"{kernel}\nfor (let k = 0; k < {turns}; k++) work();\n")
         interpreted = emulated(script, "interpreter")
-        yield Row(f"{name}, interpreted", "Python", interpreted, "node --jitless", jitless(script))
+        yield Row(f"{name}, interpreted", "API", interpreted, "node --jitless", jitless(script))
         for tier in ("maglev", "turbofan"):
             compiled = emulated(script, tier)
-            yield Row(f"{name}, {tier}", "Python", compiled, "our interpreter", interpreted, 2)
+            yield Row(f"{name}, {tier}", "API", compiled, "our interpreter", interpreted, 2)
 
     slowest = max(sorted(PROGRAMS.glob("*.js")), key=lambda p: emulated(p, "turbofan").seconds)
     peer = command(["node", "--jitless", slowest]) if shutil.which("node") else None

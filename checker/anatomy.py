@@ -258,6 +258,8 @@ def _suspended(prefix: str) -> Reader:
         # The collector sees the value stack too, where loops keep their iterators. It skips
         # unbound locals, so their names say which value is which.
         held = [r for r in gc.get_referents(obj) if r is not frame and r is not named]
+        if sys.version_info >= (3, 15):
+            held += _loop_indices(obj, frame.f_code)
         if is_trusted(frame.f_globals.get("__name__")):
             return [Leaf((frame.f_lasti, *named)), *held]
         try:
@@ -266,6 +268,25 @@ def _suspended(prefix: str) -> Reader:
             raise Opaque(type(obj)) from None
 
     return read
+
+
+def _loop_indices(suspended: object, code: types.CodeType) -> list[int]:
+    """From Python 3.15, a loop over a sequence keeps a tagged index, which the collector skips.
+
+    The frame is part of the object, and its one pointer into itself is the top of its stack.
+    `frames_are_readable` tests that this still holds.
+    """
+    from ctypes import string_at
+
+    start = id(suspended)
+    words = memoryview(string_at(start, suspended.__sizeof__())).cast("P")
+    for position, word in enumerate(words):
+        if start < word <= start + words.nbytes:
+            top = (word - start) // words.itemsize
+            return [
+                w for w in words[max(position + 2, top - code.co_stacksize) : top] if w & 3 == 3
+            ]
+    raise Opaque(type(suspended))
 
 
 def _without_dead_locals(

@@ -79,4 +79,7 @@ def frames_are_readable() -> bool:
             yield
 
     generator = loops()
-    return len({fingerprint([generator], {}) for _ in generator}) == 8
+    try:
+        return len({fingerprint([generator], {}) for _ in generator}) == 8
+    except Opaque:
+        return False

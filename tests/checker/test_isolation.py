@@ -271,6 +271,7 @@ def test_a_rule_is_replaced_for_a_message_that_is_declared_in_the_scenario(check
     assert check(body=body, read=read).verdict == "invariant"
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="itertools no longer shows its state")
 @pytest.mark.parametrize(
     "loop",
     [
