@@ -17,7 +17,10 @@ Model = Literal["click", "c2", "firm", "graal", "turbofan"]
 # A step stands for about a tenth of a millisecond of the script's work, at most.
 MAX_STEPS = 100_000
 SAMPLE_BEYOND = 800
-SAMPLE_BEYOND_STATES = 150_000
+# A job that a hot loop starts can be installed at any later turn, and each of those means running
+# the script again. Only a script that starts a job itself is worth a long search.
+SAMPLE_BEYOND_STATES = 3_000
+SAMPLE_RACE_BEYOND_STATES = 150_000
 
 
 def load_script(text: str, filename: str) -> Script:
@@ -33,6 +36,7 @@ def javascript_scenario(path: Path) -> Scenario:
 
 def script_scenario(text: str, filename: str = "script.js") -> Scenario:
     script = load_script(text, filename)
+    is_race = any(each.operand == "concurrent" for each in script.instructions())
 
     def javascript(
         isolate: Isolate,
@@ -50,6 +54,6 @@ def script_scenario(text: str, filename: str = "script.js") -> Scenario:
         source=text,
         max_steps=MAX_STEPS,
         sample_beyond=SAMPLE_BEYOND,
-        sample_beyond_states=SAMPLE_BEYOND_STATES,
+        sample_beyond_states=SAMPLE_RACE_BEYOND_STATES if is_race else SAMPLE_BEYOND_STATES,
         check_params={"oracle": True},
     )

@@ -97,6 +97,16 @@ def test_a_counterexample_replays(tmp_path):
     assert sp.replay(trace, scenario=path).explanation == found.explanation != ""
 
 
+def test_a_race_in_a_hot_loop_is_found_without_searching_every_turn():
+    text = """
+        var k = 3; function f() { return k; }
+        for (let i = 0; i < 60; i++) f();
+        k = 4; print(f());"""
+
+    assert script_scenario(text).sample_beyond_states < script_scenario(RACE).sample_beyond_states
+    assert check(text, without=["dependency-check"]).verdict == "invariant"
+
+
 def test_a_long_program_is_sampled_and_the_verdict_says_so():
     result = sp.check(DATA / "node" / "programs" / "08_global_store_load.js")
 
