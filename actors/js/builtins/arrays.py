@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ....jit.js.operators import same_value, strict_equals, to_boolean
 from ....jit.js.values import HOLE, NULL, NUMBERS, SMI_MAX, Value, canonical
+from ....protocol.objects import HOLEY_SMI
 from ...objects import JSArray, has_own, load_element, try_store_element
 from ..conversions import (
     check_string_length,
@@ -75,7 +76,7 @@ async def _replace(
 async def new_array(rt: Interpreter, this: Value, *items: Value) -> Value:
     if len(items) != 1 or type(items[0]) not in NUMBERS:
         return rt.heap.new_array(items)
-    array = rt.heap.new_array()
+    array = JSArray(rt.heap.array_maps[HOLEY_SMI], [], [])
     await rt.heap.set(array, "length", await to_array_length(rt, items[0]))
     return array
 
