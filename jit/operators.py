@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
+from ..protocol.objects import Ref
 from . import types
 from .types import Type
 
@@ -59,6 +60,7 @@ class Location(NamedTuple):
     slot: int = 0
     type: Type = types.ANY
     adds: "Location | None" = None  # The field that a map transition adds.
+    const_in: Ref | None = None  # Under this map, an object's value here never changes.
 
     def __str__(self) -> str:
         return str(self.adds or short_name(self.alias_class))

@@ -66,6 +66,8 @@ async def _field_access(
             field_map = None
     if field_map:
         reader.depend("FieldType", map, field_map, index)
+    if descriptor.const:
+        reader.depend("FieldConstness", map, True, index)
     return AccessInfo(
         "field", index, representation, descriptor.const, field_map=field_map, holder_map=map
     )

@@ -96,8 +96,6 @@ class JSHeapBroker(HeapReader):
         value = await self._once(HeapReader.field, holder, info.index)
         if value in (HOLE, UNINITIALIZED) or not fits(value, info.representation):
             return None
-        assert map
-        self.depend("FieldConstness", map, True, info.index)
         self.depend("OwnConstantDataProperty", holder, (map, value), info.index)
         return Constant(value)
 

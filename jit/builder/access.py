@@ -131,7 +131,8 @@ async def _load(frame: AbstractFrame, receiver: Node, info: AccessInfo, known: R
     if holder and info.const and (folded := await frame.broker.constant_field(holder, info)):
         return frame.constant(folded.value)
     object = frame.constant(info.holder) if info.holder else receiver
-    return frame.emit(ops.LoadField, object, param=_field(frame, info))
+    location = _field(frame, info)._replace(const_in=info.holder_map if info.const else None)
+    return frame.emit(ops.LoadField, object, param=location)
 
 
 def _store(frame: AbstractFrame, receiver: Node, info: AccessInfo, value: Node) -> None:
@@ -180,14 +181,25 @@ async def load_element(frame: AbstractFrame) -> Node | None:
     type, holey = types.NONE, not objects.HOLEY_KINDS.isdisjoint(kinds.values())
     for kind in kinds.values():
         type = type.union(_element_type(kind))
-    if holey and frame.feedback.out_of_bounds:
+    gaps_are_undefined = frame.feedback.out_of_bounds and await frame.broker.no_elements_protector()
+    if holey and frame.feedback.out_of_bounds and not gaps_are_undefined:
         return None
     array, index, otherwise = _in_bounds(frame, kinds, *frame.inputs)
     location = ops.element(type.union(types.THE_HOLE) if holey else type)
     value = frame.emit(ops.LoadElement, array, index, param=location)
-    if holey:
+    if holey and gaps_are_undefined:
+        value = _hole_as_undefined(frame, value)
+    elif holey:
         value = frame.check_type(value, types.NOT_HOLE, "hole")
     return _or_generic(frame, value, otherwise)
+
+
+def _hole_as_undefined(frame: AbstractFrame, value: Node) -> Node:
+    present = frame.asm.branch(frame.emit(ops.ReferenceEqual, value, frame.constant(objects.HOLE)))
+    absent = (frame.asm.control, frame.constant(None))
+    frame.asm.control = present
+    value = frame.asm.guard(value, types.NOT_HOLE)
+    return frame.asm.join([absent, (frame.asm.control, value)])
 
 
 async def store_element(frame: AbstractFrame) -> Node | None:

@@ -51,7 +51,7 @@ class _Eliminator:
     def _replacement(self, node: Node, block: Block) -> Node | None:
         sort = node.op.sort
         if sort is Sort.LOAD:
-            value = self._memory.value_at(node)
+            value = self._memory.value_at(node) or self._same_const_field(node, block)
             # A wider value means that this load's check fails. Its users must stay behind that.
             return value if value and value.type.within(node.type) else None
         if sort is Sort.STORE and node.op not in (ops.AddField, ops.AddElement):
@@ -62,6 +62,12 @@ class _Eliminator:
         if sort is Sort.PURE and self._thorough:
             return simplify(self._graph, node) or self._same(node, block, node.values)
         return None
+
+    def _same_const_field(self, load: Node, block: Block) -> Node | None:
+        """A const field outlives calls: one that stores to it throws this code away."""
+        if load.param.const_in is None:
+            return None
+        return self._same(load, block, load.values[0].original)
 
     def _check(self, check: Node, block: Block) -> Node | None:
         value = simplify(self._graph, check) if self._thorough else simplify_check(check)

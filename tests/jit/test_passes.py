@@ -116,3 +116,13 @@ def test_more_alias_classes_than_slices_still_keep_their_order(model):
     rotation = "".join(f"{a} = {b} + 1;" for a, b in pairwise(names))
     source = f"{declarations} function f() {{ const t = g0; {rotation} g39 = t; }}"
     agrees(optimized(source, f"f(), console.log({', '.join(names)})"), model, shuffle=1)
+
+
+@every_model
+def test_only_a_const_field_is_known_after_a_call(model):
+    source = """
+        var a = {f: 0, g: 0}; a.f = 1;
+        function g() {} %NeverOptimizeFunction(g);
+        function f(o) { const before = o.f + o.g; g(); return before + o.f + o.g; }"""
+    loads = [node.label[-3:] for node in final(source, "f(a)", model).nodes if node.is_load]
+    assert (loads.count("[f]"), loads.count("[g]")) == (2, 1)

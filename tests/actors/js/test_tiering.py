@@ -127,3 +127,32 @@ def test_code_that_was_compiled_before_part_of_it_had_run_is_compiled_again():
         "insufficient type feedback"
     ]
     assert len(notes(result, "enter_code")) == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "o.v = 5",
+        "o.v = 0.5; o.v = 5",
+        "delete o.v; o.v = 5",
+        "o.__proto__ = {}; o.v = 5; Object.setPrototypeOf(o, Object.prototype)",
+    ],
+)
+def test_a_call_that_changes_a_const_field_is_seen_by_the_next_load(change):
+    text = f"""
+        function g(o, now) {{ if (now) {{ {change}; }} }} %NeverOptimizeFunction(g);
+        function f(o, now) {{ const before = o.v; g(o, now); return before * 10 + o.v; }}
+        f({{v: 1}}); %OptimizeFunctionOnNextCall(f); print(f({{v: 1}}), f({{v: 1}}, true));"""
+
+    assert printed(text) == "11 15\n"
+
+
+@pytest.mark.parametrize("intrinsic", ["OptimizeMaglevOnNextCall", "OptimizeFunctionOnNextCall"])
+def test_a_hole_is_undefined_only_until_a_prototype_gets_elements(intrinsic):
+    text = f"""
+        function f(i) {{ return [1, , 3][i]; }}
+        f(0); f(1); %{intrinsic}(f); print(f(0), f(1), f(3)); assertOptimized(f);
+        Array.prototype[1] = 2; print(f(1));"""
+
+    assert printed(text) == "1 undefined undefined\n2\n"
+    assert printed(text.replace("[1] = 2", ".x = 2")).endswith("\nundefined\n")
