@@ -35,6 +35,7 @@ class ObjectLiteral(Record, frozen=True):
 
     names: tuple[str, ...]
     values: tuple[Any, ...]
+    added_later: int = 0  # Properties that are not in the boilerplate, but get a slot.
 
 
 class ArrayLiteral(Record, frozen=True):

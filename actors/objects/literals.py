@@ -79,11 +79,12 @@ async def _build(heap: Heap, site: AllocationSite) -> Boilerplate:
         kind = kind_for(values)
         boilerplate = Boilerplate(heap.array_maps[kind], [], as_elements(values, kind), site)
     else:
-        boilerplate = Boilerplate(_literal_map(heap, len(description.names)), [], (), site)
+        map = _literal_map(heap, len(description.names) + description.added_later)
+        boilerplate = Boilerplate(map, [], (), site)
         for name, value in zip(description.names, description.values, strict=True):
             built = await _build_value(heap, f"{site.name}.{name}", value)
             await define_property(heap, boilerplate, name, built)
-    boilerplate.nested = any(map(_is_literal, description.values))
+    boilerplate.nested = any(_is_literal(each) for each in description.values)
     return boilerplate
 
 

@@ -112,7 +112,14 @@ def describe_object(source: Source, node: Node, depth: int = 0) -> ObjectLiteral
         if name is None or name in properties or not is_plain_name(name):
             break
         properties[name] = _nested(source, value, depth)
-    return ObjectLiteral(tuple(properties), tuple(properties.values()))
+    added_later = _slots(source, node) - len(properties)
+    return ObjectLiteral(tuple(properties), tuple(properties.values()), added_later)
+
+
+def _slots(source: Source, node: Node) -> int:
+    """A slot for each named or computed key. A literal that starts with the latter is like `{}`."""
+    names = [property_name(source, key_and_value(each)[0]) for each in parts(node)]
+    return 0 if names[:1] == [None] else sum(name is None or is_plain_name(name) for name in names)
 
 
 def is_plain_name(name: str) -> bool:
