@@ -32,6 +32,8 @@ Strategy = Literal["exhaustive", "explicit", "symbolic", "random", "pct"]
 DEFAULT_RUNS = 1000
 # For a scenario that is sampled because even one run of it is long.
 LONG_RUNS = 20
+# A scenario with too many states gets as many runs as take about this many steps in all.
+_MANY_STATES_STEPS = 30_000
 _MANY_STATES_RUNS = 200
 # Explicit search always gets this far, so small models never load the decision diagrams.
 _FIRST_STATES = 4000
@@ -104,6 +106,7 @@ class Search:
         self._explicit: Explicit | None = None
         self._symbolic: Symbolic | None = None
         self._tally = Tally()
+        self._steps_of_a_run = 1
 
     def run(
         self, progress: Callable[[Report], None] | None = None, cancelled: Event | None = None
@@ -146,7 +149,8 @@ class Search:
             report.sampled_because = (
                 f"There are over {self._most_states:,} states, too many to search."
             )
-            self._sample("random", tables=False, runs=_MANY_STATES_RUNS)
+            runs = min(_MANY_STATES_RUNS, _MANY_STATES_STEPS // self._steps_of_a_run)
+            self._sample("random", tables=False, runs=max(LONG_RUNS, runs))
         except Unbounded as unbounded:
             report.cut_short = str(unbounded)
             if options.reach is None:
@@ -157,6 +161,7 @@ class Search:
             return False
         run = SteppedRun(self._setup)
         in_bursts(run, Random(0).random, limit)
+        self._steps_of_a_run += run.steps
         return run.finish()[0] == "inconclusive"
 
     def _exhaust(self) -> None:
