@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from .actors import replay as replaying
 from .actors.faults import catching_forgotten_awaits
 from .actors.recording import TracePath, record, seeded
 from .actors.result import Result
@@ -43,6 +42,8 @@ def replay(
     The threads' code is re-run too if the scenario is built in or is passed here. Nothing that
     the trace names is ever imported.
     """
+    from .actors import replay as replaying
+
     given = None if scenario is None else load(scenario)
     return replaying.replay(
         path, lambda start: given or _builtin_of(start), None if run is None else str(run)

@@ -45,10 +45,12 @@ def alike(a: Any, b: Any) -> bool:
     """Whether two pieces of JSON are the same, whatever the order of their keys."""
     if type(a) in PLAIN:
         return type(a) is type(b) and bool(a == b)
-    return _encode_sorted(a) == _encode_sorted(b)
+    return _encode(a) == _encode(b) or _encode_sorted(a) == _encode_sorted(b)
 
 
 def compare(recorded: Event, expected: Event, who: str) -> None:
+    if _encode(recorded) == _encode(expected):
+        return
     for key, value in expected.items():
         if key not in recorded or not alike(value, recorded[key]):
             raise Divergence(f"{who} a different `{key}`", expected)

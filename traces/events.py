@@ -72,6 +72,7 @@ def declaration(kind: str, /, **fields: Any) -> Entry:
     return Note(kind, fields), "", ("", 0), DECLARATION, None, None
 
 
+@lru_cache(maxsize=16384)
 def thread_of(actor: str) -> str:
     """The thread whose identity an actor has: the GC actor acts as main."""
     return f"main{actor[2:]}" if actor.partition("@")[0] == "gc" else actor
