@@ -83,5 +83,5 @@ def _sampling() -> Iterator[Row]:
     yield Row(feature, "API", ours, "simloop", peer, 5, growth / ours.seconds)
 
     words = [SAFEPOINT, "check", "stress", "--runs", 8 * SAMPLES]
-    one, two = command(words, 1), command([*words, "--jobs", 2], 1)
+    one, two = command(words), command([*words, "--jobs", 2])
     yield Row(f"{8 * SAMPLES:,} schedules of stress, --jobs 2", "command", two, "one job", one, 1.7)
