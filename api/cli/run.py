@@ -72,7 +72,7 @@ def _run(driver: str, *arguments: Any, **options: Any) -> "Result":
     if driver not in DRIVERS:
         raise unknown("driver", driver, DRIVERS)
     if find_spec(driver) is None:
-        raise InputError("--driver trio needs trio: pip install 'safepoint[trio]'")
+        raise InputError("--driver trio needs trio: pip install trio")
     import anyio
 
     from ..embedding import run_live
