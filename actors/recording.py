@@ -9,7 +9,6 @@ from typing import Any
 from msgspec import json, structs
 
 from ..protocol import VERSION
-from ..protocol.errors import InputError
 from ..protocol.values import to_json
 from ..traces.events import FORMAT, declaration
 from ..traces.journal import Journal, Sink
@@ -68,15 +67,7 @@ def close_journal(
     journal.close()
 
 
-def check_step_limit(max_steps: int) -> int:
-    if max_steps < 1:
-        raise InputError(f"the step limit must be at least 1, not {max_steps}")
-    return max_steps
-
-
 def seeded(seed: int, max_steps: int) -> Schedule:
-    check_step_limit(max_steps)
-
     def schedule(machine: Machine) -> Ending | None:
         in_bursts(machine, Random(seed).random, max_steps)
         limit = f"the run had not ended at the limit of {max_steps:,} steps"

@@ -1,17 +1,15 @@
 """What `run`, `check` and `replay` return."""
 
 import os
-from contextlib import closing
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from msgspec import json, to_builtins
+from msgspec import to_builtins
 
 from ..protocol.errors import InputError, Verdict
 from ..protocol.values import Value, to_json
 from ..traces.events import Event
 from ..traces.journal import KEPT_ENTRIES, Journal
-from ..traces.sinks import FileSink
 from .ending import Standing
 
 
@@ -59,23 +57,23 @@ class Result:
     @property
     def events(self) -> list[Event]:
         """The events of the schedule shown."""
-        if self.journal is None:
-            return []
-        if not self.journal.whole:
+        journal = self._whole_journal()
+        return [] if journal is None else journal.events()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the schedule shown as a trace."""
+        if (journal := self._whole_journal()) is None:
+            raise InputError("this result has no schedule to save; pass `trace=` to get one")
+        journal.save(path)
+        self.trace = os.fspath(path)
+
+    def _whole_journal(self) -> Journal | None:
+        if self.journal is not None and not self.journal.whole:
             raise InputError(
                 f"a run of more than {KEPT_ENTRIES:,} events is not kept in memory; "
                 "record it with `trace=` and read the file"
             )
-        return self.journal.events()
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the schedule shown as a trace."""
-        events = self.events
-        if not events:
-            raise InputError("this result has no schedule to save; pass `trace=` to get one")
-        with closing(FileSink(path)) as sink:
-            sink.write(json.Encoder().encode_lines(events))
-        self.trace = os.fspath(path)
+        return self.journal
 
     def to_json(self) -> dict[str, Any]:
         data = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "journal"}

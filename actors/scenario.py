@@ -196,6 +196,13 @@ class Setup(Struct, frozen=True):
                 continue
         return values
 
+    def step_limit(self, wanted: int | None) -> int:
+        """The limit that was asked for, or else the scenario's own."""
+        limit = self.scenario.max_steps if wanted is None else wanted
+        if limit < 1:
+            raise InputError(f"the step limit must be at least 1, not {limit}")
+        return limit
+
     def build(self, isolate: Isolate | None = None) -> Process:
         isolate = isolate or Isolate(Process(self.without))
         process = isolate.process

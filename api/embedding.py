@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .actors.isolate import Isolate
-from .actors.recording import TracePath, check_step_limit
+from .actors.recording import TracePath
 from .actors.result import Result
 from .actors.scenario import Scenario, Setup, protections
 from .actors.script.stepped import Script
@@ -55,7 +55,7 @@ async def run_live(
     from .actors.live.isolate import run_scenario
 
     setup = load(scenario).configure(params, without)
-    return await run_scenario(setup, seed, _step_limit(setup, max_steps), trace, logger)
+    return await run_scenario(setup, seed, setup.step_limit(max_steps), trace, logger)
 
 
 def script(
@@ -75,8 +75,4 @@ def script(
     """
     setup = load(scenario).configure(params, without)
     sinks = [] if logger is None else [LoggerSink(logger)]
-    return Script(setup, seed, _step_limit(setup, max_steps), trace, sinks, expect)
-
-
-def _step_limit(setup: Setup, max_steps: int | None) -> int:
-    return check_step_limit(setup.scenario.max_steps if max_steps is None else max_steps)
+    return Script(setup, seed, setup.step_limit(max_steps), trace, sinks, expect)

@@ -56,6 +56,11 @@ def split_reference(reference: str) -> tuple[Path, str | None]:
     return (Path(match["file"]), match["function"]) if match else (Path(reference), None)
 
 
+def is_folder(reference: str) -> bool:
+    """A built-in's name wins over a folder of that name."""
+    return reference not in BUILTINS and Path(reference).is_dir()
+
+
 def scenarios_under(folder: Path) -> list[Scenario]:
     """The scenarios of a folder's own files. Python that never says `scenario` is not run."""
     found = []

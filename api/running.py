@@ -27,7 +27,7 @@ def run(
 ) -> Result:
     """Run the one schedule that the seed picks. The same arguments give the same trace."""
     setup = load(scenario).configure(params, without)
-    max_steps = setup.scenario.max_steps if max_steps is None else max_steps
+    max_steps = setup.step_limit(max_steps)
     sinks = [] if logger is None else [LoggerSink(logger)]
     schedule = seeded(seed, max_steps)
     with catching_forgotten_awaits():

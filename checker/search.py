@@ -99,7 +99,7 @@ class Search:
         self._setup = setup
         self._options = options
         self._spread = spread
-        self._max_steps = options.max_steps or setup.scenario.max_steps
+        self._max_steps = setup.step_limit(options.max_steps)
         by_default = options.strategy is None and options.reach is None
         self._most_states = setup.scenario.sample_beyond_states if by_default else None
         self._report = Report()

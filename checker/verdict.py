@@ -41,7 +41,7 @@ def conclude(setup: Setup, options: Options, report: Report, trace: TracePath | 
 
 def _example(setup: Setup, options: Options, trace: TracePath | None) -> Result:
     """A result that passed has no schedule to show, but one run gives its output and its trace."""
-    seed, limit = options.seed, options.max_steps or setup.scenario.max_steps
+    seed, limit = options.seed, setup.step_limit(options.max_steps)
     result = record(setup, seeded(seed, limit), seed=seed, max_steps=limit, trace=trace)
     if result.verdict == "inconclusive":
         result.verdict, result.explanation, result.threads = "ok", "", []

@@ -1,12 +1,15 @@
 """A run's log: drivers append entries, and the journal renders them for whoever listens."""
 
+import os
 from collections.abc import Container, Sequence
+from contextlib import closing
 from typing import Protocol
 from zlib import crc32
 
 from ..protocol.message import Message
 from .events import DECLARATION, NOTE, Entry, Event, Note, declaration
 from .formatter import Formatter, decode_lines
+from .sinks import FileSink
 
 # A longer run keeps only its last entries in memory.
 KEPT_ENTRIES = 100_000
@@ -76,6 +79,12 @@ class Journal:
 
     def lines(self) -> bytes:
         return _render(self.new_formatter(), [*self._kept, *self.entries], 0)[0]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `whole` journal as a trace."""
+        lines = self.lines()
+        with closing(FileSink(path)) as sink:
+            sink.write(lines)
 
     def new_formatter(self) -> Formatter:
         return Formatter(self.run, self._replaced)

@@ -57,13 +57,13 @@ def command(
     """Try every schedule, or a sample: prove the scenario, or show a short way to break it."""
     from ..checker.search import Options
     from ..checking import check_one, configure
-    from ..loading import load
+    from ..loading import is_folder, load
     from .progress import showing_progress
 
     if expect is not None and expect not in get_args(Verdict):
         raise unknown("verdict", expect, get_args(Verdict))
     options = Options(strategy, runs, seed, timeout, max_memory, max_steps, reach)  # type: ignore[arg-type]
-    if each or _is_folder(scenario):
+    if each or is_folder(scenario):
         from .tables import check_table, list_cases
 
         with output.only_json(json):
@@ -88,12 +88,6 @@ def command(
     else:
         _show(result, found, options, events)
     raise typer.Exit(output.check_status(result, expect))
-
-
-def _is_folder(scenario: str) -> bool:
-    from ..scenarios import BUILTINS
-
-    return scenario not in BUILTINS and Path(scenario).is_dir()
 
 
 def _show(result: "Result", found: "Scenario", options: "Options", events: int | None) -> None:

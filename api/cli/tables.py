@@ -9,9 +9,8 @@ from ..actors.scenario import PROTECTIONS, Scenario, Setup
 from ..checker.search import Options
 from ..checker.verdict import count
 from ..checking import check_each, configure
-from ..loading import load, scenarios_under
+from ..loading import is_folder, load, scenarios_under
 from ..protocol.errors import InputError
-from ..scenarios import BUILTINS
 from . import output
 from .progress import showing_progress
 
@@ -31,7 +30,7 @@ def list_cases(
     without: list[str] | None,
     **shorthands: str | None,
 ) -> list[Case]:
-    folder = reference not in BUILTINS and Path(reference).is_dir()
+    folder = is_folder(reference)
     cases = []
     for scenario in scenarios_under(Path(reference)) if folder else [load(reference)]:
         params = output.parameters(scenario, settings, **shorthands)

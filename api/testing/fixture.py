@@ -2,19 +2,16 @@
 
 import shlex
 from collections.abc import Generator
-from contextlib import closing
 from functools import partial, wraps
 from inspect import iscoroutinefunction
 from typing import Any
 
 import pytest
-from msgspec import json
 
 from ..actors.live.isolate import LiveIsolate
 from ..embedding import live
 from ..protocol.errors import InputError, Violation
 from ..traces.columns import columns
-from ..traces.sinks import FileSink
 from .options import as_typed, marker_options, trace_path
 
 _OPTIONS = ("expect", "without", "seed", "trace", "logger")
@@ -108,17 +105,17 @@ class Session:
         run = self._isolate.run
         try:
             events = run.begin().events()
-            path = run.trace or self._save(events)
+            path = run.trace or self._save()
         except InputError as error:
             return f"The trace was not saved: {error}"
         shown = run.has_failed and run.result().coverage in failure
         lines = [] if shown else [*columns(events, 100, limit=_SHOWN_EVENTS), ""]
         return "\n".join([*lines, f"To replay it: {shlex.join(['safepoint', 'replay', path])}"])
 
-    def _save(self, events: list[dict[str, Any]]) -> str:
-        if not self._isolate.run.begin().whole:
+    def _save(self) -> str:
+        journal = self._isolate.run.begin()
+        if not journal.whole:
             raise InputError("the run is too long to keep in memory; pass --safepoint-traces DIR")
         path = trace_path(self._item)
-        with closing(FileSink(path)) as sink:
-            sink.write(json.Encoder().encode_lines(events))
+        journal.save(path)
         return as_typed(path, self._item.config)
