@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := $(sort $(shell find protocol jit traces actors checker api -type f -not -name '*.pyc'))
+SOURCES := $(sort $(shell find protocol jit traces actors drivers javascript checker node api -type f -not -name '*.pyc'))
 # A strict editable install links each file, so it is stale once a file is added or removed.
 STAMP := .venv/installed-$(shell echo $(SOURCES) | cksum | cut -d' ' -f1)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \

@@ -1,7 +1,5 @@
 """The GC actor's pause, how other threads ask for one, and the allocations that need one."""
 
-from typing import TYPE_CHECKING
-
 from ..protocol.collection_barrier import (
     AwaitCollection,
     BlockForCollection,
@@ -29,16 +27,14 @@ from ..protocol.thread_state import (
     state_cell,
 )
 from . import global_safepoint, local_heap, safepoint
-
-if TYPE_CHECKING:
-    from .isolate import Isolate
-    from .thread import Thread
+from .endpoint import Endpoint
+from .process import IsolateData
 
 GC_REQUEST = "GC_REQUEST"
 GC_TASK = "BackgroundCollectionInterruptTask"
 
 
-async def pause(thread: "Thread", reason: str) -> None:
+async def pause(thread: Endpoint, reason: str) -> None:
     """One collection. The GC actor takes these steps under main's identity."""
     isolate = thread.isolate
     is_shared = isolate.shared_space_isolate is isolate
@@ -53,7 +49,7 @@ async def pause(thread: "Thread", reason: str) -> None:
     await (global_safepoint.leave if is_shared else safepoint.leave)(thread)
 
 
-async def _move_objects(thread: "Thread", reason: str) -> None:
+async def _move_objects(thread: Endpoint, reason: str) -> None:
     isolate = thread.isolate
     await thread.exchange(BeginCollection(isolate.heap, reason))
     for callback in await thread.exchange(EndCollection(isolate.heap)):
@@ -66,7 +62,7 @@ async def _move_objects(thread: "Thread", reason: str) -> None:
         await thread.exchange(ResumeThreadsAwaitingCollection(isolate.collection_barrier))
 
 
-async def collect_for_background(thread: "Thread") -> None:
+async def collect_for_background(thread: Endpoint) -> None:
     # Later V8 seems to skip the collection if no kind is pending, but then a CollectionRequested
     # bit left by a cancellation would make Park spin. So the bit always means a collection.
     barrier = thread.isolate.collection_barrier
@@ -74,20 +70,20 @@ async def collect_for_background(thread: "Thread") -> None:
     await _perform(thread, await thread.exchange(RequestedGC(barrier)) if later else None)
 
 
-async def handle_gc_request(thread: "Thread") -> None:
+async def handle_gc_request(thread: Endpoint) -> None:
     """What the interrupt and the foreground task both do."""
     ask = RequestedGC if thread.isolate.later_barrier else WasGCRequested
     if wanted := await thread.exchange(ask(thread.isolate.collection_barrier)):
         await _perform(thread, wanted)
 
 
-async def _perform(thread: "Thread", wanted: object) -> None:
+async def _perform(thread: Endpoint, wanted: object) -> None:
     thread.slow_path("Heap::CollectGarbageForBackground")  # Later called PerformRequestedGC.
     reason = "last resort" if wanted == "last resort" else "background allocation failure"
     await thread.hand_over(pause(thread, reason))
 
 
-async def collect(thread: "Thread", reason: str, isolate: "Isolate | None" = None) -> bool:
+async def collect(thread: Endpoint, reason: str, isolate: IsolateData | None = None) -> bool:
     """CollectGarbageFromAnyThread, of the thread's own isolate by default. Says if one ran."""
     await _require_running(thread, "A collection")
     isolate = isolate or thread.isolate
@@ -108,18 +104,16 @@ async def collect(thread: "Thread", reason: str, isolate: "Isolate | None" = Non
     thread.slow_path("CollectionBarrier::AwaitCollectionBackground")
     if first:
         await _alert_main(thread, isolate)
-    del first  # Waiters that differ only in this would be two states to the checker.
     return await _await_collection(thread, AwaitCollection(isolate.collection_barrier))
 
 
-async def _trigger_and_wait(thread: "Thread", isolate: "Isolate", kind: RequestedGCKind) -> bool:
+async def _trigger_and_wait(thread: Endpoint, isolate: IsolateData, kind: RequestedGCKind) -> bool:
     """The later barrier alerts main as part of the request, so even while main is Parked."""
     first = await thread.exchange(TryRequestGCKind(isolate.collection_barrier, kind))
     if first is None:
         return False
     if first:
         await _alert_main(thread, isolate)
-    del first
     if await thread.exchange(SetCollectionRequested(state_cell(isolate.main_name))) & PARKED:
         return False
     if not await thread.exchange(IsStillRequested(isolate.collection_barrier, kind)):
@@ -128,12 +122,12 @@ async def _trigger_and_wait(thread: "Thread", isolate: "Isolate", kind: Requeste
     return await _await_collection(thread, AwaitCollectionOfKind(isolate.collection_barrier, kind))
 
 
-async def _alert_main(thread: "Thread", isolate: "Isolate") -> None:
+async def _alert_main(thread: Endpoint, isolate: IsolateData) -> None:
     await thread.exchange(RequestInterrupt(isolate.interrupts, GC_REQUEST))
     await thread.exchange(PostTask(isolate.foreground_tasks, GC_TASK, ()))
 
 
-async def _await_collection(thread: "Thread", wait: AwaitCollection) -> bool:
+async def _await_collection(thread: Endpoint, wait: AwaitCollection) -> bool:
     await local_heap.park(thread)
     performed: bool = await thread.exchange(wait)
     await local_heap.unpark(thread)
@@ -141,7 +135,7 @@ async def _await_collection(thread: "Thread", wait: AwaitCollection) -> bool:
 
 
 async def allocate(
-    thread: "Thread", size: int, fails: bool | None, retain: bool, light: bool
+    thread: Endpoint, size: int, fails: bool | None, retain: bool, light: bool
 ) -> bool:
     await _require_running(thread, "An allocation")
     request = Allocate(thread.isolate.heap, size, retain, False)
@@ -162,14 +156,14 @@ async def allocate(
     return False
 
 
-async def start_teardown(thread: "Thread") -> None:
+async def start_teardown(thread: Endpoint) -> None:
     if not thread.is_main:
         await thread.fail("state", "only an isolate's main thread tears it down")
     await thread.exchange(NotifyShutdownRequested(thread.isolate.collection_barrier))
     thread.ignoring_gc_requests += 1
 
 
-async def _require_running(thread: "Thread", operation: str) -> None:
+async def _require_running(thread: Endpoint, operation: str) -> None:
     if thread.is_parked:
         await thread.fail("state", f"{operation} needs a Running thread")
     if thread.no_safepoints:

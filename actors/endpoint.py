@@ -1,32 +1,50 @@
-"""A thread's end of the wire: how it sends a message, and from which line of source.
+"""A thread's end of the wire: how it sends a message, and what it remembers between messages.
 
-Each public operation is a plain method that notes its caller's line and returns something to
-await. That is how a forgotten `await` is caught, and how every event gets its place.
+The protocol's operations (`local_heap`, `safepoint`, `collector` and the rest) are written against
+an Endpoint. Users never see one: they hold a `Thread`, whose methods start those operations.
 """
 
 from collections.abc import Awaitable, Callable, Coroutine, Generator
-from sys import _getframe
 from types import coroutine
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from ..protocol.errors import ScenarioError, Verdict
 from ..protocol.lifecycle import Fail
 from ..protocol.message import NO_CELL, Message
+from ..protocol.thread_state import state_cell
 from ..protocol.values import Value
 from ..traces.events import NOTE, Entry, Note, Site
 from .faults import assertion_text, place, raised_at
 from .process import Body, ThreadSpec
-from .scope import Half, Scope
 
 T = TypeVar("T")
 
 
+# All that an operation remembers. The checker keys a thread by these.
+MEMORY = (
+    "actor",
+    "handle_scopes",
+    "handle_scopes_opened",
+    "has_local_heap",
+    "has_persistent_handles",
+    "ignoring_gc_requests",
+    "is_parked",
+    "no_handle_dereference",
+    "no_safepoints",
+    "pointer_epoch",
+)
+
+
 class Endpoint:
-    """The part of a Thread that drivers deal with, and may override."""
+    """Drivers subclass this through `ThreadActor`, and may override its methods."""
 
-    __slots__ = ("actor", "isolate", "journal", "name", "site", "source", "unawaited", "wrap")
+    __slots__ = (
+        *("is_main", "isolate", "journal", "name", "site", "source", "state_cell", "thread"),
+        *("unawaited", "wrap", *MEMORY),
+    )
 
-    scope_type: ClassVar[type[Scope]] = Scope
+    # What the user's code is handed.
+    thread: "Front"
 
     def __init__(self, spec: ThreadSpec, journal: Callable[[Entry], None]) -> None:
         self.name = spec.name
@@ -41,32 +59,24 @@ class Endpoint:
         # A driver that needs to see each operation begin and end sets this.
         self.wrap: Callable[[Awaitable[Any]], Awaitable[Any]] | None = None
 
+        self.is_main = spec.main
+        self.state_cell = state_cell(spec.name)
+        # Only its owner changes a Parked bit, so a thread knows its own.
+        self.is_parked = not spec.main
+        self.has_local_heap = spec.started and spec.registered
+        self.has_persistent_handles = False
+        self.ignoring_gc_requests = 0
+        self.no_safepoints = 0
+        self.no_handle_dereference = 0
+        self.handle_scopes: tuple[int, ...] = ()
+        self.handle_scopes_opened = 0
+        self.pointer_epoch = 0
+
     @coroutine
     def exchange(self, message: Message) -> Generator[Message, Any, Any]:
         """Send one message and wait for the reply. For use inside an operation."""
         self.unawaited = None
         return (yield message)
-
-    def operation(self, steps: Awaitable[T]) -> Awaitable[T]:
-        """Turn steps into a public operation. Call it straight from the method that users call."""
-        if self.unawaited is not None:
-            try:
-                self.check_awaited()
-            except ScenarioError:
-                discard(steps)
-                raise
-        caller = _getframe(2)
-        self.site = self.source or (caller.f_code.co_filename, caller.f_lineno)
-        self.unawaited = steps
-        return steps if self.wrap is None else self.wrap(steps)
-
-    def scope(self, enter: Half, leave: Half, *args: object) -> Scope:
-        """As `operation`, for a pair that is used with `async with`."""
-        self.check_awaited()
-        caller = _getframe(2)
-        self.site = self.source or (caller.f_code.co_filename, caller.f_lineno)
-        self.unawaited = scope = self.scope_type(self, enter, leave, args)  # type: ignore[arg-type]
-        return scope
 
     def perform(self, steps: Awaitable[T]) -> Awaitable[T]:
         return steps if self.wrap is None else self.wrap(steps)
@@ -75,7 +85,7 @@ class Endpoint:
         if (forgotten := self.unawaited) is not None:
             self.unawaited = None
             discard(forgotten)
-            needed = "async with" if isinstance(forgotten, Scope) else "await"
+            needed = "async with" if hasattr(forgotten, "__aenter__") else "await"
             raise ScenarioError(
                 f"{place(self.site)}: thread {self.name!r} has forgotten `{needed}` here"
             )
@@ -83,9 +93,13 @@ class Endpoint:
     async def invoke(self, name: str, body: Body, arguments: tuple[Value, ...]) -> None:
         """Run a task or a callback from inside an operation."""
         site = self.site
-        await body(self, *arguments)
+        await body(self.thread, *arguments)
         self.check_awaited()
         self.site = site
+
+    def collect_for_background(self) -> Awaitable[None]:
+        """Park may collect, and a collection's safepoint may Park. V8's recursion closes here."""
+        raise NotImplementedError
 
     async def hand_over(self, pause: Coroutine[Any, Any, None]) -> None:
         """Let the GC actor take the steps of a pause. This is not a scheduling choice."""
@@ -118,6 +132,38 @@ class Endpoint:
 
     def slow_path(self, function: str) -> None:
         self.note("slow_path", function=function)
+
+    def disallow_safepoints(self) -> "Counted":
+        return Counted(self, "no_safepoints")
+
+    def ignore_local_gc_requests(self) -> "Counted":
+        return Counted(self, "ignoring_gc_requests")
+
+
+class Front(Protocol):
+    """A `Thread`, as the code below it knows one."""
+
+    _endpoint: Any
+
+
+def endpoint_of(thread: Front) -> Endpoint:
+    return thread._endpoint  # type: ignore[no-any-return]
+
+
+class Counted:
+    """A plain `with` scope that raises one of a thread's depth counters."""
+
+    __slots__ = ("counter", "thread")
+
+    def __init__(self, thread: Endpoint, counter: str) -> None:
+        self.thread = thread
+        self.counter = counter
+
+    def __enter__(self) -> None:
+        setattr(self.thread, self.counter, getattr(self.thread, self.counter) + 1)
+
+    def __exit__(self, *exc_info: object) -> None:
+        setattr(self.thread, self.counter, getattr(self.thread, self.counter) - 1)
 
 
 async def _nothing() -> None:

@@ -116,5 +116,5 @@ def catching_forgotten_awaits() -> Iterator[None]:
 def _inside_a_thread() -> bool:
     from traceback import walk_stack
 
-    body = f"{__package__}.body"
+    body = f"{__package__}.thread_actor"
     return any(frame.f_globals.get("__name__") == body for frame, _ in walk_stack(None))

@@ -1,8 +1,5 @@
 """The initiator's side of a safepoint over every isolate that shares a heap."""
 
-from typing import TYPE_CHECKING
-
-from ..protocol.errors import ScenarioError
 from ..protocol.global_safepoint import (
     CLIENTS,
     AppendClient,
@@ -15,34 +12,26 @@ from ..protocol.mutex import TryLock
 from ..protocol.safepoint import EnterSafepointScope, WaitUntilRunningThreadsInSafepoint
 from ..protocol.tasks import PostTask, RequestInterrupt
 from . import guards, local_heap, safepoint
-
-if TYPE_CHECKING:
-    from .isolate import Isolate
-    from .thread import Thread
+from .endpoint import Endpoint
+from .process import IsolateData, shared_space_isolate
 
 GLOBAL_SAFEPOINT = "GLOBAL_SAFEPOINT"
 GLOBAL_SAFEPOINT_TASK = "GlobalSafepointInterruptTask"
 
 
-def shared_space_isolate(isolate: "Isolate") -> "Isolate":
-    if isolate.shared_space_isolate is None:
-        raise ScenarioError("this needs a shared heap: add a client with `isolate.add_client`")
-    return isolate.shared_space_isolate
-
-
-def _clients_cell(thread: "Thread") -> str:
+def _clients_cell(thread: Endpoint) -> str:
     return sibling(shared_space_isolate(thread.isolate).heap, CLIENTS)
 
 
-def _isolate_of(thread: "Thread", main: str) -> "Isolate":
+def _isolate_of(thread: Endpoint, main: str) -> IsolateData:
     return next(found for found in thread.isolate.process.isolates if found.main_name == main)
 
 
-def _everyone(thread: "Thread", clients: tuple[str, ...]) -> tuple[str, ...]:
+def _everyone(thread: Endpoint, clients: tuple[str, ...]) -> tuple[str, ...]:
     return (shared_space_isolate(thread.isolate).main_name, *clients)
 
 
-async def enter(thread: "Thread") -> None:
+async def enter(thread: Endpoint) -> None:
     await _lock_clients(thread)
     clients = await thread.exchange(EnterGlobalSafepointScope(_clients_cell(thread)))
     if clients is None:
@@ -64,7 +53,7 @@ async def enter(thread: "Thread") -> None:
         await thread.exchange(WaitUntilRunningThreadsInSafepoint(barrier, running.pop(main)))
 
 
-async def _initiate(thread: "Thread", isolate: "Isolate") -> int:
+async def _initiate(thread: Endpoint, isolate: IsolateData) -> int:
     """Flag one isolate's threads, and get its main thread to poll. Returns how many ran."""
     threads = await thread.exchange(EnterSafepointScope(isolate.local_heaps))
     if threads is None:
@@ -77,7 +66,7 @@ async def _initiate(thread: "Thread", isolate: "Isolate") -> int:
     return running
 
 
-async def leave(thread: "Thread") -> None:
+async def leave(thread: Endpoint) -> None:
     clients = await thread.exchange(LeaveGlobalSafepointScope(_clients_cell(thread)))
     if clients is not None:
         for main in _everyone(thread, clients):
@@ -85,7 +74,7 @@ async def leave(thread: "Thread") -> None:
     await guards.unlock(thread, thread.isolate.clients_mutex, True)
 
 
-async def append_client(thread: "Thread") -> None:
+async def append_client(thread: Endpoint) -> None:
     await _lock_clients(thread)
     if thread.isolate.shared_space_isolate is thread.isolate:
         await thread.fail("state", "the shared-space isolate is not its own client")
@@ -93,7 +82,7 @@ async def append_client(thread: "Thread") -> None:
     await guards.unlock(thread, thread.isolate.clients_mutex, True)
 
 
-async def remove_client(thread: "Thread") -> None:
+async def remove_client(thread: Endpoint) -> None:
     """Always parks: a safepoint that is under way may have counted this thread."""
     await _require_running_main(thread)
     with thread.ignore_local_gc_requests():
@@ -104,12 +93,12 @@ async def remove_client(thread: "Thread") -> None:
     await guards.unlock(thread, thread.isolate.clients_mutex, True)
 
 
-async def _lock_clients(thread: "Thread") -> None:
+async def _lock_clients(thread: Endpoint) -> None:
     await _require_running_main(thread)
     with thread.ignore_local_gc_requests():
         await guards.parked_lock(thread, thread.isolate.clients_mutex, True)
 
 
-async def _require_running_main(thread: "Thread") -> None:
+async def _require_running_main(thread: Endpoint) -> None:
     if not thread.is_main or thread.is_parked:
         await thread.fail("state", "only a main thread, while Running, uses the global safepoint")

@@ -1,26 +1,22 @@
 """The two ways to wait for a mutex: staying Running, and parking."""
 
-from typing import TYPE_CHECKING
-
 from ..protocol.mutex import Lock, TryLock, Unlock
 from . import local_heap
+from .endpoint import Endpoint
 from .process import Mutex
 
-if TYPE_CHECKING:
-    from .thread import Thread
 
-
-async def lock(thread: "Thread", mutex: Mutex, recursive: bool) -> None:
+async def lock(thread: Endpoint, mutex: Mutex, recursive: bool) -> None:
     await thread.exchange(Lock(mutex.cell, thread.name, recursive))
     thread.no_safepoints += mutex.no_safepoints
 
 
-async def unlock(thread: "Thread", mutex: Mutex, recursive: bool) -> None:
+async def unlock(thread: Endpoint, mutex: Mutex, recursive: bool) -> None:
     thread.no_safepoints -= mutex.no_safepoints
     await thread.exchange(Unlock(mutex.cell, thread.name))
 
 
-async def parked_lock(thread: "Thread", mutex: Mutex, recursive: bool) -> None:
+async def parked_lock(thread: Endpoint, mutex: Mutex, recursive: bool) -> None:
     """ParkedMutexGuard. When the mutex is free there is no Park and no poll."""
     if thread.no_safepoints:
         await local_heap.forbid(thread, "A guard that may park")

@@ -1,6 +1,6 @@
 """Creating and dereferencing handles. An object is a variable; one off the heap never moves."""
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, TypeAlias
 
 from ..protocol.handles import (
     AttachPersistentHandles,
@@ -15,31 +15,28 @@ from ..protocol.heap import TakePointer, UsePointer
 from ..protocol.message import sibling
 from ..protocol.values import Value
 from ..protocol.variables import Write
-from .process import PersistentHandles, Variable
-
-if TYPE_CHECKING:
-    from .isolate import Isolate
-    from .thread import Thread
+from .endpoint import Endpoint
+from .process import IsolateData, PersistentHandles, Variable
 
 Handle: TypeAlias = LocalHandle | PersistentHandle
-Reference: TypeAlias = Variable | Handle | RawPointer
+Reference: TypeAlias = Variable[Any] | Handle | RawPointer
 
 # Each isolate's heap is collected apart, so each has this many bits of a thread's `pointer_epoch`.
 _EPOCH_BITS = 32
 
 
-async def open_scope(thread: "Thread") -> None:
+async def open_scope(thread: Endpoint) -> None:
     if thread.is_parked:
         await thread.fail("state", "a LocalHandleScope must be opened while Running")
     thread.handle_scopes_opened += 1
     thread.handle_scopes += (thread.handle_scopes_opened,)
 
 
-async def close_scope(thread: "Thread") -> None:
+async def close_scope(thread: Endpoint) -> None:
     thread.handle_scopes = thread.handle_scopes[:-1]
 
 
-async def new_local(thread: "Thread", source: Reference) -> LocalHandle:
+async def new_local(thread: Endpoint, source: Reference) -> LocalHandle:
     thread.unawaited = None
     if thread.is_parked:
         await thread.fail("state", "a local handle must be created while Running")
@@ -49,7 +46,7 @@ async def new_local(thread: "Thread", source: Reference) -> LocalHandle:
 
 
 async def new_persistent(
-    thread: "Thread", container: PersistentHandles, source: Reference
+    thread: Endpoint, container: PersistentHandles, source: Reference
 ) -> PersistentHandle:
     target = _name(await _reach(thread, source))
     await thread.exchange(
@@ -58,19 +55,19 @@ async def new_persistent(
     return PersistentHandle(target, container.cell)
 
 
-async def attach(thread: "Thread", container: PersistentHandles) -> None:
+async def attach(thread: Endpoint, container: PersistentHandles) -> None:
     if thread.has_persistent_handles:
         await thread.fail("state", "a LocalHeap has at most one PersistentHandles container")
     await thread.exchange(AttachPersistentHandles(container.cell, thread.name))
     thread.has_persistent_handles = True
 
 
-async def detach(thread: "Thread", container: PersistentHandles) -> None:
+async def detach(thread: Endpoint, container: PersistentHandles) -> None:
     await thread.exchange(DetachPersistentHandles(container.cell, thread.name))
     thread.has_persistent_handles = False
 
 
-async def dereference(thread: "Thread", handle: Handle) -> RawPointer:
+async def dereference(thread: Endpoint, handle: Handle) -> RawPointer:
     target = await _reach(thread, handle)
     home = _home(thread, target)
     if not await thread.exchange(TakePointer(home.heap, thread.name, _name(target))):
@@ -78,17 +75,17 @@ async def dereference(thread: "Thread", handle: Handle) -> RawPointer:
     return RawPointer(_name(target), thread.name, _epoch(thread, home))
 
 
-async def read(thread: "Thread", reference: Reference) -> Value:
+async def read(thread: Endpoint, reference: Reference) -> Value:
     return await thread.exchange((await _reach(thread, reference)).reads[thread.is_parked])
 
 
-async def write(thread: "Thread", reference: Reference, value: Value) -> None:
+async def write(thread: Endpoint, reference: Reference, value: Value) -> None:
     target = await _reach(thread, reference)
     parked = thread.is_parked and target.on_heap
     await thread.exchange(Write(target.cell, target.atomic, parked, value))
 
 
-async def _reach(thread: "Thread", reference: Reference) -> Variable:
+async def _reach(thread: Endpoint, reference: Reference) -> Variable[Any]:
     """The object behind a reference, if this thread may follow it now."""
     if isinstance(reference, Variable):
         return reference
@@ -102,38 +99,38 @@ async def _reach(thread: "Thread", reference: Reference) -> Variable:
     return target
 
 
-def _name(variable: Variable) -> str:
+def _name(variable: Variable[Any]) -> str:
     """Its name and its isolate's."""
     return sibling(variable.cell, variable.name)
 
 
-def _declarer(thread: "Thread", name: str) -> "Isolate":
+def _declarer(thread: Endpoint, name: str) -> IsolateData:
     suffix = sibling(name, "")
     return next(found for found in thread.isolate.process.isolates if found.suffix == suffix)
 
 
-def _home(thread: "Thread", variable: Variable) -> "Isolate":
+def _home(thread: Endpoint, variable: Variable[Any]) -> IsolateData:
     """The isolate whose collections move the object."""
     isolate = _declarer(thread, variable.cell)
     return (variable.shared and isolate.shared_space_isolate) or isolate
 
 
-def _shift(home: "Isolate") -> int:
+def _shift(home: IsolateData) -> int:
     return _EPOCH_BITS * home.process.isolates.index(home)
 
 
-def _epoch(thread: "Thread", home: "Isolate") -> int:
+def _epoch(thread: Endpoint, home: IsolateData) -> int:
     return (thread.pointer_epoch >> _shift(home)) % (1 << _EPOCH_BITS)
 
 
-async def _check_pointer(thread: "Thread", pointer: RawPointer, home: "Isolate") -> None:
+async def _check_pointer(thread: Endpoint, pointer: RawPointer, home: IsolateData) -> None:
     if pointer.owner != thread.name:
         await thread.fail("state", "a raw pointer must not pass between threads")
     outdated = pointer.epoch != _epoch(thread, home)
     await thread.exchange(UsePointer(home.heap, thread.name, pointer.target, outdated))
 
 
-async def _check_handle(thread: "Thread", handle: Handle, target: Variable) -> None:
+async def _check_handle(thread: Endpoint, handle: Handle, target: Variable[Any]) -> None:
     if thread.no_handle_dereference:
         await thread.fail("state", "a handle is dereferenced inside DisallowHandleDereference")
     # Epilogue callbacks run inside AllowHandleUsageOnAllThreads.

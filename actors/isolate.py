@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from inspect import isasyncgenfunction, iscoroutine, iscoroutinefunction, isfunction
 from itertools import count
-from typing import Literal, Self, overload
+from typing import Literal, Self, TypeVar, overload
 
 from msgspec.structs import replace
 
@@ -22,9 +22,9 @@ from ..protocol.thread_state import PARKED, RUNNING, state_cell
 from ..protocol.values import Value
 from ..protocol.variables import Read
 from ..protocol.worker_pool import Pool, Priority
-from .global_safepoint import shared_space_isolate
 from .process import (
     Body,
+    IsolateData,
     Mutex,
     PersistentHandles,
     Process,
@@ -37,41 +37,28 @@ from .process import (
 from .waits import ConditionVariable, Semaphore, expect
 from .worker_pool import WorkerPool, rank, work
 
+T = TypeVar("T")
 
-class Isolate:
-    __slots__ = (
-        "barrier",
-        "boilerplate_migration_access",
-        "collection_barrier",
-        "foreground_tasks",
-        "full_transition_array_access",
-        "gc_name",
-        "heap",
-        "interrupts",
-        "later_barrier",
-        "local_heaps",
-        "local_heaps_mutex",
-        "main_name",
-        "map_updater_access",
-        "process",
-        "shared_space_isolate",
-        "suffix",
-        "tasks",
-        "variables",
-        "without",
-    )
+
+class Isolate(IsolateData):
+    """One heap, its main thread and its background threads. A scenario declares them here.
+
+    V8's own mutexes are the attributes `boilerplate_migration_access`, `map_updater_access` and
+    `full_transition_array_access`.
+    """
+
+    __slots__ = ()
 
     def __init__(self, process: Process, name: str = "") -> None:
         self.process = process
         self.without = process.without
-        # The first isolate's threads and cells have bare names; another's end in "@name".
         self.suffix = name and f"@{name}"
         self.main_name = f"main{self.suffix}"
         self.gc_name = f"gc{self.suffix}"
-        self.tasks: dict[str, Body] = {}
-        self.variables: dict[str, Variable] = {}
+        self.tasks = {}
+        self.variables = {}
         self.later_barrier = False
-        self.shared_space_isolate: Isolate | None = None
+        self.shared_space_isolate = None
         process.isolates.append(self)
 
         process.declare(state_cell(self.main_name), PARKED, "coordinator")
@@ -127,7 +114,7 @@ class Isolate:
         if body is None:
             return partial(self.background, name=name, started=started, registered=registered)
         _check_body(body)
-        name = self.thread_name(name, _name_of(body))
+        name = self._thread_name(name, _name_of(body))
         self.process.declare(state_cell(name), PARKED, "coordinator")
         if started and registered:
             heaps = self.process.cells[self.local_heaps]
@@ -137,13 +124,18 @@ class Isolate:
     def variable(
         self,
         name: str,
-        value: Value,
+        value: T,
         atomic: bool = False,
         on_heap: bool = False,
         *,
         shared: bool = False,
-    ) -> Variable:
-        """Add shared state. `shared` puts an object in the space that all isolates share."""
+    ) -> Variable[T]:
+        """Add state that threads share.
+
+        Unordered accesses to one that is not `atomic` are a race, if one of them writes. A Parked
+        thread must not touch one that is `on_heap`. `shared` puts it in the space that all
+        isolates share.
+        """
         cell = self._declare(f"variable:{valid_name(name)}", value, "heap")
         reads = Read(cell, bool(atomic), False), Read(cell, bool(atomic), bool(on_heap))
         self.variables[name] = Variable(name, cell, bool(atomic), bool(on_heap), shared, reads)
@@ -165,6 +157,7 @@ class Isolate:
         )
 
     def semaphore(self, name: str, count: int = 0) -> Semaphore:
+        """Add a counting semaphore, for `Thread.acquire` and `Thread.release`."""
         if type(count) is not int or count < 0:
             raise ScenarioError(f"a semaphore starts at a count of 0 or more, not {count!r}")
         return Semaphore(self._declare(f"semaphore:{valid_name(name)}", count))
@@ -207,10 +200,6 @@ class Isolate:
             self.process.redeclare(cell, Clients((client.main_name, *earlier)))
         return client
 
-    @property
-    def clients_mutex(self) -> Mutex:
-        return Mutex(sibling(shared_space_isolate(self).heap, CLIENTS_MUTEX), True)
-
     def use_collection_barrier(self, version: Literal["baseline", "later"]) -> None:
         """Pick the CollectionBarrier of V8 13.2, or the later one that Node 26 has."""
         self.process.check_open()
@@ -246,7 +235,7 @@ class Isolate:
             raise ScenarioError(f"replace_rule needs a kind of Message, not {kind!r}")
         self.process.rules[kind] = rule
 
-    def thread_name(self, wanted: str | None, default: str) -> str:
+    def _thread_name(self, wanted: str | None, default: str) -> str:
         """The name for a new background thread: `wanted`, or a free one like `default`."""
         if wanted is None:
             base = f"{default}-thread" if default in ("main", "gc") else default

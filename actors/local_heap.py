@@ -1,7 +1,5 @@
 """Park, Unpark and the poll: ask for the transition, and on a refusal take the slow path."""
 
-from typing import TYPE_CHECKING
-
 from ..protocol.collection_barrier import CancelCollectionAndResumeThreads
 from ..protocol.mutex import Lock, Unlock
 from ..protocol.safepoint import (
@@ -22,13 +20,10 @@ from ..protocol.thread_state import (
     SetParked,
     Unpark,
 )
-from . import collector
-
-if TYPE_CHECKING:
-    from .thread import Thread
+from .endpoint import Endpoint
 
 
-async def park(thread: "Thread") -> None:
+async def park(thread: Endpoint) -> None:
     if thread.no_safepoints or not thread.has_local_heap:
         await forbid(thread, "Park")
     while (state := await thread.exchange(Park(thread.state_cell))) != RUNNING:
@@ -36,14 +31,14 @@ async def park(thread: "Thread") -> None:
         if state & SAFEPOINT_REQUESTED:
             return await _park_for_safepoint(thread)
         if not thread.ignoring_gc_requests:
-            await collector.collect_for_background(thread)
+            await thread.collect_for_background()
         elif await thread.exchange(Park(thread.state_cell, state)) == state:
             thread.is_parked = True
             return await _cancel_collection(thread)
     thread.is_parked = True
 
 
-async def _park_for_safepoint(thread: "Thread") -> None:
+async def _park_for_safepoint(thread: Endpoint) -> None:
     old = await thread.exchange(SetParked(thread.state_cell, thread.is_main))
     thread.is_parked = True
     await thread.exchange(NotifyPark(thread.isolate.barrier))
@@ -51,19 +46,19 @@ async def _park_for_safepoint(thread: "Thread") -> None:
         await _cancel_collection(thread)
 
 
-async def _cancel_collection(thread: "Thread") -> None:
+async def _cancel_collection(thread: Endpoint) -> None:
     thread.slow_path("CollectionBarrier::CancelCollectionAndResumeThreads")
     await thread.exchange(CancelCollectionAndResumeThreads(thread.isolate.collection_barrier))
 
 
-async def unpark(thread: "Thread") -> None:
+async def unpark(thread: Endpoint) -> None:
     if thread.no_safepoints or not thread.has_local_heap:
         await forbid(thread, "Unpark")
     while not await _try_unpark(thread):
         pass
 
 
-async def _try_unpark(thread: "Thread") -> bool:
+async def _try_unpark(thread: Endpoint) -> bool:
     state = await thread.exchange(Unpark(thread.state_cell))
     if state == PARKED:
         thread.is_parked = False
@@ -77,11 +72,11 @@ async def _try_unpark(thread: "Thread") -> bool:
         return False
     thread.is_parked = False
     if not thread.ignoring_gc_requests:
-        await collector.collect_for_background(thread)
+        await thread.collect_for_background()
     return True
 
 
-async def poll(thread: "Thread") -> None:
+async def poll(thread: Endpoint) -> None:
     if thread.no_safepoints or not thread.has_local_heap:
         await forbid(thread, "A poll")
     state = await thread.exchange(Poll(thread.state_cell))
@@ -92,10 +87,10 @@ async def poll(thread: "Thread") -> None:
         await _sleep_in_safepoint(thread)
     # Unlike Park and Unpark, the poll collects even while requests are being ignored.
     if state & COLLECTION_REQUESTED:
-        await collector.collect_for_background(thread)
+        await thread.collect_for_background()
 
 
-async def _sleep_in_safepoint(thread: "Thread") -> None:
+async def _sleep_in_safepoint(thread: Endpoint) -> None:
     thread.slow_path("LocalHeap::SleepInSafepoint")
     await thread.exchange(SetParked(thread.state_cell, thread.is_main))
     thread.is_parked = True
@@ -105,7 +100,7 @@ async def _sleep_in_safepoint(thread: "Thread") -> None:
         await unpark(thread)
 
 
-async def forbid(thread: "Thread", operation: str) -> None:
+async def forbid(thread: Endpoint, operation: str) -> None:
     """Fail an operation that could let a collection happen where none may."""
     if not thread.has_local_heap:
         await thread.fail("state", f"{operation} needs a LocalHeap, and the thread has none")
@@ -114,7 +109,7 @@ async def forbid(thread: "Thread", operation: str) -> None:
     )
 
 
-async def add(thread: "Thread") -> None:
+async def add(thread: Endpoint) -> None:
     """Link a new LocalHeap. This blocks for the whole of any safepoint."""
     mutex = thread.isolate.local_heaps_mutex.cell
     await thread.exchange(Lock(mutex, thread.name, True))
@@ -123,7 +118,7 @@ async def add(thread: "Thread") -> None:
     await thread.exchange(Unlock(mutex, thread.name))
 
 
-async def remove(thread: "Thread") -> None:
+async def remove(thread: Endpoint) -> None:
     if not thread.is_parked:
         # Said before the lock is taken: a safepoint would wait for us, and hide the cause.
         await thread.fail("state", "a LocalHeap must be Parked when it is removed")

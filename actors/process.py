@@ -1,26 +1,29 @@
 """Everything that one run declares: its cells, threads and rules, across all of its isolates."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
 from ..protocol.errors import ScenarioError
-from ..protocol.message import Answer, Message, Rule
+from ..protocol.global_safepoint import CLIENTS_MUTEX
+from ..protocol.message import Answer, Message, Rule, sibling
 from ..protocol.values import Value, checked
 from ..protocol.variables import Read
 
-if TYPE_CHECKING:
-    from .isolate import Isolate
-
 MAX_THREADS = 10_000
+
+T = TypeVar("T")
 
 Body = Callable[..., Awaitable[Any]]
 # The actor that owns a cell. Each mutex has a lock actor of its own.
 Service = Literal["coordinator", "lock", "heap"]
 
 
-class Variable(Struct, frozen=True):
+class Variable(Struct, Generic[T], frozen=True):
+    """Shared state that holds a T. `Isolate.variable` makes one."""
+
     name: str
     cell: str
     atomic: bool
@@ -31,6 +34,8 @@ class Variable(Struct, frozen=True):
 
 
 class Mutex(Struct, frozen=True):
+    """The address of a lock actor. `Isolate.mutex` makes one."""
+
     cell: str
     recursive: bool = False
     # Nobody may allocate, poll or park while holding it.
@@ -38,6 +43,8 @@ class Mutex(Struct, frozen=True):
 
 
 class PersistentHandles(Struct, frozen=True):
+    """A container of handles that outlive their scope, and may pass between threads."""
+
     cell: str
 
 
@@ -48,12 +55,51 @@ class Task(Struct, frozen=True):
 
 
 class ThreadHandle(Struct, frozen=True):
+    """Names a thread to others, who may start it or join it."""
+
     name: str
+
+
+@dataclass(slots=True, init=False, repr=False, eq=False)
+class IsolateData:
+    """What the protocol needs to know of an isolate: its cells, its mutexes and its tasks."""
+
+    process: "Process"
+    without: frozenset[str]
+    # The first isolate's threads and cells have bare names; another's end in "@name".
+    suffix: str
+    main_name: str
+    gc_name: str
+    barrier: str
+    collection_barrier: str
+    foreground_tasks: str
+    heap: str
+    interrupts: str
+    local_heaps: str
+    local_heaps_mutex: Mutex
+    boilerplate_migration_access: Mutex
+    map_updater_access: Mutex
+    full_transition_array_access: Mutex
+    tasks: dict[str, Body]
+    variables: dict[str, Variable[Any]]
+    later_barrier: bool
+    shared_space_isolate: "IsolateData | None"
+
+    @property
+    def clients_mutex(self) -> Mutex:
+        """The mutex that a global safepoint holds."""
+        return Mutex(sibling(shared_space_isolate(self).heap, CLIENTS_MUTEX), True)
+
+
+def shared_space_isolate(isolate: IsolateData) -> IsolateData:
+    if isolate.shared_space_isolate is None:
+        raise ScenarioError("this needs a shared heap: add a client with `isolate.add_client`")
+    return isolate.shared_space_isolate
 
 
 class ThreadSpec(Struct, frozen=True):
     name: str
-    isolate: "Isolate"
+    isolate: IsolateData
     body: Body
     args: tuple[object, ...] = ()
     main: bool = False
@@ -69,7 +115,7 @@ class Process:
         self.cells: dict[str, Value] = {}
         self.services: dict[str, Service] = {}
         self.threads: dict[str, ThreadSpec] = {}
-        self.isolates: list[Isolate] = []
+        self.isolates: list[IsolateData] = []
         self.rules: dict[type[Message], Rule] = {}
         self.sealed = False
 

@@ -1,7 +1,5 @@
 """The initiator's side of a safepoint."""
 
-from typing import TYPE_CHECKING
-
 from ..protocol.safepoint import (
     Arm,
     Disarm,
@@ -16,13 +14,11 @@ from ..protocol.thread_state import (
     state_cell,
 )
 from . import guards
-
-if TYPE_CHECKING:
-    from .isolate import Isolate
-    from .thread import Thread
+from .endpoint import Endpoint
+from .process import IsolateData
 
 
-async def enter(thread: "Thread") -> None:
+async def enter(thread: Endpoint) -> None:
     if not thread.is_main:
         await thread.fail("state", "only an isolate's main thread starts a safepoint")
     if thread.is_parked:
@@ -39,7 +35,7 @@ async def enter(thread: "Thread") -> None:
         )
 
 
-async def request_stop(thread: "Thread", isolate: "Isolate", threads: tuple[str, ...]) -> int:
+async def request_stop(thread: Endpoint, isolate: IsolateData, threads: tuple[str, ...]) -> int:
     """Arm the barrier, then flag all but the initiator. Returns how many were Running."""
     await thread.exchange(Arm(isolate.barrier))
     running = 0
@@ -50,11 +46,11 @@ async def request_stop(thread: "Thread", isolate: "Isolate", threads: tuple[str,
     return running
 
 
-async def leave(thread: "Thread") -> None:
+async def leave(thread: Endpoint) -> None:
     await release(thread, thread.isolate)
 
 
-async def release(thread: "Thread", isolate: "Isolate") -> None:
+async def release(thread: Endpoint, isolate: IsolateData) -> None:
     """Close one scope. The flags are cleared before anybody is woken."""
     threads = await thread.exchange(LeaveSafepointScope(isolate.local_heaps))
     if threads is not None:

@@ -2,17 +2,15 @@
 
 from collections.abc import Awaitable, Callable, Coroutine
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from ..protocol.errors import ScenarioError
-
-if TYPE_CHECKING:
-    from .thread import Thread
+from .endpoint import Endpoint
 
 Half = Callable[..., Coroutine[Any, Any, None]]
 
 
-async def nothing(thread: "Thread", *args: object) -> None:
+async def nothing(thread: Endpoint, *args: object) -> None:
     thread.unawaited = None
 
 
@@ -21,7 +19,7 @@ class Scope:
 
     __slots__ = ("args", "enter", "leave", "site", "thread")
 
-    def __init__(self, thread: "Thread", enter: Half, leave: Half, args: tuple[Any, ...]) -> None:
+    def __init__(self, thread: Endpoint, enter: Half, leave: Half, args: tuple[Any, ...]) -> None:
         self.thread = thread
         self.enter = enter
         self.leave = leave
@@ -51,19 +49,3 @@ class Scope:
 
     def __await__(self) -> NoReturn:
         raise ScenarioError("this scope needs `async with`, not `await`")
-
-
-class Counted:
-    """A plain `with` scope that raises one of a thread's depth counters."""
-
-    __slots__ = ("counter", "thread")
-
-    def __init__(self, thread: "Thread", counter: str) -> None:
-        self.thread = thread
-        self.counter = counter
-
-    def __enter__(self) -> None:
-        setattr(self.thread, self.counter, getattr(self.thread, self.counter) + 1)
-
-    def __exit__(self, *exc_info: object) -> None:
-        setattr(self.thread, self.counter, getattr(self.thread, self.counter) - 1)

@@ -1,6 +1,12 @@
-"""What a thread can do. Each method is one of V8's operations, made of one or more messages."""
+"""What a thread can do. Each method is one of V8's operations, made of one or more messages.
 
-from collections.abc import Awaitable, Callable
+A method is a plain function that notes its caller's line and returns something to await. That is
+how a forgotten `await` is caught, and how every event gets its place.
+"""
+
+from collections.abc import Awaitable
+from sys import _getframe
+from typing import TypeVar, cast
 
 from ..protocol.errors import ScenarioError
 from ..protocol.handles import (
@@ -13,12 +19,10 @@ from ..protocol.heap import AccessHeap, AddGCEpilogueCallback, RemoveGCEpilogueC
 from ..protocol.lifecycle import Choose, Join, PausePoint, Start, life_cell
 from ..protocol.message import NO_CELL, Message, sibling
 from ..protocol.tasks import FOREGROUND_TASKS, INTERRUPTS, PostTask, RequestInterrupt
-from ..protocol.thread_state import state_cell
 from ..protocol.values import Value, checked
-from ..protocol.variables import CompareExchange, Read, WaitUntil, Write
+from ..protocol.variables import CompareExchange, WaitUntil, Write
 from ..protocol.waits import NotifyAll, NotifyOne, ReleaseSemaphore
 from ..protocol.worker_pool import Priority
-from ..traces.events import Entry
 from . import (
     collector,
     foreground,
@@ -30,124 +34,135 @@ from . import (
     waits,
     worker_pool,
 )
-from .endpoint import Endpoint
-from .process import Mutex, PersistentHandles, Task, ThreadHandle, ThreadSpec, Variable
-from .scope import Counted, Half, Scope, nothing
+from .endpoint import Counted, Endpoint, discard
+from .isolate import Isolate
+from .process import Mutex, PersistentHandles, Task, ThreadHandle, Variable, shared_space_isolate
+from .scope import Half, Scope, nothing
 from .waits import ConditionVariable, Semaphore, expect, seconds, while_parked
 from .worker_pool import WorkerPool
 
+T = TypeVar("T")
 
-class Thread(Endpoint):
-    # All that an operation remembers. The checker keys a thread by these.
-    __slots__ = (
-        "handle_scopes",
-        "handle_scopes_opened",
-        "has_local_heap",
-        "has_persistent_handles",
-        "ignoring_gc_requests",
-        "is_main",
-        "is_parked",
-        "no_handle_dereference",
-        "no_safepoints",
-        "pointer_epoch",
-        "state_cell",
-    )
 
-    def __init__(self, spec: ThreadSpec, journal: Callable[[Entry], None]) -> None:
-        super().__init__(spec, journal)
-        self.is_main = spec.main
-        self.state_cell = state_cell(spec.name)
-        # Only its owner changes a Parked bit, so a thread knows its own.
-        self.is_parked = not spec.main
-        self.has_local_heap = spec.started and spec.registered
-        self.has_persistent_handles = False
-        self.ignoring_gc_requests = 0
-        self.no_safepoints = 0
-        self.no_handle_dereference = 0
-        self.handle_scopes: tuple[int, ...] = ()
-        self.handle_scopes_opened = 0
-        self.pointer_epoch = 0
+class Thread:
+    """What a thread's code is handed. Await each operation, and enter each scope by `async with`.
+
+    Other threads may run between any two steps, and an operation may take several.
+    """
+
+    __slots__ = ("_endpoint", "_scope_type")
+
+    def __init__(self, endpoint: Endpoint, scope_type: type[Scope]) -> None:
+        self._endpoint = endpoint
+        self._scope_type = scope_type
 
     def __repr__(self) -> str:
         return f"<Thread {self.name}>"
 
+    @property
+    def name(self) -> str:
+        """What traces and reports call it."""
+        return self._endpoint.name
+
+    @property
+    def isolate(self) -> Isolate:
+        """The isolate that it belongs to."""
+        return cast(Isolate, self._endpoint.isolate)
+
+    @property
+    def is_main(self) -> bool:
+        """Whether it is its isolate's main thread."""
+        return self._endpoint.is_main
+
+    @property
+    def is_parked(self) -> bool:
+        """Whether it is Parked, as opposed to Running. This is no step."""
+        return self._endpoint.is_parked
+
+    @property
+    def has_local_heap(self) -> bool:
+        """Whether safepoints know of it. This is no step."""
+        return self._endpoint.has_local_heap
+
     # Variables
 
-    def read(self, variable: Variable) -> Awaitable[Value]:
-        return self.operation(self.exchange(variable.reads[self.is_parked]))
+    def read(self, variable: Variable[T]) -> Awaitable[T]:
+        """The variable's value. One step."""
+        return self._begin(self._endpoint.exchange(variable.reads[self._endpoint.is_parked]))
 
-    def write(self, variable: Variable, value: Value) -> Awaitable[None]:
-        parked = variable.on_heap and self.is_parked
+    def write(self, variable: Variable[T], value: T) -> Awaitable[None]:
+        """Store a value. One step."""
+        parked = variable.on_heap and self._endpoint.is_parked
         write = Write(variable.cell, variable.atomic, parked, checked(value))
-        return self.operation(self.exchange(write))
+        return self._begin(self._endpoint.exchange(write))
 
-    def compare_exchange(self, variable: Variable, old: Value, new: Value) -> Awaitable[bool]:
+    def compare_exchange(self, variable: Variable[T], old: T, new: T) -> Awaitable[bool]:
         """Store `new` if the variable holds `old`. Returns whether it stored."""
-        parked = variable.on_heap and self.is_parked
+        parked = variable.on_heap and self._endpoint.is_parked
         swap = CompareExchange(variable.cell, variable.atomic, parked, checked(old), checked(new))
-        return self.operation(self.exchange(swap))
+        return self._begin(self._endpoint.exchange(swap))
 
-    def wait_until(self, variable: Variable, value: Value) -> Awaitable[None]:
+    def wait_until(self, variable: Variable[T], value: T) -> Awaitable[None]:
         """Block, without parking, until the variable holds the value."""
-        parked = variable.on_heap and self.is_parked
+        parked = variable.on_heap and self._endpoint.is_parked
         wait = WaitUntil(variable.cell, variable.atomic, parked, checked(value))
-        return self.operation(self.exchange(wait))
-
-    def load(self, cell: str) -> Awaitable[Value]:
-        """Atomically read a word of the heap, by name. One that was never stored holds None."""
-        return self.operation(self.exchange(Read(cell, True, self.is_parked)))
-
-    def store(self, cell: str, value: Value) -> Awaitable[None]:
-        return self.operation(self.exchange(Write(cell, True, self.is_parked, checked(value))))
+        return self._begin(self._endpoint.exchange(wait))
 
     # LocalHeap
 
     def park(self) -> Awaitable[None]:
-        return self.operation(local_heap.park(self))
+        """LocalHeap::Park: promise not to touch the heap, so that no safepoint waits for us."""
+        return self._begin(local_heap.park(self._endpoint))
 
     def unpark(self) -> Awaitable[None]:
-        return self.operation(local_heap.unpark(self))
+        """LocalHeap::Unpark: become Running. This waits for any safepoint to end."""
+        return self._begin(local_heap.unpark(self._endpoint))
 
     def poll(self) -> Awaitable[None]:
         """LocalHeap::Safepoint: stop here if a safepoint or a collection is wanted."""
-        return self.operation(local_heap.poll(self))
+        return self._begin(local_heap.poll(self._endpoint))
 
     def parked(self) -> Scope:
         """ExecuteWhileParked."""
-        return self.scope(local_heap.park, local_heap.unpark)
+        return self._scope(local_heap.park, local_heap.unpark)
 
     def unparked(self) -> Scope:
-        return self.scope(local_heap.unpark, local_heap.park)
+        """UnparkedScope: be Running for the block."""
+        return self._scope(local_heap.unpark, local_heap.park)
 
     def unparked_if_on_background(self) -> Scope:
+        """As `unparked`, but on the main thread it does nothing."""
         if self.is_main:
-            return self.scope(nothing, nothing)
-        return self.scope(local_heap.unpark, local_heap.park)
+            return self._scope(nothing, nothing)
+        return self._scope(local_heap.unpark, local_heap.park)
 
     def unparked_if_needed(self) -> Scope:
-        if not self.is_parked:
-            return self.scope(nothing, nothing)
-        return self.scope(local_heap.unpark, local_heap.park)
+        """As `unparked`, but on a thread that is Running already it does nothing."""
+        if not self._endpoint.is_parked:
+            return self._scope(nothing, nothing)
+        return self._scope(local_heap.unpark, local_heap.park)
 
     def local_heap(self) -> Scope:
         """Give a thread that was added with `registered=False` a LocalHeap, Parked."""
-        return self.scope(local_heap.add, local_heap.remove)
+        return self._scope(local_heap.add, local_heap.remove)
 
     def disallow_safepoints(self) -> Counted:
-        return Counted(self, "no_safepoints")
+        """For a plain `with`. A Park, Unpark, poll or allocation inside is a violation."""
+        return self._endpoint.disallow_safepoints()
 
     def ignore_local_gc_requests(self) -> Counted:
-        return Counted(self, "ignoring_gc_requests")
+        """For a plain `with`. Main's Park then cancels a requested collection."""
+        return self._endpoint.ignore_local_gc_requests()
 
     # Safepoints and collections
 
     def safepoint_scope(self) -> Scope:
         """Stop every other thread of the isolate. Main only; scopes may nest."""
-        return self.scope(safepoint.enter, safepoint.leave)
+        return self._scope(safepoint.enter, safepoint.leave)
 
     def collect(self, reason: str = "requested") -> Awaitable[bool]:
         """CollectGarbageFromAnyThread. Returns whether a collection ran."""
-        return self.operation(collector.collect(self, reason))
+        return self._begin(collector.collect(self._endpoint, reason))
 
     def allocate(
         self, size: int = 1, *, fails: bool | None = None, retain: bool = False, light: bool = False
@@ -158,39 +173,41 @@ class Thread(Endpoint):
         limit, `retain` keeps the object alive, and running out is a violation unless `light`
         (kLightRetry) asks for False instead.
         """
-        return self.operation(collector.allocate(self, size, fails, retain, light))
+        return self._begin(collector.allocate(self._endpoint, size, fails, retain, light))
 
     def access_heap(self) -> Awaitable[None]:
         """Touch the heap: the thread must be Running, and no collection under way."""
-        return self.operation(self.exchange(AccessHeap(self.isolate.heap, self.is_parked)))
+        return self._begin(
+            self._endpoint.exchange(AccessHeap(self.isolate.heap, self._endpoint.is_parked))
+        )
 
     def start_teardown(self) -> Awaitable[None]:
         """Wake and refuse every request for a collection, and ignore those already made."""
-        return self.operation(collector.start_teardown(self))
+        return self._begin(collector.start_teardown(self._endpoint))
 
     def gc_epilogue_callback(self, task: Task) -> Scope:
         """Have the task run inside every collection that happens during the block."""
-        return self.scope(_add_callback, _remove_callback, task.name)
+        return self._scope(_add_callback, _remove_callback, task.name)
 
     # Locks
 
     def lock(self, mutex: Mutex) -> Scope:
         """Hold a mutex. Waits without parking."""
-        return self.scope(guards.lock, guards.unlock, mutex, mutex.recursive)
+        return self._scope(guards.lock, guards.unlock, mutex, mutex.recursive)
 
     def parked_lock(self, mutex: Mutex) -> Scope:
         """ParkedMutexGuard: hold a mutex, and park if that means waiting."""
-        return self.scope(self._guard(), guards.unlock, mutex, mutex.recursive)
+        return self._scope(self._guard(), guards.unlock, mutex, mutex.recursive)
 
     def map_updater_guard(self) -> Scope:
         """MapUpdaterGuardIfNeeded: a parking guard that may nest."""
         mutex = self.isolate.map_updater_access
-        return self.scope(self._guard(), guards.unlock, mutex, self._guards_nest())
+        return self._scope(self._guard(), guards.unlock, mutex, self._guards_nest())
 
     def boilerplate_guard(self) -> Scope:
         """BoilerplateMigrationGuardIfNeeded: a parking guard that may nest."""
         mutex = self.isolate.boilerplate_migration_access
-        return self.scope(self._guard(), guards.unlock, mutex, self._guards_nest())
+        return self._scope(self._guard(), guards.unlock, mutex, self._guards_nest())
 
     def _guard(self) -> Half:
         return guards.lock if "parked-wait" in self.isolate.without else guards.parked_lock
@@ -203,103 +220,119 @@ class Thread(Endpoint):
     def wait(self, condition: ConditionVariable, timeout: float | None = None) -> Awaitable[bool]:
         """Release the condition's mutex, sleep without parking, and take the mutex again."""
         expect(condition, ConditionVariable, "condition_variable")
-        return self.operation(waits.wait(self, condition, seconds(timeout)))
+        return self._begin(waits.wait(self._endpoint, condition, seconds(timeout)))
 
     def parked_wait(
         self, condition: ConditionVariable, timeout: float | None = None
     ) -> Awaitable[bool]:
         """ParkingConditionVariable::ParkedWait."""
         expect(condition, ConditionVariable, "condition_variable")
-        return self.operation(while_parked(self, waits.wait, condition, seconds(timeout)))
+        return self._begin(while_parked(self._endpoint, waits.wait, condition, seconds(timeout)))
 
     def notify_one(self, condition: ConditionVariable) -> Awaitable[None]:
+        """Wake the thread that has waited longest on the condition, if any waits."""
         expect(condition, ConditionVariable, "condition_variable")
-        return self.operation(self.exchange(NotifyOne(condition.cell)))
+        return self._begin(self._endpoint.exchange(NotifyOne(condition.cell)))
 
     def notify_all(self, condition: ConditionVariable) -> Awaitable[None]:
+        """Wake every thread that waits on the condition."""
         expect(condition, ConditionVariable, "condition_variable")
-        return self.operation(self.exchange(NotifyAll(condition.cell)))
+        return self._begin(self._endpoint.exchange(NotifyAll(condition.cell)))
 
     def acquire(self, semaphore: Semaphore, timeout: float | None = None) -> Awaitable[bool]:
         """Semaphore::Wait. Waits without parking."""
         expect(semaphore, Semaphore, "semaphore")
-        return self.operation(waits.acquire(self, semaphore, seconds(timeout)))
+        return self._begin(waits.acquire(self._endpoint, semaphore, seconds(timeout)))
 
     def parked_acquire(self, semaphore: Semaphore, timeout: float | None = None) -> Awaitable[bool]:
         """ParkingSemaphore::ParkedWait."""
         expect(semaphore, Semaphore, "semaphore")
-        return self.operation(while_parked(self, waits.acquire, semaphore, seconds(timeout)))
+        return self._begin(while_parked(self._endpoint, waits.acquire, semaphore, seconds(timeout)))
 
     def release(self, semaphore: Semaphore) -> Awaitable[None]:
         """Semaphore::Signal."""
         expect(semaphore, Semaphore, "semaphore")
-        return self.operation(self.exchange(ReleaseSemaphore(semaphore.cell)))
+        return self._begin(self._endpoint.exchange(ReleaseSemaphore(semaphore.cell)))
 
     # The worker pool
 
     def post_worker_task(
         self, pool: WorkerPool, task: Task, *args: Value, priority: Priority = "user-visible"
     ) -> Awaitable[None]:
-        return self.operation(self.exchange(worker_pool.post(pool, task, args, priority)))
+        """Queue `task(thread, *args)` for one of the pool's workers."""
+        return self._begin(self._endpoint.exchange(worker_pool.post(pool, task, args, priority)))
 
     def drain(self, pool: WorkerPool, timeout: float | None = None) -> Awaitable[bool]:
         """BlockingDrain: wait, without parking, until no task is outstanding."""
         expect(pool, WorkerPool, "worker_pool")
-        return self.operation(worker_pool.drain(self, pool, seconds(timeout)))
+        return self._begin(worker_pool.drain(self._endpoint, pool, seconds(timeout)))
 
     def shut_down(self, pool: WorkerPool) -> Awaitable[None]:
         """Stop the pool, and join its workers without parking. Queued tasks never run."""
-        return self.operation(worker_pool.shut_down(self, expect(pool, WorkerPool, "worker_pool")))
+        return self._begin(
+            worker_pool.shut_down(self._endpoint, expect(pool, WorkerPool, "worker_pool"))
+        )
 
     # Isolates that share a heap
 
     def global_safepoint_scope(self) -> Scope:
         """Stop every other thread of every such isolate. Any main thread; scopes may nest."""
-        return self.scope(global_safepoint.enter, global_safepoint.leave)
+        return self._scope(global_safepoint.enter, global_safepoint.leave)
 
     def collect_shared(self, reason: str = "requested") -> Awaitable[bool]:
         """Have the shared-space isolate collect. Returns whether it did."""
-        shared = global_safepoint.shared_space_isolate(self.isolate)
-        return self.operation(collector.collect(self, reason, shared))
+        shared = shared_space_isolate(self.isolate)
+        return self._begin(collector.collect(self._endpoint, reason, shared))
 
     def attach_client(self) -> Awaitable[None]:
-        return self.operation(global_safepoint.append_client(self))
+        """Make this isolate a client of the shared heap. Main only."""
+        return self._begin(global_safepoint.append_client(self._endpoint))
 
     def detach_client(self) -> Awaitable[None]:
-        return self.operation(global_safepoint.remove_client(self))
+        """Stop being a client of the shared heap. Main only."""
+        return self._begin(global_safepoint.remove_client(self._endpoint))
 
     # Handles
 
     def handle_scope(self) -> Scope:
-        return self.scope(handles.open_scope, handles.close_scope)
+        """LocalHandleScope: the local handles made in the block last until it ends."""
+        return self._scope(handles.open_scope, handles.close_scope)
 
     def local_handle(self, source: handles.Reference) -> Awaitable[LocalHandle]:
-        return self.operation(handles.new_local(self, source))
+        """A handle to an object, for this thread and its innermost handle scope."""
+        return self._begin(handles.new_local(self._endpoint, source))
 
     def persistent_handle(
         self, container: PersistentHandles, source: handles.Reference
     ) -> Awaitable[PersistentHandle]:
-        return self.operation(handles.new_persistent(self, container, source))
+        """A handle to an object, which lasts until its container is destroyed."""
+        return self._begin(handles.new_persistent(self._endpoint, container, source))
 
     def attached(self, container: PersistentHandles) -> Scope:
         """AttachPersistentHandles for the block, and detach them after it."""
-        return self.scope(handles.attach, handles.detach, container)
+        return self._scope(handles.attach, handles.detach, container)
 
     def destroy(self, container: PersistentHandles) -> Awaitable[None]:
-        return self.operation(self.exchange(DestroyPersistentHandles(container.cell, self.name)))
+        """Free a container, and with it every handle in it."""
+        return self._begin(
+            self._endpoint.exchange(DestroyPersistentHandles(container.cell, self.name))
+        )
 
     def dereference(self, handle: handles.Handle) -> Awaitable[RawPointer]:
         """A raw pointer to the object, which the next collection makes stale."""
-        return self.operation(handles.dereference(self, handle))
+        return self._begin(handles.dereference(self._endpoint, handle))
 
     def read_through(self, reference: handles.Reference) -> Awaitable[Value]:
-        return self.operation(handles.read(self, reference))
+        """The value of the object behind a handle or a raw pointer."""
+        return self._begin(handles.read(self._endpoint, reference))
 
     def write_through(self, reference: handles.Reference, value: Value) -> Awaitable[None]:
-        return self.operation(handles.write(self, reference, checked(value)))
+        """Store a value in the object behind a handle or a raw pointer."""
+        return self._begin(handles.write(self._endpoint, reference, checked(value)))
 
     def disallow_handle_dereference(self) -> Counted:
-        return Counted(self, "no_handle_dereference")
+        """For a plain `with`. Following a handle inside is a violation."""
+        return Counted(self._endpoint, "no_handle_dereference")
 
     # Interrupts and foreground tasks
 
@@ -309,64 +342,93 @@ class Thread(Endpoint):
             request = RequestInterrupt(self.isolate.interrupts, interrupt)
         else:
             request = RequestInterrupt(sibling(interrupt.name, INTERRUPTS), interrupt.name)
-        return self.operation(self.exchange(request))
+        return self._begin(self._endpoint.exchange(request))
 
     def handle_interrupts(self) -> Awaitable[tuple[str, ...]]:
         """Serve the interrupts that have a handler. Returns the names of all that were raised."""
-        return self.operation(foreground.handle_interrupts(self))
+        return self._begin(foreground.handle_interrupts(self._endpoint))
 
     def post_task(self, task: Task, *args: Value) -> Awaitable[None]:
+        """Queue `task(thread, *args)` for the main thread of the task's isolate."""
         if not isinstance(task, Task):
             raise ScenarioError("post_task needs what `isolate.task(function)` returned")
         post = PostTask(sibling(task.name, FOREGROUND_TASKS), task.name, checked(args))
-        return self.operation(self.exchange(post))
+        return self._begin(self._endpoint.exchange(post))
 
     def run_foreground_task(self, *, wait: bool = False) -> Awaitable[bool]:
         """Run the oldest task. Returns whether there was one; `wait` blocks, without parking."""
-        return self.operation(foreground.run_task(self, wait))
+        return self._begin(foreground.run_task(self._endpoint, wait))
 
     def run_foreground_tasks(self) -> Awaitable[None]:
         """Run tasks until the queue is empty."""
-        return self.operation(foreground.run_tasks(self))
+        return self._begin(foreground.run_tasks(self._endpoint))
 
     # Threads and schedules
 
     def start(self, handle: ThreadHandle, *args: Value) -> Awaitable[None]:
         """Start a thread that was added with `started=False`. `args` follow its own."""
-        return self.operation(self.exchange(Start(life_cell(handle.name), checked(args))))
+        return self._begin(self._endpoint.exchange(Start(life_cell(handle.name), checked(args))))
 
     def join(self, handle: ThreadHandle) -> Awaitable[None]:
         """Wait, without parking, until a thread has ended."""
-        return self.operation(self.exchange(Join(life_cell(handle.name))))
+        return self._begin(self._endpoint.exchange(Join(life_cell(handle.name))))
 
     def parked_join(self, handle: ThreadHandle) -> Awaitable[None]:
         """ParkingThread::ParkedJoin."""
-        return self.operation(while_parked(self, waits.join, handle))
+        return self._begin(while_parked(self._endpoint, waits.join, handle))
 
     def pause_point(self, name: str) -> Awaitable[None]:
         """A named place where a test can hold the thread."""
-        return self.operation(self.exchange(PausePoint(NO_CELL, name)))
+        return self._begin(self._endpoint.exchange(PausePoint(NO_CELL, name)))
 
     def choose(self, options: int, label: str = "choice") -> Awaitable[int]:
         """A number in range(options) that the schedule picks. The checker tries them all."""
         if type(options) is not int or options < 1:
             raise ScenarioError(f"choose needs a positive number of options, not {options!r}")
-        return self.operation(self.exchange(Choose(NO_CELL, label, options)))
+        return self._begin(self._endpoint.exchange(Choose(NO_CELL, label, options)))
 
     def check(self, condition: object, text: str) -> Awaitable[None]:
         """V8's CHECK. Unlike `assert`, it cannot be caught or optimised away."""
-        return self.operation(nothing(self) if condition else self.fail("invariant", text))
+        return self._begin(
+            nothing(self._endpoint) if condition else self._endpoint.fail("invariant", text)
+        )
 
     def send(self, message: Message) -> Awaitable[Value]:
         """Send a message, of your own kind or the protocol's, and return the reply."""
         if not isinstance(message, Message):
             raise ScenarioError(f"send needs a Message, not {message!r}")
-        return self.operation(self.exchange(message))
+        return self._begin(self._endpoint.exchange(message))
+
+    def note(self, kind: str, /, **values: Value) -> None:
+        """Log an event that is no step. It is not awaited."""
+        self._endpoint.note(kind, **values)
+
+    def _begin(self, steps: Awaitable[T]) -> Awaitable[T]:
+        """Turn steps into an operation. Call it straight from the method that users call."""
+        endpoint = self._endpoint
+        if endpoint.unawaited is not None:
+            try:
+                endpoint.check_awaited()
+            except ScenarioError:
+                discard(steps)
+                raise
+        caller = _getframe(2)
+        endpoint.site = endpoint.source or (caller.f_code.co_filename, caller.f_lineno)
+        endpoint.unawaited = steps
+        return steps if endpoint.wrap is None else endpoint.wrap(steps)
+
+    def _scope(self, enter: Half, leave: Half, *args: object) -> Scope:
+        endpoint = self._endpoint
+        endpoint.check_awaited()
+        caller = _getframe(2)
+        endpoint.site = endpoint.source or (caller.f_code.co_filename, caller.f_lineno)
+        endpoint.unawaited = scope = self._scope_type(endpoint, enter, leave, args)
+        return scope
 
 
-async def _add_callback(thread: Thread, task: str) -> None:
+async def _add_callback(thread: Endpoint, task: str) -> None:
     await thread.exchange(AddGCEpilogueCallback(thread.isolate.heap, task, thread.is_parked))
 
 
-async def _remove_callback(thread: Thread, task: str) -> None:
+async def _remove_callback(thread: Endpoint, task: str) -> None:
     await thread.exchange(RemoveGCEpilogueCallback(thread.isolate.heap, task, thread.is_parked))

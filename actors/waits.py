@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from math import isfinite
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -11,21 +11,23 @@ from ..protocol.lifecycle import Choose, Join, life_cell
 from ..protocol.message import NO_CELL
 from ..protocol.waits import AcquireSemaphore, AwaitSignal, BeginWait
 from . import guards, local_heap
+from .endpoint import Endpoint
 from .process import Mutex, ThreadHandle
-
-if TYPE_CHECKING:
-    from .thread import Thread
 
 T = TypeVar("T")
 
 
 class ConditionVariable(Struct, frozen=True):
+    """`Isolate.condition_variable` makes one."""
+
     cell: str
     mutex: Mutex
     spurious: bool
 
 
 class Semaphore(Struct, frozen=True):
+    """`Isolate.semaphore` makes one."""
+
     cell: str
 
 
@@ -44,7 +46,7 @@ def expect(value: T, kind: type, made_by: str) -> T:
 
 
 async def while_parked(
-    thread: "Thread", wait: Callable[..., Coroutine[Any, Any, T]], *args: object
+    thread: Endpoint, wait: Callable[..., Coroutine[Any, Any, T]], *args: object
 ) -> T:
     """ExecuteWhileParked. The Unpark may sleep through a safepoint, holding what the wait won."""
     await local_heap.park(thread)
@@ -53,7 +55,7 @@ async def while_parked(
     return result
 
 
-async def wait(thread: "Thread", condition: ConditionVariable, timeout: float | None) -> bool:
+async def wait(thread: Endpoint, condition: ConditionVariable, timeout: float | None) -> bool:
     # A choice, and not a step that is always enabled: that would hide every lost wake-up.
     asleep = not (
         condition.spurious and await thread.exchange(Choose(NO_CELL, "spurious wake-up", 2))
@@ -64,14 +66,13 @@ async def wait(thread: "Thread", condition: ConditionVariable, timeout: float | 
     signalled = not asleep or await thread.exchange(
         AwaitSignal(condition.cell, thread.name, timeout)
     )
-    del asleep  # A spurious wake-up and a real one are the same state from here on.
     await guards.lock(thread, condition.mutex, False)
     return bool(signalled)
 
 
-async def acquire(thread: "Thread", semaphore: Semaphore, timeout: float | None) -> bool:
+async def acquire(thread: Endpoint, semaphore: Semaphore, timeout: float | None) -> bool:
     return bool(await thread.exchange(AcquireSemaphore(semaphore.cell, timeout)))
 
 
-async def join(thread: "Thread", handle: ThreadHandle) -> None:
+async def join(thread: Endpoint, handle: ThreadHandle) -> None:
     await thread.exchange(Join(life_cell(handle.name)))

@@ -1,12 +1,8 @@
 """The platform's worker pool: its threads, and how others drain it and shut it down."""
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 
 from ..protocol.errors import ScenarioError, unknown
-from ..protocol.lifecycle import Fail
-from ..protocol.message import NO_CELL
 from ..protocol.values import Value, checked
 from ..protocol.worker_pool import (
     PRIORITIES,
@@ -19,13 +15,13 @@ from ..protocol.worker_pool import (
     TakeWorkerTask,
 )
 from . import waits
+from .endpoint import Endpoint, Front, endpoint_of
 from .process import Task, ThreadHandle
-
-if TYPE_CHECKING:
-    from .thread import Thread
 
 
 class WorkerPool(Struct, frozen=True):
+    """Threads that run posted tasks. `Isolate.worker_pool` makes one."""
+
     cell: str
     workers: tuple[ThreadHandle, ...]
 
@@ -44,24 +40,24 @@ def post(pool: WorkerPool, task: Task, args: Value, priority: Priority) -> PostW
     return PostWorkerTask(pool.cell, task.name, checked(args), rank(priority))
 
 
-async def work(thread: "Thread", pool: str) -> None:
+async def work(worker: Front, pool: str) -> None:
     """PlatformWorkerThread."""
-    while task := await thread.send(TakeWorkerTask(pool, thread.name)):
+    thread = endpoint_of(worker)
+    while task := await thread.perform(thread.exchange(TakeWorkerTask(pool, thread.name))):
         await thread.invoke(task.task, thread.isolate.tasks[task.task], task.arguments)
-        del task
         if not thread.is_parked:
-            await thread.send(Fail(NO_CELL, "state", "a worker task must end Parked"))
-        await thread.send(FinishWorkerTask(pool, thread.name))
+            await thread.perform(thread.fail("state", "a worker task must end Parked"))
+        await thread.perform(thread.exchange(FinishWorkerTask(pool, thread.name)))
 
 
-async def drain(thread: "Thread", pool: WorkerPool, timeout: float | None) -> bool:
+async def drain(thread: Endpoint, pool: WorkerPool, timeout: float | None) -> bool:
     while not await thread.exchange(BeginDrain(pool.cell, thread.name)):
         if not await thread.exchange(AwaitDrain(pool.cell, thread.name, timeout)):
             return False
     return True
 
 
-async def shut_down(thread: "Thread", pool: WorkerPool) -> None:
+async def shut_down(thread: Endpoint, pool: WorkerPool) -> None:
     await thread.exchange(StopPool(pool.cell))
     for worker in pool.workers:
         await waits.join(thread, worker)

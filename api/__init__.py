@@ -7,15 +7,12 @@ from typing import TYPE_CHECKING, Any
 # checkers read the imports, and a test holds the two lists together.
 if TYPE_CHECKING:
     from .actors.isolate import Isolate as Isolate
-    from .actors.live.isolate import LiveIsolate as LiveIsolate
     from .actors.process import Mutex as Mutex
     from .actors.process import Task as Task
     from .actors.process import ThreadHandle as ThreadHandle
     from .actors.process import Variable as Variable
-    from .actors.result import Result as Result
     from .actors.scenario import Scenario as Scenario
     from .actors.scenario import scenario as scenario
-    from .actors.script.stepped import Script as Script
     from .actors.thread import Thread as Thread
     from .actors.waits import ConditionVariable as ConditionVariable
     from .actors.waits import Semaphore as Semaphore
@@ -26,12 +23,16 @@ if TYPE_CHECKING:
     from .checking import check as check
     from .checking import check_async as check_async
     from .diagnosis import diagnose as diagnose
+    from .drivers.live.isolate import LiveIsolate as LiveIsolate
+    from .drivers.result import Result as Result
+    from .drivers.script.stepped import Script as Script
     from .embedding import live as live
     from .embedding import run_live as run_live
     from .embedding import script as script
     from .graphs import Graphs as Graphs
     from .graphs import ir as ir
     from .loading import load as load
+    from .node.dumps.diagnosis import Diagnosis as Diagnosis
     from .protocol.errors import InputError as InputError
     from .protocol.errors import ScenarioError as ScenarioError
     from .protocol.errors import Violation as Violation
@@ -46,28 +47,27 @@ if TYPE_CHECKING:
     from .traces.assertions import Events as Events
     from .traces.assertions import Match as Match
     from .traces.audit import Divergence as Divergence
-    from .traces.dumps.diagnosis import Diagnosis as Diagnosis
     from .traces.sinks import json_lines_logger as json_lines_logger
 
 _HOMES = {
     "Analysis": "traces.analysis.figures",
     "ConditionVariable": "actors.waits",
-    "Diagnosis": "traces.dumps.diagnosis",
+    "Diagnosis": "node.dumps.diagnosis",
     "Divergence": "traces.audit",
     "Graphs": "graphs",
     "Events": "traces.assertions",
     "InputError": "protocol.errors",
     "Isolate": "actors.isolate",
-    "LiveIsolate": "actors.live.isolate",
+    "LiveIsolate": "drivers.live.isolate",
     "Match": "traces.assertions",
     "Message": "protocol.message",
     "Mutex": "actors.process",
     "Record": "protocol.values",
-    "Result": "actors.result",
+    "Result": "drivers.result",
     "Scenario": "actors.scenario",
     "ScenarioError": "protocol.errors",
     "Semaphore": "actors.waits",
-    "Script": "actors.script.stepped",
+    "Script": "drivers.script.stepped",
     "Task": "actors.process",
     "Thread": "actors.thread",
     "ThreadHandle": "actors.process",

@@ -7,11 +7,11 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from .actors.faults import catching_forgotten_awaits
-from .actors.recording import TracePath
-from .actors.result import Result
 from .actors.scenario import Setup
 from .checker.search import Options, Report, Search, Strategy
 from .checker.verdict import conclude
+from .drivers.recording import TracePath
+from .drivers.result import Result
 from .loading import ScenarioLike, load
 from .protocol.errors import InputError
 from .traces.sinks import check_replaceable

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from .node.dumps.diagnosis import MAX_SIZE, Diagnosis, diagnose_text
 from .protocol.errors import InputError
-from .traces.dumps.diagnosis import MAX_SIZE, Diagnosis, diagnose_text
 from .traces.files import STANDARD, FilePath, read_text
 
 

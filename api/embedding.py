@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .actors.isolate import Isolate
-from .actors.recording import TracePath
-from .actors.result import Result
 from .actors.scenario import Scenario, Setup, protections
-from .actors.script.stepped import Script
+from .drivers.recording import TracePath
+from .drivers.result import Result
+from .drivers.script.stepped import Script
 from .loading import ScenarioLike, load
 from .traces.sinks import LoggerSink
 
 if TYPE_CHECKING:
-    from .actors.live.isolate import Live
+    from .drivers.live.isolate import Live
 
 
 def _declared_by_the_host(isolate: Isolate) -> None:
@@ -36,7 +36,7 @@ def live(
     `expect`. `logger` is structlog's or the standard library's. The seed answers only choices,
     such as whether an allocation fails: the loop decides the order.
     """
-    from .actors.live.isolate import Live
+    from .drivers.live.isolate import Live
 
     return Live(Setup(_LIVE, {}, protections(without)), seed, trace, logger, expect)
 
@@ -52,7 +52,7 @@ async def run_live(
     logger: Any = None,
 ) -> Result:
     """As `run`, but each actor is a task of the running loop, and threads may await anything."""
-    from .actors.live.isolate import run_scenario
+    from .drivers.live.isolate import run_scenario
 
     setup = load(scenario).configure(params, without)
     return await run_scenario(setup, seed, setup.step_limit(max_steps), trace, logger)

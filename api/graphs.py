@@ -14,9 +14,8 @@ from .jit.views.history import History, counts, outline
 from .jit.views.page import to_html
 from .jit.views.text import to_text
 from .jit.views.turbolizer import to_turbolizer
-from .loading import MAX_SOURCE_BYTES, read_text
 from .protocol.errors import InputError, unknown
-from .traces.files import FilePath, write_file
+from .traces.files import MAX_SOURCE_BYTES, FilePath, read_source, write_file
 
 FORMATS: dict[str, Callable[[History], str]] = {
     "text": to_text,
@@ -139,15 +138,15 @@ def ir(
     for the first five. `warmup` is JavaScript to run after the script.
     """
     file, models, warmups = os.fspath(path), _listed(model), _listed(warmup)
-    text = read_text(Path(path), MAX_RECORDING_BYTES if is_recording(path) else MAX_SOURCE_BYTES)
+    text = read_source(Path(path), MAX_RECORDING_BYTES if is_recording(path) else MAX_SOURCE_BYTES)
     if is_recording(path):
         if warmups or not (optimize and inline):
             raise InputError(f"{file} is already compiled, so it takes no options for the compiler")
         return _recorded(text, file, function, models)
 
+    from .javascript.compile_function import MAGLEV, compile_function
     from .jit.models import MODELS
     from .jit.pipeline import Options
-    from .warming import MAGLEV, compile_function
 
     chosen = _choose(models or ["turbofan"], list(MODELS), MAGLEV)
     options = Options(optimize=optimize, inline=inline)

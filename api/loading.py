@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from hashlib import sha256
-from io import StringIO
 from pathlib import Path
 from types import ModuleType
 
@@ -13,9 +12,7 @@ from .actors.faults import located
 from .actors.scenario import Declare, Scenario
 from .protocol.errors import InputError, unknown
 from .scenarios import BUILTINS, builtin
-from .traces import files
-
-MAX_SOURCE_BYTES = 16 << 20
+from .traces.files import read_source
 
 ScenarioLike = Scenario | Declare | str | os.PathLike[str]
 
@@ -35,7 +32,7 @@ def load(reference: ScenarioLike) -> Scenario:
     if _PYTHON.fullmatch(text):
         found = _choose(*split_reference(text))
     elif text.endswith(".js"):
-        from .javascript import javascript_scenario
+        from .javascript.scenario import javascript_scenario
 
         found = javascript_scenario(Path(text))
     elif Path(text).exists():
@@ -44,11 +41,6 @@ def load(reference: ScenarioLike) -> Scenario:
         raise unknown("scenario", text, BUILTINS)
     found.reference = text
     return found
-
-
-def read_text(path: Path, limit: int = MAX_SOURCE_BYTES) -> str:
-    """The text with plain line ends, so that how it was saved does not change its hash."""
-    return StringIO(files.read_text(path, limit), newline=None).read()
 
 
 def split_reference(reference: str) -> tuple[Path, str | None]:
@@ -67,7 +59,7 @@ def scenarios_under(folder: Path) -> list[Scenario]:
     for path in sorted(folder.iterdir()):
         if path.suffix == ".js":
             found.append(load(path))
-        elif path.suffix == ".py" and "scenario" in read_text(path):
+        elif path.suffix == ".py" and "scenario" in read_source(path):
             for name, scenario in _marked(_execute(path), own_only=True).items():
                 scenario.reference = f"{path}:{name}"
                 found.append(scenario)
@@ -100,7 +92,7 @@ def _choose(path: Path, function: str | None) -> Scenario:
 
 
 def _execute(path: Path) -> ModuleType:
-    source, file = read_text(path), str(path.resolve())
+    source, file = read_source(path), str(path.resolve())
     try:
         code = compile(source, file, "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:

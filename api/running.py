@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from .actors.faults import catching_forgotten_awaits
-from .actors.recording import TracePath, record, seeded
-from .actors.result import Result
 from .actors.scenario import Scenario
+from .drivers.recording import TracePath, record, seeded
+from .drivers.result import Result
 from .loading import ScenarioLike, load
 from .protocol import VERSION
 from .scenarios import BUILTINS, builtin
@@ -42,7 +42,7 @@ def replay(
     The threads' code is re-run too if the scenario is built in or is passed here. Nothing that
     the trace names is ever imported.
     """
-    from .actors import replay as replaying
+    from .drivers import replay as replaying
 
     given = None if scenario is None else load(scenario)
     return replaying.replay(

@@ -6,7 +6,7 @@ from pathlib import Path
 from measure import Cost, Row, call
 
 import safepoint as sp
-from safepoint.actors.js.main_thread import declare_script
+from safepoint.javascript.main_thread import declare_script
 from safepoint.jit.js.compiler import Script, compile_script
 from safepoint.jit.models import MODELS
 from safepoint.jit.pipeline import Options

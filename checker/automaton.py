@@ -11,20 +11,20 @@ from operator import attrgetter
 from types import CoroutineType
 from typing import Any
 
-from ..actors.body import live_out
+from ..actors.endpoint import MEMORY
 from ..actors.faults import place
 from ..actors.process import Body, ThreadSpec
-from ..actors.stepped import abandon, resume
-from ..actors.thread import Thread
+from ..actors.thread_actor import ThreadActor, live_out
+from ..drivers.stepped import abandon, resume
 from ..protocol.errors import ScenarioError
 from ..protocol.lifecycle import PausePoint
 from ..protocol.message import Message, identity
 from ..protocol.values import Value, canonical
 from ..traces.events import Entry, Note, Site
-from .anatomy import Opaque, opaque, reader_for
-from .fingerprint import fingerprint, frames_are_readable
-from .isolation import Build, Builder, owner_name, tasks_of
-from .reach import Refusal
+from .python.fingerprint import fingerprint, frames_are_readable
+from .python.isolation import Build, Builder, owner_name, tasks_of
+from .python.parts import Opaque, opaque, reader_for
+from .python.reach import Refusal
 
 MAX_NODES = 400_000
 # Running a thread again costs as much as its history is long, so a thread that never repeats a
@@ -34,14 +34,14 @@ _MAX_RERUN_STEPS = 3_000_000
 # A thread that holds more objects than this is keyed by its history instead.
 _MAX_KEYED_PARTS = 4_000
 
-_OWN_STATE = attrgetter("actor", *Thread.__slots__)
+_OWN_STATE = attrgetter(*MEMORY)
 
 
 class Unbounded(Exception):
     """A thread has more states than the checker will learn."""
 
 
-class LearnedThread(Thread):
+class LearnedThread(ThreadActor):
     """A thread that also keeps the history of what its operations have returned."""
 
     __slots__ = ("build", "callbacks", "coroutine", "notes", "open", "result", "results")
@@ -205,7 +205,7 @@ class Automaton:
             return canonical(thread.result)
         if not self._merge:
             return None
-        own, fixed = thread.own_state(), thread.build.fixed
+        own, fixed = [message, thread.site, *thread.own_state()], thread.build.fixed
         tasks = tasks_of(thread.build.process.threads[self.name]).values()
         if not _holds_opaque(thread.coroutine):
             with suppress(Opaque):

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from ..actors.policies import Engine
 from ..actors.scenario import Setup
-from ..actors.stepped import Machine
+from ..drivers.policies import Engine
+from ..drivers.stepped import Machine
 from ..protocol.errors import Verdict
 from ..protocol.lifecycle import Choose
 from ..protocol.values import canonical

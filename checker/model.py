@@ -11,8 +11,8 @@ from ..protocol.message import NO_CELL, Answer, Message, identity
 from ..protocol.values import Value, canonical, is_own
 from ..protocol.variables import conflict, may_race
 from .automaton import MAX_NODES, Automaton, Node, Unbounded
-from .isolation import RULES, Builder
-from .reach import Refusal
+from .python.isolation import RULES, Builder
+from .python.reach import Refusal
 
 
 class Stop(NamedTuple):

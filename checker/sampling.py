@@ -5,14 +5,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..actors.policies import Engine, by_priority, in_bursts
 from ..actors.scenario import Setup
+from ..drivers.policies import Engine, by_priority, in_bursts
 from ..protocol.errors import Verdict
 from .automaton import Unbounded
 from .engines import Outcome, Recorded, Run, SteppedRun, TableRun
 from .findings import Finding
-from .isolation import SharingRefusal
 from .model import Model
+from .python.isolation import SharingRefusal
 
 Policy = Literal["random", "pct"]
 

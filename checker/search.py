@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from msgspec import Struct, structs
 
-from ..actors.policies import in_bursts
 from ..actors.scenario import Setup
+from ..drivers.policies import in_bursts
 from ..protocol.errors import InputError, unknown
 from . import coverage
 from .automaton import Unbounded
@@ -19,7 +19,7 @@ from .engines import Recorded, Run, SteppedRun, TableRun
 from .explicit import Explicit
 from .findings import Finding, Reached
 from .model import Model, names
-from .reach import Refusal
+from .python.reach import Refusal
 from .sampling import Policy, Sampler, Tally
 from .shrink import shrinks
 from .supervisor import supervise

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from ..actors.ending import Ending
 from ..actors.faults import place
-from ..actors.recording import TracePath, record, seeded
-from ..actors.result import Result
 from ..actors.scenario import Setup
-from ..actors.stepped import Machine
+from ..drivers.ending import Ending
+from ..drivers.recording import TracePath, record, seeded
+from ..drivers.result import Result
+from ..drivers.stepped import Machine
 from ..protocol.values import canonical
 from ..traces.events import declaration
 from .findings import Finding, Step

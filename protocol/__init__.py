@@ -1,3 +1,3 @@
 """Messages and the pure rules that answer them. No I/O and no `async`."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -8,7 +8,7 @@ import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, utf_8_decode
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from io import BufferedReader
+from io import BufferedReader, StringIO
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any
@@ -19,6 +19,7 @@ FilePath = str | os.PathLike[str]
 
 # As a name, standard input or standard output.
 STANDARD = Path("-")
+MAX_SOURCE_BYTES = 16 << 20
 MAX_FILE_BYTES = 64 << 30
 # Traces and dumps shrink to between a tenth and a fiftieth.
 MAX_EXPANSION = 200
@@ -33,6 +34,11 @@ def read_text(path: Path, limit: int) -> str:
         return data.decode()
     except UnicodeDecodeError as error:
         raise not_utf8(path, data.count(b"\n", 0, error.start) + 1) from None
+
+
+def read_source(path: Path, limit: int = MAX_SOURCE_BYTES) -> str:
+    """The text with plain line ends, so that how it was saved does not change its hash."""
+    return StringIO(read_text(path, limit), newline=None).read()
 
 
 def read_blocks(path: Path, limit: int = MAX_FILE_BYTES) -> Iterator[bytes]:

@@ -8,9 +8,9 @@ from ..protocol.errors import InputError, Verdict, unknown
 from . import output
 
 if TYPE_CHECKING:
-    from ..actors.result import Result
     from ..actors.scenario import Scenario
     from ..checker.search import Options
+    from ..drivers.result import Result
 
 
 def _option(metavar: str, text: str) -> Any:

@@ -16,8 +16,8 @@ import typer
 from ..protocol.errors import InputError
 
 if TYPE_CHECKING:
-    from ..actors.result import Result
     from ..actors.scenario import Scenario
+    from ..drivers.result import Result
 
 VIOLATION, BAD_INPUT, INCONCLUSIVE = 1, 2, 3
 # Where `check` saves a schedule, unless it is told.
@@ -109,7 +109,7 @@ def parameters(
 
 
 def show(result: "Result", events: int | None) -> None:
-    from ..actors.report import report
+    from ..drivers.report import report
 
     print(report(result, width=width(), paint=paint, events=events))
 

@@ -5,7 +5,7 @@ import typer
 from . import output
 
 if TYPE_CHECKING:
-    from ..actors.result import Result
+    from ..drivers.result import Result
 
 DRIVERS = ("stepped", "asyncio", "trio")
 

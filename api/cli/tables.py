@@ -4,11 +4,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..actors.result import Result
 from ..actors.scenario import PROTECTIONS, Scenario, Setup
 from ..checker.search import Options
 from ..checker.verdict import count
 from ..checking import check_each, configure
+from ..drivers.result import Result
 from ..loading import is_folder, load, scenarios_under
 from ..protocol.errors import InputError
 from . import output

@@ -14,7 +14,7 @@ def aliased_handles(
     # Two equal strings, of which only one is internalised. A handle is a slot that a GC rewrites.
     first = isolate.variable("handle-1", "a copy", on_heap=True)
     second = isolate.variable("handle-2", "the internalised string", on_heap=True)
-    folded = isolate.variable("job.folded_comparison", None)
+    folded: sp.Variable[bool | None] = isolate.variable("job.folded_comparison", None)
 
     @isolate.task
     async def shortcut_thin_string(thread: sp.Thread) -> None:

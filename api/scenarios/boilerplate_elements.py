@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Any, Literal
 
 import safepoint as sp
 
@@ -13,7 +13,7 @@ def boilerplate_elements(
     """
     map_ = isolate.variable("boilerplate.map", "SMI", atomic=True, on_heap=True)
     elements = isolate.variable("boilerplate.elements", "SMI", atomic=True, on_heap=True)
-    job = isolate.variable("job.literal", None)
+    job: sp.Variable[Any] = isolate.variable("job.literal", None)
 
     @isolate.background
     async def compiler(thread: sp.Thread) -> None:

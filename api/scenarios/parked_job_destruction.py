@@ -9,7 +9,9 @@ def parked_job_destruction(isolate: sp.Isolate, *, fix: Literal["none", "unpark"
 
     Reported in https://issues.chromium.org/issues/441427753.
     """
-    strong_roots = isolate.variable("strong_roots", ("job",), on_heap=True)
+    strong_roots: sp.Variable[tuple[str, ...]] = isolate.variable(
+        "strong_roots", ("job",), on_heap=True
+    )
 
     @isolate.background
     async def compiler(thread: sp.Thread) -> None:

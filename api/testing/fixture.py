@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from ..actors.live.isolate import LiveIsolate
+from ..drivers.live.isolate import LiveIsolate
 from ..embedding import live
 from ..protocol.errors import InputError, Violation
 from ..traces.columns import columns

@@ -9,16 +9,17 @@ from typing import Any, NoReturn
 import pytest
 
 from ..actors.isolate import Isolate
-from ..actors.report import report
-from ..actors.result import Result
 from ..actors.scenario import Scenario
-from ..actors.script.failure import check_expectation
 from ..checking import check
-from ..loading import load, read_text
+from ..drivers.report import report
+from ..drivers.result import Result
+from ..drivers.script.failure import check_expectation
+from ..loading import load
 from ..protocol.errors import InputError
 from ..running import replay
 from ..traces.audit import Divergence
 from ..traces.columns import columns
+from ..traces.files import read_source
 from ..traces.reader import read_run
 from .options import as_typed, marker_options, node_id, trace_name, trace_path
 
@@ -74,7 +75,7 @@ def _own_scenario(
     def declare(isolate: Isolate) -> None:
         test(**arguments | {"isolate": isolate})
 
-    return Scenario(declare, name=item.name, source=read_text(item.path))
+    return Scenario(declare, name=item.name, source=read_source(item.path))
 
 
 def _checked(item: pytest.Item, scenario: Scenario, options: dict[str, Any], expect: str) -> Result:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PACKAGE = ("api", "actors", "checker", "jit", "protocol", "traces")
+PACKAGE = "api actors checker drivers javascript jit node protocol traces".split()  # noqa: SIM905
 EXAMPLE = re.compile(r"^```python\n(# (test_\w+\.py)\n.*?)^```$", re.MULTILINE | re.DOTALL)
 MARK = "pytestmark = pytest.mark.asyncio"
 
@@ -64,7 +64,7 @@ def programs(tmp_path_factory):
 
 def test_the_wheel_works_in_a_project_of_its_own(programs, tmp_path):
     """One test, so that xdist builds and installs the wheel only once."""
-    for name in ("actors", "protocol", "traces"):
+    for name in ("actors", "drivers", "javascript", "node", "protocol", "traces"):
         (tmp_path / f"{name}.py").write_text(f"OWNER = 'my {name}'\n")
     (tmp_path / "my_scenario.py").write_text(SCENARIO)
     safepoint = programs / "safepoint"

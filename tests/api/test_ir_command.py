@@ -104,7 +104,7 @@ def test_an_outline_has_no_checks(ir):
 
 
 def test_an_endless_script_is_stopped_and_its_feedback_is_used(tmp_path, monkeypatch):
-    monkeypatch.setattr("safepoint.warming.MAX_STEPS", 10)
+    monkeypatch.setattr("safepoint.javascript.compile_function.MAX_STEPS", 10)
     (path := tmp_path / "endless.js").write_text(
         "var x = 0; function f() { while (x < 2) x ^= 1; } f();"
     )

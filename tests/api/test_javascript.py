@@ -2,7 +2,7 @@ import pytest
 from js_scripts import MODELS, TIERS
 
 import safepoint as sp
-from safepoint.actors.js import tiering
+from safepoint.javascript import tiering
 from safepoint.jit import models
 from safepoint.protocol.errors import InputError
 

@@ -11,10 +11,10 @@ from generated_scenarios import enumerate_naively, generate
 from schedules import LITERATURE, ROOT
 
 import safepoint as sp
-from safepoint.actors.policies import by_priority, in_bursts
 from safepoint.checker import relation, search
 from safepoint.checker.engines import SteppedRun, TableRun
 from safepoint.checker.model import Model
+from safepoint.drivers.policies import by_priority, in_bursts
 
 
 def agrees_with_enumeration(seed, limit=500):

@@ -10,7 +10,7 @@ from schedules import LITERATURE, alone
 import safepoint as sp
 from safepoint.checker import automaton
 from safepoint.checker.coverage import SLOW_PATHS
-from safepoint.checker.fingerprint import frames_are_readable
+from safepoint.checker.python.fingerprint import frames_are_readable
 
 SEARCHES = pytest.mark.parametrize("strategy", ["explicit", "symbolic"])
 EVERY_STRATEGY = pytest.mark.parametrize("strategy", ["explicit", "symbolic", "random", "pct"])

@@ -3,7 +3,7 @@
 import pytest
 from graphs import EVERY_MODEL, MAGLEV, agrees, bailouts, count, final, optimized, run
 
-from safepoint.actors.js.slow_paths import SLOW_PATHS
+from safepoint.javascript.slow_paths import SLOW_PATHS
 from safepoint.jit.builder.instructions import LOCAL
 from safepoint.jit.js.bytecode import JUMPS, Op
 

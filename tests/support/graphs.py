@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 import safepoint as sp
-from safepoint.actors.js.main_thread import declare_script
+from safepoint.javascript.main_thread import declare_script
 from safepoint.jit import pipeline
 from safepoint.jit.js.compiler import compile_script
 from safepoint.jit.models import MODELS

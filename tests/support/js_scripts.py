@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import get_args
 
 import safepoint as sp
-from safepoint.javascript import Model, Tier, script_scenario
+from safepoint.javascript.scenario import Model, Tier, script_scenario
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"

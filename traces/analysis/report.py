@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ...node.traces import names
 from ..columns import Paint, plain
 from ..describe import printable
-from ..node import names
 from .figures import Analysis, Durations, Holdup, LockCycle, Place, Race
 from .spans import duration_text
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ...node.traces import names
+from ...node.traces.events import EventArray, TraceEvent, opening
 from ...protocol.errors import InputError
 from ..events import Event
 from ..files import FilePath, read_blocks
-from ..node import names
-from ..node.events import EventArray, TraceEvent, opening
 from ..reader import Batch, RunReader
 from .figures import Analysis
 from .spans import Span
@@ -92,7 +92,7 @@ def _embedded(reader: RunReader, batches: Iterable[list[TraceEvent]]) -> Iterato
 
 
 def _import(path: Path, array: EventArray, batches: Iterable[list[TraceEvent]]) -> Study:
-    from ..node import analysis, importer
+    from ...node.traces import analysis, importer
 
     trace = importer.Importer(path)
     for events in batches:

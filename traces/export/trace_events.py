@@ -8,13 +8,13 @@ from typing import Any
 
 from msgspec import Raw, json
 
+from ...node.traces import names
+from ...node.traces.events import EventArray
 from ...protocol.errors import InputError
 from ..analysis.spans import Span
 from ..analysis.study import Study, open_trace
 from ..events import Event, isolate_of, thread_of
 from ..files import STANDARD
-from ..node import names
-from ..node.events import EventArray
 
 _PID = 1
 _OURS = "safepoint"

@@ -1,0 +1,77 @@
+"""How a run ended, and where each thread then stood."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from ..actors.endpoint import Endpoint
+from ..actors.faults import place
+from ..actors.process import Process
+from ..actors.waiters import is_blocked
+from ..protocol.errors import Verdict
+from ..protocol.message import Message
+from ..protocol.thread_state import ThreadState
+from ..traces.describe import cell_name, describe_wait
+from ..traces.events import Site, source_line
+
+
+class Ending(Struct, frozen=True):
+    verdict: Verdict
+    explanation: str
+
+
+class Standing(Struct, frozen=True):
+    actor: str
+    state: str
+    status: Literal["ready", "blocked", "idle", "ended"]
+    at: str = ""
+    text: str = ""
+    # For a blocked thread: the wait in words, and the threads that could end it.
+    wait: str = ""
+    waits_for: tuple[str, ...] = ()
+
+
+def standing(process: Process, thread: Endpoint, message: Message | None) -> Standing:
+    state = str(ThreadState(process.cells[thread.state_cell]))
+    if message is None:
+        return Standing(thread.name, state, "ended")
+    at, text = place(thread.site), source_line(thread.site)
+    if not is_blocked(process, message):
+        return Standing(thread.name, state, "ready", at, text)
+    status: Literal["idle", "blocked"] = "idle" if message.idle else "blocked"
+    wait = describe_wait(message)
+    return Standing(thread.name, state, status, at, text, wait, message.waits_for(process.cells))
+
+
+def find_cycle(stuck: Sequence[Standing]) -> list[Standing]:
+    """Some threads that each wait for the next, the last for the first; or none."""
+    left = {thread.actor: thread for thread in stuck}
+    while dead_ends := [n for n, t in left.items() if not any(w in left for w in t.waits_for)]:
+        for name in dead_ends:
+            del left[name]
+    path: dict[str, Standing] = {}
+    current = next(iter(left), None)
+    while current is not None and current not in path:
+        path[current] = left[current]
+        current = next(other for other in left[current].waits_for if other in left)
+    return [] if current is None else list(path.values())[list(path).index(current) :]
+
+
+def deadlock_text(stuck: Sequence[Standing]) -> str:
+    if cycle := find_cycle(stuck):
+        following = [*cycle[1:], cycle[0]]
+        return "; ".join(
+            f"{thread.actor}, {thread.wait}, needs {'itself' if other is thread else other.actor}"
+            for thread, other in zip(cycle, following, strict=True)
+        )
+    waits = [f"{thread.actor} is {thread.wait}" for thread in stuck[:4]]
+    if len(stuck) > 4:
+        waits.append(f"{len(stuck) - 4} more are blocked")
+    return f"{'; '.join(waits)}; and no thread is left that could end the wait"
+
+
+def race_text(accesses: Sequence[tuple[str, Site, Message]]) -> str:
+    first, second = (f"{actor} {m.access}s it at {place(site)}" for actor, site, m in accesses)
+    name = cell_name(accesses[0][2].cell)
+    return f"{name} is not atomic, and nothing orders these two: {first}, and {second}"

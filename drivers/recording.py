@@ -1,0 +1,128 @@
+"""A stepped run from beginning to end: its header, its schedule, its verdict and its trace."""
+
+import os
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+from random import Random
+from typing import Any
+
+from msgspec import json, structs
+
+from ..actors.process import Process
+from ..actors.scenario import Setup
+from ..protocol import VERSION
+from ..protocol.values import to_json
+from ..traces.events import FORMAT, declaration
+from ..traces.journal import Journal, Sink
+from ..traces.sinks import FileSink
+from .ending import Ending, Standing
+from .policies import in_bursts
+from .result import Result
+from .stepped import Machine
+
+TracePath = str | os.PathLike[str]
+# Takes the steps of a run. If it stops early, it says how the run is to end.
+Schedule = Callable[[Machine], Ending | None]
+
+
+def header(setup: Setup, driver: str, seed: int | None, max_steps: int | None) -> dict[str, Any]:
+    scenario = setup.scenario
+    return {
+        "format": FORMAT,
+        "safepoint": VERSION,
+        "scenario": scenario.name,
+        "builtin": scenario.builtin,
+        "source_hash": scenario.source_hash,
+        "driver": driver,
+        "seed": seed,
+        "params": {name: to_json(value) for name, value in sorted(setup.params.items())},
+        "without": sorted(setup.without),
+        "max_steps": max_steps,
+    }
+
+
+def open_journal(
+    start: dict[str, Any], process: Process, sinks: Sequence[Sink], run: str | None = None
+) -> Journal:
+    """A journal that begins with the header and with all that the process has declared."""
+    journal = Journal(run or sha256(json.encode(start)).hexdigest()[:8], sinks, process.rules)
+    journal.entries.append(declaration("start", **start))
+    for name, spec in process.threads.items():
+        kind = "main" if spec.main else "background"
+        journal.entries.append(declaration("thread", actor=name, kind=kind))
+    for cell, service in process.services.items():
+        now = to_json(process.cells[cell])
+        journal.entries.append(declaration("cell", cell=cell, service=service, now=now))
+    return journal
+
+
+def close_journal(
+    journal: Journal, ending: Ending, standings: Sequence[Standing], steps: int
+) -> None:
+    if ending.verdict != "ok":
+        for thread in standings:
+            fields = structs.asdict(thread) | {"waits_for": list(thread.waits_for)}
+            journal.entries.append(declaration("standing", **fields))
+    journal.end(ending.verdict, ending.explanation, steps)
+    journal.close()
+
+
+def seeded(seed: int, max_steps: int) -> Schedule:
+    def schedule(machine: Machine) -> Ending | None:
+        in_bursts(machine, Random(seed).random, max_steps)
+        limit = f"the run had not ended at the limit of {max_steps:,} steps"
+        return machine.conclude() or Ending("inconclusive", limit)
+
+    return schedule
+
+
+def record(
+    setup: Setup,
+    schedule: Schedule,
+    *,
+    driver: str = "stepped",
+    seed: int | None = None,
+    max_steps: int | None = None,
+    trace: TracePath | None = None,
+    sinks: Sequence[Sink] = (),
+) -> Result:
+    process = setup.build()
+    if trace is not None:
+        sinks = [*sinks, FileSink(trace)]
+    journal = open_journal(header(setup, driver, seed, max_steps), process, sinks)
+    machine = Machine(process, journal)
+    try:
+        machine.start()
+        ending = schedule(machine) or machine.conclude()
+        assert ending is not None
+        standings = machine.standings()
+        close_journal(journal, ending, standings, machine.steps)
+    finally:
+        # After a fault or Ctrl-C the trace has no end, but holds every step that was taken.
+        journal.close()
+        machine.close()
+    result = result_of(setup, journal, ending, standings, machine.steps)
+    result.seed = seed
+    result.trace = None if trace is None else os.fspath(trace)
+    result.returns = {name: t.result for name, t in machine.threads.items() if t.message is None}
+    return result
+
+
+def result_of(
+    setup: Setup, journal: Journal, ending: Ending, standings: list[Standing], steps: int
+) -> Result:
+    return Result(
+        verdict=ending.verdict,
+        explanation=ending.explanation,
+        coverage="This is one schedule; `check` tries the others.",
+        scenario=setup.scenario.name,
+        params=setup.params,
+        without=tuple(sorted(setup.without)),
+        steps=steps,
+        runs=1,
+        outcomes=int(ending.verdict == "ok"),
+        threads=standings,
+        output="".join(f"{line}\n" for line in journal.printed),
+        probes=[json.decode(probe) for probe in journal.probes],
+        journal=journal,
+    )

@@ -1,0 +1,148 @@
+"""Handlers for operators, each good for just the operands that its site has recorded."""
+
+import operator
+from collections.abc import Callable
+
+from ..jit.js.bytecode import Op
+from ..jit.js.feedback import LONG_STRING, Hint
+from ..jit.js.operators import BINARY, UNARY, strict_equals
+from ..jit.js.values import NUMBERS, PRIMITIVES, Value
+from .vector import Frame, Handler
+from .wiring import Wiring
+
+Operator = Callable[[Value, Value], Value]
+
+# Python's own operators, where they are JavaScript's for any two numbers of the same type.
+_ON_DOUBLES: dict[Op, Operator] = {Op.Add: operator.add, Op.Sub: operator.sub, Op.Mul: operator.mul}
+_ON_SMIS: dict[Op, Operator] = _ON_DOUBLES | {
+    Op.BitwiseAnd: operator.and_,
+    Op.BitwiseOr: operator.or_,
+    Op.BitwiseXor: operator.xor,
+    Op.Mod: lambda a, b: a % b if a >= 0 < b else BINARY[Op.Mod](a, b),
+    Op.Mul: lambda a, b: a * b or BINARY[Op.Mul](a, b),
+}
+_COMPARE: dict[Op, Operator] = {
+    Op.TestEqual: operator.eq,
+    Op.TestEqualStrict: operator.eq,
+    Op.TestLessThan: operator.lt,
+    Op.TestLessThanOrEqual: operator.le,
+    Op.TestGreaterThan: operator.gt,
+    Op.TestGreaterThanOrEqual: operator.ge,
+}
+_CONCATENATED = frozenset({(str, str), (str, int), (int, str)})
+_COVERED: dict[int, frozenset[type]] = {
+    0: frozenset(),
+    Hint.SIGNED_SMALL: frozenset({int}),
+    Hint.NUMBER: NUMBERS,
+    Hint.STRING: frozenset({str}),
+    Hint.ANY: PRIMITIVES,
+}
+
+
+def widened(hint: int, *values: Value) -> int:
+    """The narrowest hint that covers `hint` and these values."""
+    if hint == Hint.ANY or _COVERED[hint].issuperset(map(type, values)):
+        return hint
+    types = set(map(type, values))
+    covering = (each for each, covered in _COVERED.items() if types <= covered and not hint & ~each)
+    return next(covering, Hint.ANY)
+
+
+def is_concatenation(a: Value, b: Value) -> bool:
+    """Whether `a + b` is what Hint.STRING promises of an Add."""
+    return (type(a), type(b)) in _CONCATENATED and len(f"{a}{b}") < LONG_STRING
+
+
+def _concatenation(w: Wiring) -> Handler:
+    source, accumulator, result, following = w.flow
+    (left,), slow = w.registers, w.slow()
+
+    def concatenate(r: Frame) -> int:
+        a, b = r[left], r[source]
+        if (type(a), type(b)) in _CONCATENATED and len(text := f"{a}{b}") < LONG_STRING:
+            r[accumulator] = r[result] = text
+            return following
+        return slow(r)
+
+    return concatenate
+
+
+def binary(w: Wiring) -> Handler:
+    if w.op is Op.Add and w.site.hint == Hint.STRING:
+        return _concatenation(w)
+    source, accumulator, result, following = w.flow
+    (left,), slow, hint = w.registers, w.slow(), w.site.hint
+    general, covered = BINARY[w.op], _COVERED[hint]
+    on_smis, on_doubles = _ON_SMIS.get(w.op, general), _ON_DOUBLES.get(w.op, general)
+
+    def smis(r: Frame) -> int:
+        a, b = r[left], r[source]
+        if type(a) is int and type(b) is int:
+            value = on_smis(a, b)
+            if type(value) is int and -0x80000000 <= value <= 0x7FFFFFFF:
+                r[accumulator] = r[result] = value
+                return following
+        return slow(r)
+
+    def numbers(r: Frame) -> int:
+        a, b = r[left], r[source]
+        if type(a) is float and type(b) in NUMBERS:
+            r[accumulator] = r[result] = on_doubles(a, b)
+        elif type(a) in NUMBERS and type(b) in NUMBERS:
+            r[accumulator] = r[result] = general(a, b)
+        else:
+            return slow(r)
+        return following
+
+    def primitives(r: Frame) -> int:
+        a, b = r[left], r[source]
+        if type(a) in covered and type(b) in covered:
+            value = general(a, b)
+            if type(value) is not str or len(value) < LONG_STRING:
+                r[accumulator] = r[result] = value
+                return following
+        return slow(r)
+
+    return smis if hint == Hint.SIGNED_SMALL else numbers if hint == Hint.NUMBER else primitives
+
+
+def comparison(w: Wiring) -> Handler:
+    (left,), source, accumulator = w.registers, w.source, w.vector.accumulator
+    if_true, if_false = w.branch_at(w.offset + 1)
+    slow, hint = w.slow(), w.site.hint
+    compare, covered = (BINARY if hint == Hint.ANY else _COMPARE)[w.op], _COVERED[hint]
+
+    def identity(r: Frame) -> int:
+        value = r[accumulator] = strict_equals(r[left], r[source])
+        return if_true if value else if_false
+
+    def primitives(r: Frame) -> int:
+        a, b = r[left], r[source]
+        if type(a) in covered and type(b) in covered:
+            value = r[accumulator] = compare(a, b)
+            return if_true if value else if_false
+        return slow(r)
+
+    return identity if hint == Hint.ANY and w.op is Op.TestEqualStrict else primitives
+
+
+def unary(w: Wiring) -> Handler:
+    source, accumulator, result, following = w.flow
+    slow, general, covered = w.slow(), UNARY[w.op], _COVERED[w.site.hint]
+    step = {Op.Inc: 1, Op.Dec: -1}.get(w.op, 0)
+
+    def count(r: Frame) -> int:
+        a = r[source]
+        if type(a) is int and -0x80000000 < a < 0x7FFFFFFF:
+            r[accumulator] = r[result] = a + step
+            return following
+        return primitive(r)
+
+    def primitive(r: Frame) -> int:
+        a = r[source]
+        if type(a) in covered and type(value := general(a)) in covered:
+            r[accumulator] = r[result] = value
+            return following
+        return slow(r)
+
+    return count if step and int in covered else primitive

@@ -1,0 +1,172 @@
+"""The assertions of V8's mjsunit. A failure ends the run at once, so no `catch` can hide it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ...actors.objects import JSArray, JSFunction, JSObject, own_keys
+from ...jit.js.operators import same_value, type_of
+from ...jit.js.values import NULL, PRIMITIVES, Value
+from .. import properties
+from ..conversions import to_number, to_string
+from ..errors import Thrown, Unsupported
+from ..formatting import describe, is_error, own_value
+from .arrays import values_of
+from .intrinsics import is_in_tier
+from .registry import Native, builtin, require_function
+from .runtime import instance_of
+
+if TYPE_CHECKING:
+    from ..interpreter import Interpreter
+
+
+async def _expect(rt: Interpreter, holds: bool, complaint: str, label: tuple[Value, ...]) -> None:
+    if not holds:
+        named = f" ({await to_string(rt, label[0])})" if label and label[0] is not None else ""
+        await rt.host.fail(f"{rt.site.operand} failed{named}: {complaint}")
+
+
+def deep_equals(expected: Value, found: Value) -> bool:
+    pending, seen = [(expected, found)], set()
+    while pending:
+        a, b = pending.pop()
+        if same_value(a, b) or (
+            isinstance(a, JSObject) and isinstance(b, JSObject) and (a, b) in seen
+        ):
+            continue
+        if type(a) in PRIMITIVES or type(a) is not type(b) or type(a) is JSFunction:
+            return False
+        seen.add((a, b))
+        if type(a) is JSArray and len(a.elements) != len(b.elements):
+            return False
+        keys = _compared_keys(a)
+        if set(keys) != set(_compared_keys(b)) or is_error(a) != is_error(b):
+            return False
+        pending += [(own_value(a, key), own_value(b, key)) for key in keys]
+    return True
+
+
+def _compared_keys(holder: JSObject) -> list[str | int]:
+    keys = own_keys(holder)
+    return [key for key in keys if type(key) is int] if type(holder) is JSArray else keys
+
+
+def _comparison(test: Callable[[Value, Value], bool], wanted: bool) -> Native:
+    async def compare(
+        rt: Interpreter, this: Value, expected: Value = None, found: Value = None, *label: Value
+    ) -> None:
+        if test(expected, found) is not wanted:
+            complaint = f"expected {'' if wanted else 'anything but '}{describe(expected)}"
+            await _expect(rt, False, f"{complaint}, found {describe(found)}", label)
+
+    return compare
+
+
+def _against(expected: Value, wanted: bool = True) -> Native:
+    compare = _comparison(same_value, wanted)
+
+    async def against(rt: Interpreter, this: Value, found: Value = None, *label: Value) -> None:
+        await compare(rt, this, expected, found, *label)
+
+    return against
+
+
+def _array_equals(expected: Value, found: Value) -> bool:
+    left, right = values_of(expected), values_of(found)
+    return len(left) == len(right) and all(map(deep_equals, left, right))
+
+
+builtin("assertEquals")(_comparison(deep_equals, True))
+builtin("assertNotEquals")(_comparison(deep_equals, False))
+builtin("assertSame")(_comparison(same_value, True))
+builtin("assertNotSame")(_comparison(same_value, False))
+builtin("assertArrayEquals")(_comparison(_array_equals, True))
+builtin("assertTrue")(_against(True))
+builtin("assertFalse")(_against(False))
+builtin("assertNull")(_against(NULL))
+builtin("assertNotNull")(_against(NULL, wanted=False))
+
+
+@builtin("assertEqualsDelta")
+async def assert_equals_delta(rt: Interpreter, this: Value, *arguments: Value) -> None:
+    expected, found, delta = [await to_number(rt, a) for a in (*arguments, None, None, None)[:3]]
+    complaint = f"expected {describe(expected)} within {describe(delta)}, found {describe(found)}"
+    await _expect(rt, abs(expected - found) <= delta, complaint, arguments[3:])
+
+
+@builtin("assertUnreachable")
+async def assert_unreachable(rt: Interpreter, this: Value, *label: Value) -> None:
+    await _expect(rt, False, "this line was reached", label)
+
+
+@builtin("assertInstanceof")
+async def assert_instanceof(
+    rt: Interpreter, this: Value, value: Value = None, kind: Value = None, *_: Value
+) -> None:
+    if not await instance_of(rt, value, kind):
+        await _expect(rt, False, f"{describe(value)} is not an instance of {kind.name}", ())
+
+
+async def _outcome(rt: Interpreter, code: Value) -> tuple[bool, Value]:
+    """Whether calling it throws, and what."""
+    if type_of(code) == "string":
+        raise Unsupported("a string of code in an assertion")
+    function, site = require_function(code), rt.site
+    try:
+        return False, await rt.call(function, None, ())
+    except Thrown as thrown:
+        return True, await rt.catch(thrown)
+    finally:
+        rt.site, rt.endpoint.source = site, site.source
+
+
+@builtin("assertThrows")
+async def assert_throws(rt: Interpreter, this: Value, code: Value = None, *more: Value) -> None:
+    kind, message = (*more, None, None)[:2]
+    threw, exception = await _outcome(rt, code)
+    await _expect(rt, threw, "nothing was thrown", ())
+    if kind is not None:
+        await assert_instanceof(rt, this, exception, kind)
+    if message is not None:
+        await _comparison(same_value, True)(
+            rt, this, message, await properties.get(rt, exception, "message")
+        )
+
+
+@builtin("assertThrowsEquals")
+async def assert_throws_equals(
+    rt: Interpreter, this: Value, code: Value = None, expected: Value = None, *_: Value
+) -> None:
+    threw, exception = await _outcome(rt, code)
+    await _expect(rt, threw, "nothing was thrown", ())
+    await _comparison(same_value, True)(rt, this, expected, exception)
+
+
+@builtin("assertDoesNotThrow")
+async def assert_no_throw(rt: Interpreter, this: Value, code: Value = None, *label: Value) -> None:
+    threw, exception = await _outcome(rt, code)
+    await _expect(rt, not threw, f"it threw {describe(exception)}", label)
+
+
+def _tier_functions(word: str, *tiers: str) -> None:
+    @builtin(f"is{word}")
+    async def question(rt: Interpreter, this: Value, function: Value = None, *_: Value) -> bool:
+        return is_in_tier(rt, function, tiers)
+
+    @builtin(f"assert{word}")
+    async def assertion(
+        rt: Interpreter, this: Value, function: Value = None, *label: Value
+    ) -> None:
+        # As in mjsunit, a tier that is switched off is not expected.
+        is_off = rt.host.highest_tier == "interpreter" or (
+            rt.host.highest_tier == "maglev" and tiers == ("turbofan",)
+        )
+        holds = is_off or is_in_tier(rt, function, tiers)
+        await _expect(rt, holds, f"{describe(function)} is not {word.lower()}", label)
+
+
+_tier_functions("Optimized", "maglev", "turbofan")
+_tier_functions("Unoptimized", "interpreter")
+_tier_functions("Maglevved", "maglev")
+_tier_functions("TurboFanned", "turbofan")

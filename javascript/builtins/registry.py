@@ -1,0 +1,78 @@
+"""The tables of built-in and runtime functions."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from msgspec import Struct
+
+from ...actors.objects import JSArray, JSFunction
+from ...jit.js.values import NULL, Value
+from ..errors import type_error
+from ..formatting import brief
+
+Native = Callable[..., Awaitable[Value]]
+N = TypeVar("N", bound=Native)
+
+
+class Builtin(Struct, frozen=True):
+    """`call` takes the interpreter, the receiver and the arguments."""
+
+    name: str
+    call: Native
+    is_constructor: bool = False
+    construct: Native | None = None  # None for a constructor whose `new` is unsupported.
+    # The common case, with no frame: takes the receiver and arguments, and gives None to decline.
+    direct: Callable[..., Value] | None = None
+
+    def cost(self, this: Value) -> int:
+        """Roughly how many turns of a tight loop take as long as a call."""
+        if type(this) is JSArray and not self.name.endswith(("push", "pop", ".shift")):
+            return 4 + len(this.elements)
+        return 64 if self.name in ("print", "console.log") else 4
+
+
+# By the path of the holder, such as "Array.prototype", and then by name. Globals are under "".
+BUILTINS: dict[str, dict[str, Builtin]] = defaultdict(dict)
+# What `CallRuntime` calls, with the interpreter and the arguments. Intrinsics start with "%".
+RUNTIME: dict[str, Native] = {}
+
+
+def builtin(
+    *paths: str,
+    constructor: bool = False,
+    with_new: bool = False,
+    direct: Callable[..., Value] | None = None,
+) -> Callable[[N], N]:
+    """`with_new` makes a constructor whose `new` does the same as a call."""
+
+    def register(function: N) -> N:
+        for path in paths:
+            holder, _, name = path.rpartition(".")
+            construct = function if with_new else None
+            BUILTINS[holder][name] = Builtin(
+                path, function, constructor or with_new, construct, direct
+            )
+        return function
+
+    return register
+
+
+def runtime(name: str) -> Callable[[N], N]:
+    def register(function: N) -> N:
+        RUNTIME[name] = function
+        return function
+
+    return register
+
+
+def require_function(value: Value) -> JSFunction:
+    if type(value) is not JSFunction:
+        raise type_error(f"{brief(value)} is not a function")
+    return value
+
+
+def require_coercible(value: Value) -> Value:
+    if value is None or value is NULL:
+        raise type_error("Cannot convert undefined or null to object")
+    return value

@@ -1,0 +1,107 @@
+"""The oracle: a second run of the script, in the interpreter alone, kept in step with the first.
+
+It is given the same answers to questions about tiers, so any other difference in what the two
+print is a wrong answer from compiled code.
+"""
+
+import types
+from collections import deque
+from collections.abc import Generator
+from typing import Any, NoReturn
+
+from msgspec import Struct
+
+from ..actors.endpoint import endpoint_of
+from ..actors.objects import Heap
+from ..actors.thread import Thread
+from ..jit.js.compiler import Script
+from .host import Host
+from .interpreter import Interpreter
+from .stack import segmented
+
+# The reference also counts the calls that compiled code has inlined.
+_CHECKS_PER_CHECK = 32
+
+
+class Observation(Struct, frozen=True):
+    action: str
+    text: str | None = None
+
+    def __str__(self) -> str:
+        return self.action if self.text is None else f"{self.action} {self.text!r}"
+
+
+END = Observation("ends")
+
+
+class _Stopped(Exception):
+    def __init__(self, observation: Observation) -> None:
+        self.observation = observation
+
+
+@types.coroutine
+def _pause(observation: Observation | None) -> Generator[Any, Any, None]:
+    yield observation
+
+
+class _Reference(Host):
+    def __init__(self, highest_tier: str) -> None:
+        self.highest_tier = highest_tier
+        self.answers: deque[bool] = deque()
+
+    async def print(self, text: str) -> None:
+        await _pause(Observation("prints", text))
+
+    async def fail(self, text: str) -> NoReturn:
+        raise _Stopped(Observation("fails with", text))
+
+    async def handle_interrupts(self) -> None:
+        await _pause(None)
+
+    async def collect(self, requested: bool) -> None:
+        pass
+
+    def answer(self, truth: bool) -> bool:
+        if not self.answers:
+            raise _Stopped(Observation("asks a further question about tiers"))
+        return self.answers.popleft()
+
+
+class Oracle:
+    def __init__(self, thread: Thread, script: Script, highest_tier: str) -> None:
+        self._thread, self._script = thread, script
+        self._host = _Reference(highest_tier)
+        self._run: Generator[Any, Any, None] | None = None
+        self._unchecked: deque[Observation] = deque()
+        self._allowance = 0
+
+    def record_answer(self, answer: bool) -> None:
+        self._host.answers.append(answer)
+
+    def record_interrupt_check(self) -> None:
+        self._allowance += _CHECKS_PER_CHECK
+
+    async def observe(self, seen: Observation, has_run_code: bool) -> None:
+        """Until compiled code has run, the run under test is itself the reference."""
+        self._unchecked.append(seen)
+        while has_run_code and self._unchecked:
+            seen, expected = self._unchecked.popleft(), await self._next()
+            if seen != expected:
+                text = f"wrong answer: the script {seen} where the interpreter alone {expected}"
+                await self._thread.check(False, text)
+
+    async def _next(self) -> Observation:
+        source = endpoint_of(self._thread).source
+        try:
+            if self._run is None:
+                reference = Interpreter(self._thread, Heap(None), self._script, self._host)
+                self._run = segmented(reference.run_script())
+            while (observation := next(self._run, END)) is None:
+                self._allowance -= 1
+                if self._allowance < -_CHECKS_PER_CHECK:  # An endless loop meets the step limit.
+                    await self._thread.poll()
+            return observation
+        except _Stopped as stopped:
+            return stopped.observation
+        finally:
+            endpoint_of(self._thread).source = source

@@ -1,0 +1,122 @@
+"""The global variables, and the built-in objects that they start with."""
+
+import math
+
+from ..actors.objects import Heap, JSFunction, JSObject, load_property
+from ..jit.js.compiler import Script
+from ..jit.js.values import HOLE, NULL, PRIMITIVES, Value
+from .builtins import BUILTINS, Builtin
+from .conversions import Key
+from .errors import EngineError, Unsupported, uninitialized
+from .standard import CONSTANTS, ERRORS, UNSUPPORTED
+
+_WRAPPERS = {str: "String", int: "Number", float: "Number", bool: "Boolean"}
+_FIXED = {"undefined": None, "NaN": math.nan, "Infinity": math.inf}
+
+
+class GlobalObject(JSObject):
+    """Its properties are in the heap's property cells."""
+
+    __slots__ = ()
+
+
+class Realm:
+    def __init__(self, heap: Heap, script: Script) -> None:
+        self._heap = heap
+        self._lexicals = frozenset(script.lexicals)
+        self.joining: set[JSObject] = set()  # An array that holds itself joins to nothing there.
+        self.global_object = GlobalObject(heap.empty_object_map, [])
+        heap.install(self.global_object, {})
+        # The objects that hold built-ins, by their path from the global object.
+        self.objects: dict[str, JSObject] = {
+            "Object.prototype": heap.object_prototype,
+            "Array.prototype": heap.array_prototype,
+            "Function.prototype": heap.function_prototype,
+            "Math": heap.new_object(),
+            "console": heap.new_object(),
+        }
+        for name in script.lexicals:
+            heap.declare_global(name, HOLE)
+        for name, value in self._create_builtins().items():
+            heap.declare_global(name, value)
+        for name in script.variables:
+            heap.declare_global(name)
+        self.string_prototype = self.objects["String.prototype"]
+        self.paths = {holder: path for path, holder in self.objects.items()}
+
+    def _create_builtins(self) -> dict[str, Value]:
+        functions = {name: self.new_builtin(each) for name, each in BUILTINS[""].items()}
+        for name, function in functions.items():
+            if function.shared.is_constructor:
+                self._create_class(name, function)
+        for path, holder in self.objects.items():
+            methods = {
+                name: self.new_builtin(each) for name, each in BUILTINS.get(path, {}).items()
+            }
+            self._heap.install(holder, methods | CONSTANTS.get(path, {}))
+        namespaces = {name: self.objects[name] for name in ("Math", "console")}
+        return functions | namespaces | _FIXED | {"globalThis": self.global_object}
+
+    def _create_class(self, name: str, constructor: JSFunction) -> None:
+        heap = self._heap
+        prototype = self.objects.setdefault(f"{name}.prototype", heap.new_object())
+        self.objects[name] = constructor
+        heap.install(constructor, {"prototype": prototype})
+        heap.install(prototype, {"constructor": constructor})
+        if name in ERRORS:
+            heap.install(prototype, {"name": name, "message": ""})
+        if name in ERRORS[1:]:
+            prototype.map.prototype = self.objects["Error.prototype"]
+            constructor.map.prototype = self.objects["Error"]
+
+    def new_builtin(self, builtin: Builtin) -> JSFunction:
+        name = builtin.name.rpartition(".")[2]
+        return self._heap.new_function(name, builtin, constructor=builtin.is_constructor)
+
+    async def new_error(self, kind: str, message: str | None) -> JSObject:
+        error = await self._heap.object_create(self.objects[f"{kind}.prototype"])
+        own = {} if message is None else {"message": message}
+        self._heap.install(error, {"stack": f"{kind}: {message}" if message else kind} | own)
+        return error
+
+    def lacks(self, holder: JSObject, key: Key) -> bool:
+        """Whether a real engine has this built-in property, and the emulator does not."""
+        return holder in self.paths and key in UNSUPPORTED.get(self.paths[holder], ())
+
+    def prototype_of(self, value: Value) -> Value:
+        if type(value) in PRIMITIVES:
+            return self.objects[f"{_WRAPPERS[type(value)]}.prototype"]
+        return value.map.prototype or NULL
+
+    def convert_receiver(self, this: Value) -> Value:
+        if this is None or this is NULL:
+            return self.global_object
+        if type(this) in PRIMITIVES:
+            raise Unsupported("a wrapper object, for a primitive `this` in sloppy code")
+        return this
+
+    def load_global(self, name: str, inside_typeof: bool = False) -> Value:
+        if cell := self._heap.globals.get(name):
+            if cell.value is HOLE:
+                raise uninitialized(name)
+            return cell.value
+        if name in UNSUPPORTED[""]:
+            raise Unsupported(name)
+        inherited = load_property(self.global_object, name)
+        if inherited is None and not inside_typeof:
+            raise EngineError("ReferenceError", f"{name} is not defined")
+        return inherited
+
+    async def store_global(self, name: str, value: Value, strict: bool) -> None:
+        if strict or name in self._lexicals:
+            self.load_global(name)
+        await self._heap.set_global(self._heap.declare_global(name), value)
+
+    def has_global_property(self, name: str) -> bool:
+        known = name in self._heap.globals or name in UNSUPPORTED[""]
+        return known and name not in self._lexicals
+
+    async def store_global_property(self, name: str, value: Value) -> None:
+        if name in self._lexicals or name in _FIXED or name == "__proto__":
+            raise Unsupported(f"setting globalThis.{name}")
+        await self.store_global(name, value, strict=False)

@@ -1,0 +1,223 @@
+"""Each instruction in full, for any inputs. These record the feedback, and may send messages."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from ..actors.objects import AllocationSite, JSArray, JSFunction, JSObject, try_construct
+from ..jit.js.bytecode import ARITHMETIC, COMPARISONS, THIS, Bytecode, Op
+from ..jit.js.feedback import LONG_STRING, Hint
+from ..jit.js.operators import BINARY, UNARY, strict_equals
+from ..jit.js.values import HOLE, NULL, PRIMITIVES, Value
+from . import properties
+from .arithmetic import is_concatenation, widened
+from .builtins import RUNTIME
+from .caches import load_uncached, store_uncached
+from .conversions import check_string_length, to_key, to_primitive
+from .errors import Thrown, Unsupported, type_error, uninitialized
+from .vector import Site
+
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+
+
+async def _load_global(rt: Interpreter, site: Site) -> Value:
+    site.changed()
+    return rt.realm.load_global(site.operand)
+
+
+async def _store_global(rt: Interpreter, site: Site, value: Value) -> Value:
+    site.changed()
+    await rt.realm.store_global(site.operand, value, site.vector.bytecode.is_strict)
+    return value
+
+
+async def _throw_if_hole(rt: Interpreter, site: Site, value: Value) -> Value:
+    if value is HOLE:
+        raise uninitialized(site.operand)
+    return value
+
+
+async def _binary(rt: Interpreter, site: Site, left: Value, right: Value) -> Value:
+    op = site.instruction.op
+    if op is Op.Add and site.hint in (0, Hint.STRING) and str in (type(left), type(right)):
+        site.record_hint(Hint.STRING if is_concatenation(left, right) else Hint.ANY)
+    else:
+        site.record_hint(widened(site.hint, left, right))
+    if op is Op.TestEqualStrict:
+        return strict_equals(left, right)
+    if type(left) not in PRIMITIVES or type(right) not in PRIMITIVES:
+        if op is Op.TestEqual and all(map(_is_never_converted_for, (left, right))):
+            return left is right
+        left, right = await to_primitive(rt, left), await to_primitive(rt, right)
+    result = BINARY[op](left, right)
+    if op in ARITHMETIC:
+        site.record_hint(widened(site.hint, result))
+    if type(result) is str:
+        check_string_length(len(result))
+        rt.budget -= len(result) // LONG_STRING * 4
+    return result
+
+
+def _is_never_converted_for(value: Value) -> bool:
+    """`==` converts an object only if the other side is a number, a string or a boolean."""
+    return value is None or value is NULL or isinstance(value, JSObject)
+
+
+async def _unary(rt: Interpreter, site: Site, value: Value) -> Value:
+    site.record_hint(widened(site.hint, value))
+    result = UNARY[site.instruction.op](await to_primitive(rt, value))
+    site.record_hint(widened(site.hint, result))
+    return result
+
+
+def _receiver(rt: Interpreter, site: Site, value: Value) -> Value:
+    """Sloppy code converts `this` only here, and where it is used as a plain value."""
+    is_sloppy_this = site.instruction.registers[0] == THIS and not site.vector.bytecode.is_strict
+    return rt.realm.convert_receiver(value) if is_sloppy_this else value
+
+
+async def _get_named(rt: Interpreter, site: Site, receiver: Value) -> Value:
+    site.record_hint(Hint.STRING if type(receiver) is str else Hint.ANY)
+    if site.is_megamorphic and (value := load_uncached(rt, receiver, site.operand)) is not None:
+        return value
+    try:
+        return await properties.get(rt, _receiver(rt, site, receiver), site.operand)
+    finally:
+        site.record_map(properties.cacheable_load(rt, receiver, site.operand))
+
+
+async def _set_named(rt: Interpreter, site: Site, receiver: Value, value: Value) -> Value:
+    if not site.is_megamorphic:
+        site.record_map(properties.cacheable_store(rt, receiver, site.operand))
+    elif store_uncached(receiver, site.operand, value):
+        return value
+    receiver = _receiver(rt, site, receiver)
+    await properties.put(rt, receiver, site.operand, value, site.vector.bytecode.is_strict)
+    return value
+
+
+async def _define_named(rt: Interpreter, site: Site, literal: JSObject, value: Value) -> Value:
+    site.record_map(None if literal.map.is_dictionary_map else literal.map)
+    await rt.heap.define(literal, site.operand, value)
+    return value
+
+
+def _record_element(site: Site, receiver: Value, key: Value, stores: bool) -> None:
+    if type(receiver) is not JSArray or type(key) is not int:
+        return site.record_map(None)
+    site.record_map(receiver.map)
+    in_bounds = 0 <= key < len(receiver.elements)
+    if not site.out_of_bounds and not (
+        in_bounds and (stores or receiver.elements[key] is not HOLE)
+    ):
+        site.out_of_bounds = True
+        site.changed()
+
+
+async def _get_keyed(rt: Interpreter, site: Site, receiver: Value, key: Value) -> Value:
+    is_character = type(receiver) is str and type(key) is int and 0 <= key < len(receiver)
+    site.record_hint(Hint.STRING if is_character else Hint.ANY)
+    _record_element(site, receiver, key, stores=False)
+    if is_character:
+        return receiver[key]
+    return await properties.get(rt, _receiver(rt, site, receiver), await to_key(rt, key))
+
+
+async def _set_keyed(rt: Interpreter, site: Site, target: Value, key: Value, value: Value) -> Value:
+    _record_element(site, target, key, stores=True)
+    target, key = _receiver(rt, site, target), await to_key(rt, key)
+    await properties.put(rt, target, key, value, site.vector.bytecode.is_strict)
+    return value
+
+
+async def _store_in_literal(rt: Interpreter, site: Site, array: JSArray, value: Value) -> Value:
+    site.record_map(array.map)
+    await rt.heap.set_element(array, site.operand, value)
+    return value
+
+
+async def _literal(rt: Interpreter, site: Site) -> Value:
+    if site.allocation_site is None:
+        name = f"{site.vector.name}:{site.instruction.line}"
+        site.allocation_site = AllocationSite(site.operand, name)
+        site.changed()
+    rt.allocated += 1
+    return await rt.heap.create_literal(site.allocation_site)
+
+
+async def _closure(rt: Interpreter, site: Site, context: Value) -> Value:
+    return rt.new_closure(site.operand, context)
+
+
+def _call(
+    rt: Interpreter, site: Site, callee: Value, this: Value, *args: Value
+) -> Awaitable[Value]:
+    if callee is not site.target or callee is None:
+        if not site.is_megamorphic:
+            site.record_target(callee)
+        if type(callee) is not JSFunction:
+            raise type_error(f"{site.operand} is not a function")
+    if callee.feedback is None and type(callee.shared) is not Bytecode:
+        return _call_builtin(rt, callee, this, args)
+    return rt.call(callee, this, args)
+
+
+async def _call_builtin(
+    rt: Interpreter, callee: JSFunction, this: Value, arguments: tuple[Value, ...]
+) -> Value:
+    direct = callee.shared.direct
+    if direct and (result := direct(this, *arguments)) is not None:
+        return result
+    return await rt.call(callee, this, arguments)
+
+
+async def _construct(rt: Interpreter, site: Site, callee: Value, *arguments: Value) -> Value:
+    if not site.is_megamorphic and (callee is not site.target or callee is None):
+        site.record_target(callee)
+    if type(callee) is not JSFunction or not callee.shared.is_constructor:
+        raise type_error(f"{site.operand} is not a constructor")
+    rt.allocated += 1
+    if type(callee.shared) is not Bytecode:
+        if callee.shared.construct is None:
+            raise Unsupported(f"new {callee.name}")
+        return await callee.shared.construct(rt, None, *arguments)
+    this = try_construct(callee) or await rt.heap.construct(callee)
+    result = await rt.call(callee, this, arguments)
+    return this if type(result) in PRIMITIVES else result
+
+
+def _call_runtime(rt: Interpreter, site: Site, *arguments: Value) -> Awaitable[Value]:
+    return RUNTIME[site.operand](rt, *arguments)
+
+
+async def _throw(rt: Interpreter, site: Site, value: Value) -> Value:
+    raise Thrown(value)
+
+
+def _back_edge(rt: Interpreter, site: Site, closure: JSFunction) -> Awaitable[None]:
+    return rt.interrupt(closure, site.offset)
+
+
+SLOW_PATHS: dict[Op, Callable[..., Awaitable[Value]]] = {
+    Op.LdaGlobal: _load_global,
+    Op.StaGlobal: _store_global,
+    Op.ThrowIfHole: _throw_if_hole,
+    **dict.fromkeys(ARITHMETIC | COMPARISONS, _binary),
+    **dict.fromkeys(UNARY, _unary),
+    Op.GetNamedProperty: _get_named,
+    Op.SetNamedProperty: _set_named,
+    Op.DefineNamedOwnProperty: _define_named,
+    Op.GetKeyedProperty: _get_keyed,
+    Op.SetKeyedProperty: _set_keyed,
+    Op.StaInArrayLiteral: _store_in_literal,
+    Op.CreateObjectLiteral: _literal,
+    Op.CreateArrayLiteral: _literal,
+    Op.CreateClosure: _closure,
+    Op.Call: _call,
+    Op.Construct: _construct,
+    Op.CallRuntime: _call_runtime,
+    Op.Throw: _throw,
+    Op.JumpLoop: _back_edge,
+}

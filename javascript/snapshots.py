@@ -1,0 +1,83 @@
+"""Freezes a function's feedback, so that a compile job can take it to another thread."""
+
+from hashlib import sha256
+
+from ..actors.objects import Heap, JSFunction
+from ..jit.js.bytecode import ARITHMETIC, COMPARISONS, UNARY, Bytecode, Op
+from ..jit.js.feedback import (
+    CallFeedback,
+    Feedback,
+    FunctionSnapshot,
+    Hint,
+    LiteralFeedback,
+    PropertyFeedback,
+)
+from ..protocol.values import Blob
+from .vector import Site
+
+MAX_INLINED_SIZE = 60  # Instructions.
+MAX_INLINING_DEPTH = 3
+MAX_SNAPSHOTS = 32
+
+
+def compilation_unit(heap: Heap, function: JSFunction) -> Blob:
+    snapshot = _Freezer(heap).snapshot(function, 0)
+    return Blob(sha256(ascii(_identity(snapshot)).encode()).hexdigest()[:16], snapshot)
+
+
+def _identity(snapshot: FunctionSnapshot) -> str:
+    callees = [_identity(each) for each in snapshot.callees.values()]
+    own = snapshot.function, snapshot.bytecode.id, snapshot.feedback, snapshot.globals
+    return f"{own}{snapshot.misspeculated}({','.join(callees)})"
+
+
+class _Freezer:
+    def __init__(self, heap: Heap) -> None:
+        self._heap = heap
+        self._count = 0
+
+    def snapshot(self, function: JSFunction, depth: int) -> FunctionSnapshot:
+        self._count += 1
+        ref, cells = self._heap.ref, self._heap.globals
+        bytecode, sites = function.shared, function.feedback.sites
+        seen = [sites.get(offset) for offset in range(len(bytecode.instructions))]
+        targets = dict.fromkeys(site.target for site in seen if site and site.target)
+        return FunctionSnapshot(
+            function=ref(function),
+            bytecode=bytecode,
+            feedback=tuple(self._feedback(site) if site else None for site in seen),
+            callees={
+                ref(target): self.snapshot(target, depth + 1)
+                for target in targets
+                if depth < MAX_INLINING_DEPTH and self._count < MAX_SNAPSHOTS and _is_small(target)
+            },
+            globals={
+                each.operand: ref(cells[each.operand])
+                for each in bytecode.instructions
+                if each.op in (Op.LdaGlobal, Op.StaGlobal) and each.operand in cells
+            },
+            misspeculated=function.feedback.misspeculated,
+        )
+
+    def _feedback(self, site: Site) -> Feedback:
+        ref, op = self._heap.ref, site.instruction.op
+        if not site.has_run or op in (Op.LdaGlobal, Op.StaGlobal):
+            return None
+        if op in ARITHMETIC or op in COMPARISONS or op in UNARY:
+            return Hint(site.hint)
+        if site.allocation_site:
+            has_boilerplate = site.allocation_site.boilerplate is not None
+            return LiteralFeedback(ref(site.allocation_site) if has_boilerplate else None)
+        if op in (Op.Call, Op.Construct):
+            is_builtin = site.target is not None and type(site.target.shared) is not Bytecode
+            name = site.target.shared.name if site.target and is_builtin else None
+            return CallFeedback(ref(site.target), name)
+        strings = ref(site.vector.realm.string_prototype) if site.hint == Hint.STRING else None
+        return PropertyFeedback(tuple(map(ref, site.maps)), site.out_of_bounds, strings)
+
+
+def _is_small(function: JSFunction) -> bool:
+    vector = function.feedback
+    if vector is None or vector.never_optimize:
+        return False
+    return len(vector.bytecode.instructions) <= MAX_INLINED_SIZE

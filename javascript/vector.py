@@ -1,0 +1,153 @@
+"""A function's feedback vector: what each instruction has seen, and its tiering state."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+from ..actors.objects import AllocationSite, Code, JSFunction, Map
+from ..jit.js.bytecode import CLOSURE, FIRST_PARAMETER, READS_ACCUMULATOR, Bytecode, Op
+from ..jit.js.values import Value, from_code_units
+
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+
+MAX_POLYMORPHISM = 4
+MAGLEV_BUDGET = 40
+
+Frame = list[Value]  # The registers, then the accumulator, then the constants.
+Handler = Callable[[Frame], int]
+
+
+class Site:
+    """One instruction and its feedback."""
+
+    __slots__ = (
+        "allocation_site",
+        "has_run",
+        "hint",
+        "inputs",
+        "instruction",
+        "is_megamorphic",
+        "maps",
+        "next",
+        "offset",
+        "operand",
+        "out_of_bounds",
+        "run",
+        "source",
+        "target",
+        "vector",
+    )
+
+    def __init__(self, rt: Interpreter, vector: FeedbackVector, offset: int) -> None:
+        self.vector = vector
+        self.offset = offset
+        self.instruction = instruction = vector.bytecode.instructions[offset]
+        self.operand: Any = instruction.operand
+        self.next: int = self.operand if instruction.op is Op.JumpLoop else offset + 1
+        self.source = rt.source_of(instruction.line)
+        self.run: Callable[..., Awaitable[Value]] = rt.slow_paths[instruction.op]
+        accumulator = (vector.accumulator,) * (instruction.op in READS_ACCUMULATOR)
+        registers = (CLOSURE,) if instruction.op is Op.JumpLoop else instruction.registers
+        self.inputs = _reader(registers + accumulator)
+        self.has_run = self.is_megamorphic = self.out_of_bounds = False
+        self.hint = 0
+        self.maps: list[Map] = []
+        self.target: JSFunction | None = None
+        self.allocation_site: AllocationSite | None = None
+
+    def changed(self) -> None:
+        """Has the handler made again. The one before may include this instruction."""
+        self.vector.sites_run += not self.has_run
+        self.has_run = True
+        for offset in range(max(self.offset - 1, 0), self.offset + 1):
+            self.vector.handlers[offset] = self.vector.stubs[offset]
+
+    def record_hint(self, hint: int) -> None:
+        if hint & ~self.hint:
+            self.hint |= hint
+            self.changed()
+
+    def record_map(self, receiver_map: Map | None) -> None:
+        """None stands for an access that no inline cache can handle."""
+        if self.is_megamorphic or receiver_map in self.maps:
+            return
+        self.maps = [each for each in self.maps if not each.is_deprecated]
+        if receiver_map is None or len(self.maps) == MAX_POLYMORPHISM:
+            self.is_megamorphic, self.maps = True, []
+        else:
+            self.maps.append(receiver_map)
+        self.changed()
+
+    def record_target(self, callee: Value) -> None:
+        self.is_megamorphic = self.has_run or type(callee) is not JSFunction
+        self.target = None if self.is_megamorphic else callee
+        self.changed()
+
+
+def _reader(indices: tuple[int, ...]) -> Callable[[Frame], Any]:
+    if len(indices) > 1:
+        return itemgetter(*indices)
+    return itemgetter(slice(indices[0], indices[0] + 1) if indices else slice(0))
+
+
+class Sites(dict[int, Site]):
+    """By offset. Most instructions never need one."""
+
+    def __init__(self, rt: Interpreter, vector: FeedbackVector) -> None:
+        self._rt, self._vector = rt, vector
+
+    def __missing__(self, offset: int) -> Site:
+        site = self[offset] = Site(self._rt, self._vector, offset)
+        return site
+
+
+class FeedbackVector:
+    """All closures of one function share it, and so share their optimised code."""
+
+    def __init__(self, rt: Interpreter, bytecode: Bytecode) -> None:
+        self.bytecode = bytecode
+        self.realm = rt.realm
+        self.name = from_code_units(bytecode.name) or f"(anonymous, line {bytecode.line})"
+        self.sites = Sites(rt, self)
+        self.sites_run = 0
+        self.parameter_count = bytecode.parameter_count
+        self.accumulator = bytecode.register_count
+        loads = [i for i, each in enumerate(bytecode.instructions) if each.op is Op.LdaConstant]
+        # Where the frame holds the constant that is loaded at each offset.
+        self.constant_slots = {at: slot for slot, at in enumerate(loads, self.accumulator + 1)}
+        self.constants = [bytecode.instructions[offset].operand for offset in loads]
+        blanks = self.accumulator + 1 - FIRST_PARAMETER - self.parameter_count
+        self._rest_of_frame = [None] * blanks + self.constants
+        self.stubs = [rt.stub(self, offset) for offset in range(len(bytecode.instructions))]
+        self.handlers: list[Handler] = self.stubs.copy()
+
+        self.budget = MAGLEV_BUDGET  # Calls and loop turns until the tiering manager looks again.
+        self.code: Code | None = None
+        self.tiering_in_progress = False
+        self.request: tuple[str, bool] | None = None  # For the next call: tier, and concurrently?
+        self.compiled_from: dict[FeedbackVector, int] = {}  # `sites_run`, as the last job saw it.
+        self.is_manual = False
+        self.never_optimize = False
+        self.declined: set[str] = set()
+        self.failed_checks: Counter[tuple[int, str]] = Counter()  # By offset and reason.
+        self.jobs = self.deoptimizations = 0
+
+    def new_frame(self, function: JSFunction, this: Value, arguments: tuple[Value, ...]) -> Frame:
+        if len(arguments) != (count := self.parameter_count):
+            arguments = (arguments + (None,) * count)[:count]
+        return [this, function, function.context, *arguments, *self._rest_of_frame]
+
+    @property
+    def misspeculated(self) -> tuple[int, ...]:
+        """Where a check has failed twice. Only a wrong map leaves new feedback each time."""
+        repeated = (key for key, count in self.failed_checks.items() if count > 1)
+        return tuple(sorted({offset for offset, reason in repeated if reason != "wrong map"}))
+
+    @property
+    def tier(self) -> str:
+        """The tier in which a call would run."""
+        return self.code.tier if self.code else "interpreter"

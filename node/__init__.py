@@ -1,0 +1,1 @@
+"""Real Node: its thread dumps and its trace events."""
