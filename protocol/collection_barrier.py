@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from .message import Answer, Cells, Message, sibling
+from .message import Answer, Cells, Order, SafepointMessage, sibling
 from .values import Record
 
 COLLECTION_BARRIER = "collection_barrier"
@@ -19,8 +19,9 @@ class CollectionBarrier(Record, frozen=True):
     last_resort_requested: bool = False
 
 
-class TryRequestGC(Message, frozen=True):
+class TryRequestGC(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "CollectionBarrier::TryRequestGC"
+    commutative: ClassVar[bool] = True
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
         if barrier.shutdown_requested:
@@ -28,14 +29,16 @@ class TryRequestGC(Message, frozen=True):
         return replace(barrier, collection_requested=True), True
 
 
-class WasGCRequested(Message, frozen=True):
+class WasGCRequested(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "CollectionBarrier::WasGCRequested"
+    orders: ClassVar[Order] = "acquire"
+    read_only: ClassVar[bool] = True
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
         return barrier, barrier.collection_requested
 
 
-class BlockForCollection(Message, frozen=True):
+class BlockForCollection(SafepointMessage, frozen=True):
     """Replies whether this is the first waiter, or with None if the request has lapsed."""
 
     v8: ClassVar[str] = "CollectionBarrier::AwaitCollectionBackground"
@@ -46,10 +49,11 @@ class BlockForCollection(Message, frozen=True):
         return replace(barrier, block_for_collection=True), not barrier.block_for_collection
 
 
-class AwaitCollection(Message, frozen=True):
+class AwaitCollection(SafepointMessage, frozen=True):
     """Replies whether a collection ran."""
 
     v8: ClassVar[str] = "CollectionBarrier::AwaitCollectionBackground"
+    read_only: ClassVar[bool] = True
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
         if not barrier.block_for_collection:
@@ -60,21 +64,21 @@ class AwaitCollection(Message, frozen=True):
         return (sibling(self.cell, "main"),)
 
 
-class ResumeThreadsAwaitingCollection(Message, frozen=True):
+class ResumeThreadsAwaitingCollection(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "CollectionBarrier::ResumeThreadsAwaitingCollection"
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
         return CollectionBarrier(False, False, True, barrier.shutdown_requested), None
 
 
-class CancelCollectionAndResumeThreads(Message, frozen=True):
+class CancelCollectionAndResumeThreads(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "CollectionBarrier::CancelCollectionAndResumeThreads"
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
         return CollectionBarrier(False, False, False, barrier.shutdown_requested), None
 
 
-class NotifyShutdownRequested(Message, frozen=True):
+class NotifyShutdownRequested(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "CollectionBarrier::NotifyShutdownRequested"
 
     def rule(self, barrier: CollectionBarrier) -> Answer:

@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from .message import Answer, Message, check
-from .values import Record
+from .message import Answer, Messages, SafepointMessage, check
+from .values import Record, Value
 
 CLIENTS = "global_safepoint"
 CLIENTS_MUTEX = "mutex:clients_mutex"
@@ -14,9 +14,10 @@ class Clients(Record, frozen=True):
 
     isolates: tuple[str, ...] = ()
     active_safepoint_scopes: int = 0
+    thread_fields: ClassVar[tuple[str, ...]] = ("isolates",)
 
 
-class EnterGlobalSafepointScope(Message, frozen=True):
+class EnterGlobalSafepointScope(SafepointMessage, frozen=True):
     """Replies with the clients to stop, or with None in a nested scope."""
 
     v8: ClassVar[str] = "GlobalSafepoint::EnterGlobalSafepointScope"
@@ -25,8 +26,11 @@ class EnterGlobalSafepointScope(Message, frozen=True):
         scopes = clients.active_safepoint_scopes + 1
         return Clients(clients.isolates, scopes), (clients.isolates if scopes == 1 else None)
 
+    def undo(self, reply: Value) -> Messages:
+        return (LeaveGlobalSafepointScope(self.cell),)
 
-class LeaveGlobalSafepointScope(Message, frozen=True):
+
+class LeaveGlobalSafepointScope(SafepointMessage, frozen=True):
     """Replies with the clients to release, or with None in a nested scope."""
 
     v8: ClassVar[str] = "GlobalSafepoint::LeaveGlobalSafepointScope"
@@ -37,9 +41,10 @@ class LeaveGlobalSafepointScope(Message, frozen=True):
         return Clients(clients.isolates, scopes), (None if scopes else clients.isolates)
 
 
-class AppendClient(Message, frozen=True):
+class AppendClient(SafepointMessage, frozen=True):
     owner: str
     v8: ClassVar[str] = "GlobalSafepoint::AppendClient"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, clients: Clients) -> Answer:
         check(not clients.active_safepoint_scopes, "clients cannot change in a global safepoint")
@@ -47,9 +52,10 @@ class AppendClient(Message, frozen=True):
         return Clients((self.owner, *clients.isolates)), None
 
 
-class RemoveClient(Message, frozen=True):
+class RemoveClient(SafepointMessage, frozen=True):
     owner: str
     v8: ClassVar[str] = "GlobalSafepoint::RemoveClient"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, clients: Clients) -> Answer:
         check(not clients.active_safepoint_scopes, "clients cannot change in a global safepoint")

@@ -2,14 +2,15 @@
 
 from typing import ClassVar
 
-from .message import Answer, Message, check
-from .values import Record
+from .message import Answer, Messages, SafepointMessage, check
+from .values import Record, Value
 
 
 class LocalHandle(Record, frozen=True):
     target: str
     owner: str
     scope: int
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
 
 class PersistentHandle(Record, frozen=True):
@@ -21,6 +22,7 @@ class RawPointer(Record, frozen=True):
     target: str
     owner: str
     epoch: int
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
 
 class Container(Record, frozen=True):
@@ -28,10 +30,12 @@ class Container(Record, frozen=True):
 
     owner: str | None = None
     destroyed: bool = False
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
 
-class _OnContainer(Message, frozen=True):
+class _OnContainer(SafepointMessage, frozen=True):
     owner: str
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def _check_alive(self, container: Container) -> None:
         check(not container.destroyed, "the PersistentHandles container has been destroyed")
@@ -44,6 +48,9 @@ class AttachPersistentHandles(_OnContainer, frozen=True):
         self._check_alive(container)
         check(container.owner is None, f"the container is attached to {container.owner}", "state")
         return Container(self.owner), None
+
+    def undo(self, reply: Value) -> Messages:
+        return (DetachPersistentHandles(self.cell, self.owner),)
 
 
 class DetachPersistentHandles(_OnContainer, frozen=True):
@@ -67,6 +74,7 @@ class NewPersistentHandle(_OnContainer, frozen=True):
     target: str
     parked: bool
     v8: ClassVar[str] = "PersistentHandles::NewHandle"
+    read_only: ClassVar[bool] = True
 
     def rule(self, container: Container) -> Answer:
         self._check_alive(container)
@@ -83,6 +91,7 @@ class UsePersistentHandle(_OnContainer, frozen=True):
     # Main may use any handle; so may anyone, for a shared object.
     anyone: bool
     v8: ClassVar[str] = "HandleBase::IsDereferenceAllowed"
+    read_only: ClassVar[bool] = True
 
     def rule(self, container: Container) -> Answer:
         self._check_alive(container)

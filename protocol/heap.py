@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from .message import Answer, Message, check
-from .values import Record
+from .message import Answer, Messages, Order, SafepointMessage, check
+from .values import Record, Value
 
 HEAP = "heap"
 
@@ -20,6 +20,7 @@ class Heap(Record, frozen=True):
     # would say the same, but would keep every loop that collects from repeating.
     pointers: tuple[str, ...] = ()
     epilogue_callbacks: tuple[str, ...] = ()
+    thread_fields: ClassVar[tuple[str, ...]] = ("pointers",)
 
 
 def _check_access(heap: Heap, parked: bool) -> None:
@@ -27,21 +28,24 @@ def _check_access(heap: Heap, parked: bool) -> None:
     check(not heap.collecting, "the heap is used while the collector moves it")
 
 
-class AccessHeap(Message, frozen=True):
+class AccessHeap(SafepointMessage, frozen=True):
     parked: bool
+    orders: ClassVar[Order] = "none"
+    read_only: ClassVar[bool] = True
 
     def rule(self, heap: Heap) -> Answer:
         _check_access(heap, self.parked)
         return heap, None
 
 
-class Allocate(Message, frozen=True):
+class Allocate(SafepointMessage, frozen=True):
     """Replies whether there was room below the hard limit."""
 
     size: int
     retain: bool
     parked: bool
     v8: ClassVar[str] = "HeapAllocator::AllocateRaw"
+    orders: ClassVar[Order] = "none"
 
     def rule(self, heap: Heap) -> Answer:
         _check_access(heap, self.parked)
@@ -54,7 +58,7 @@ class Allocate(Message, frozen=True):
         return replace(heap, garbage=heap.garbage + self.size), True
 
 
-class BeginCollection(Message, frozen=True):
+class BeginCollection(SafepointMessage, frozen=True):
     reason: str
     v8: ClassVar[str] = "Heap::PerformGarbageCollection"
 
@@ -63,7 +67,7 @@ class BeginCollection(Message, frozen=True):
         return replace(heap, collecting=True), None
 
 
-class EndCollection(Message, frozen=True):
+class EndCollection(SafepointMessage, frozen=True):
     """Every object has moved. Replies with the epilogue callbacks to run."""
 
     v8: ClassVar[str] = "Heap::PerformGarbageCollection"
@@ -74,7 +78,7 @@ class EndCollection(Message, frozen=True):
         return replace(heap, collecting=False, garbage=0, pointers=()), heap.epilogue_callbacks
 
 
-class AddGCEpilogueCallback(Message, frozen=True):
+class AddGCEpilogueCallback(SafepointMessage, frozen=True):
     task: str
     parked: bool
     v8: ClassVar[str] = "LocalHeap::AddGCEpilogueCallback"
@@ -83,8 +87,11 @@ class AddGCEpilogueCallback(Message, frozen=True):
         _check_access(heap, self.parked)
         return replace(heap, epilogue_callbacks=(*heap.epilogue_callbacks, self.task)), None
 
+    def undo(self, reply: Value) -> Messages:
+        return (RemoveGCEpilogueCallback(self.cell, self.task, False),)
 
-class RemoveGCEpilogueCallback(Message, frozen=True):
+
+class RemoveGCEpilogueCallback(SafepointMessage, frozen=True):
     task: str
     parked: bool
     v8: ClassVar[str] = "LocalHeap::RemoveGCEpilogueCallback"
@@ -97,12 +104,14 @@ class RemoveGCEpilogueCallback(Message, frozen=True):
         return replace(heap, epilogue_callbacks=tuple(callbacks)), None
 
 
-class TakePointer(Message, frozen=True):
+class TakePointer(SafepointMessage, frozen=True):
     """Replies whether the thread's earlier raw pointers are still good."""
 
     owner: str
     target: str
     v8: ClassVar[str] = "Handle::operator*"
+    orders: ClassVar[Order] = "none"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, heap: Heap) -> Answer:
         if self.owner in heap.pointers:
@@ -110,11 +119,14 @@ class TakePointer(Message, frozen=True):
         return replace(heap, pointers=tuple(sorted((*heap.pointers, self.owner)))), False
 
 
-class UsePointer(Message, frozen=True):
+class UsePointer(SafepointMessage, frozen=True):
     owner: str
     target: str
     # The thread has learned of a collection since it took this pointer.
     outdated: bool
+    orders: ClassVar[Order] = "none"
+    read_only: ClassVar[bool] = True
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, heap: Heap) -> Answer:
         check(

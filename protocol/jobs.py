@@ -5,10 +5,10 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from .handles import Container
-from .message import Message
+from .message import Message, Messages
 from .objects import Ref
 from .refs import Dependency
-from .values import Blob, Record
+from .values import Blob, Record, Value
 
 
 class Job(Record, frozen=True):
@@ -66,11 +66,15 @@ class NextJob(Message, frozen=True):
     """Wait for a job. The reply is None once the dispatcher has been torn down."""
 
     idle: ClassVar[bool] = True
+    queues: ClassVar[bool] = True
 
     def rule(self, value: JobQueues) -> tuple[JobQueues, Job | None] | None:
         if value.input:
             return replace(value, input=value.input[1:], running=value.running + 1), value.input[0]
         return (value, None) if value.closed else None
+
+    def undo(self, reply: Value) -> Messages:
+        return () if reply is None else (EndCompileTask(self.cell), _declined(self.cell, reply))
 
 
 class QueueFinishedJob(Message, frozen=True):
@@ -81,6 +85,14 @@ class QueueFinishedJob(Message, frozen=True):
     def rule(self, value: JobQueues) -> tuple[JobQueues, bool]:
         return replace(value, output=(*value.output, self.job)), value.finalize
 
+    def repays(self) -> Message:
+        return _declined(self.cell, self.job)
+
+
+def _declined(cell: str, job: Job | ExecutedJob) -> QueueFinishedJob:
+    """A cancelled job still goes back to main, which has marked its function as being compiled."""
+    return QueueFinishedJob(cell, ExecutedJob(job.number, None, reason="cancelled"))
+
 
 class EndCompileTask(Message, frozen=True):
     def rule(self, value: JobQueues) -> tuple[JobQueues, None]:
@@ -88,6 +100,8 @@ class EndCompileTask(Message, frozen=True):
 
 
 class AwaitCompileTasks(Message, frozen=True):
+    read_only: ClassVar[bool] = True
+
     def rule(self, value: JobQueues) -> tuple[JobQueues, None] | None:
         return None if value.input or value.running else (value, None)
 
@@ -131,6 +145,7 @@ class ReachPhase(Message, frozen=True):
 
 class AwaitResume(Message, frozen=True):
     phase: str
+    read_only: ClassVar[bool] = True
 
     def rule(self, value: JobQueues) -> tuple[JobQueues, None] | None:
         return None if self.phase in value.held else (value, None)
@@ -141,6 +156,7 @@ class WaitUntilBlocked(Message, frozen=True):
 
     phase: str
     workers: int
+    read_only: ClassVar[bool] = True
 
     def rule(self, value: JobQueues) -> tuple[JobQueues, bool] | None:
         if self.phase in value.held:

@@ -2,8 +2,9 @@
 
 from typing import ClassVar
 
+from .cells import Cell
 from .errors import Verdict, Violation
-from .message import Answer, Cells, Message, check
+from .message import Answer, Cells, Message, Order, check
 from .values import Record, Value
 
 
@@ -44,16 +45,21 @@ class Exit(Message, frozen=True):
 
 class Join(Message, frozen=True):
     v8: ClassVar[str] = "base::Thread::Join"
+    orders: ClassVar[Order] = "acquire"
+    read_only: ClassVar[bool] = True
 
     def rule(self, life: Life) -> Answer:
         return (life, None) if life.ended else None
 
     def waits_for(self, cells: Cells) -> tuple[str, ...]:
-        return (self.cell.partition(":")[2],)
+        return (Cell.of(self.cell).label,)
 
 
 class PausePoint(Message, frozen=True):
     point: str
+    orders: ClassVar[Order] = "none"
+    signals: ClassVar[bool] = False
+    read_only: ClassVar[bool] = True
 
     def rule(self, nothing: None) -> Answer:
         return None, None
@@ -64,6 +70,9 @@ class Choose(Message, frozen=True):
 
     label: str
     options: int
+    orders: ClassVar[Order] = "none"
+    signals: ClassVar[bool] = False
+    read_only: ClassVar[bool] = True
 
     def rule(self, nothing: None) -> Answer:
         return None, 0
@@ -74,6 +83,9 @@ class Fail(Message, frozen=True):
 
     verdict: Verdict
     text: str
+    orders: ClassVar[Order] = "none"
+    signals: ClassVar[bool] = False
+    read_only: ClassVar[bool] = True
 
     def rule(self, nothing: None) -> Answer:
         raise Violation(self.verdict, self.text)

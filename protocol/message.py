@@ -1,4 +1,9 @@
-"""A message is one atomic step on one cell, and carries the rule that answers it."""
+"""A message is one atomic step on one cell, and carries the rule that answers it.
+
+Beside its rule, a kind of message declares its traits: all that the rest of the program needs to
+know about it. Each default is the cautious one, so a scenario's own messages need declare nothing.
+A scenario that replaces a rule must expect the traits of that kind to be distrusted.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -8,6 +13,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 from msgspec import Struct, structs
 
+from .cells import Cell
 from .errors import Verdict, Violation
 from .values import Value, canonical, is_own
 
@@ -15,6 +21,8 @@ from .values import Value, canonical, is_own
 Answer: TypeAlias = tuple[Value, Value] | None
 Rule: TypeAlias = Callable[[Any, Value], Answer]
 Cells: TypeAlias = Mapping[str, Value]
+Messages: TypeAlias = tuple["Message", ...]
+Order: TypeAlias = Literal["none", "acquire", "release", "acq_rel"]
 
 NO_CELL = ""
 
@@ -35,6 +43,21 @@ class Message(Struct, frozen=True, gc=False):
     # Microseconds on the virtual clock.
     cost: ClassVar[int] = 1
 
+    # An acquire happens after every earlier release on its cell. A plain access orders nothing.
+    orders: ClassVar[Order] = "acq_rel"
+    # A reply of False means that it only looked, and so released nothing.
+    tries: ClassVar[bool] = False
+    # Threads use it to wait for each other's progress. The safepoint's own steps are not that.
+    signals: ClassVar[bool] = True
+    # Its rule never changes the cell.
+    read_only: ClassVar[bool] = False
+    # Two of its kind give the same cell and the same replies in either order.
+    commutative: ClassVar[bool] = False
+    # It uses up what it waited for, and while one of its kind must wait, so must any later one.
+    queues: ClassVar[bool] = False
+    # The fields that hold a thread's name. A Record that holds any has this trait too.
+    thread_fields: ClassVar[tuple[str, ...]] = ()
+
     def __init_subclass__(cls) -> None:
         if is_own(cls):
             _OWN_MESSAGES[cls.__name__] = cls
@@ -46,6 +69,26 @@ class Message(Struct, frozen=True, gc=False):
     def waits_for(self, cells: Cells) -> tuple[str, ...]:
         """While this is blocked: the threads that it needs, or nothing if any thread might do."""
         return ()
+
+    def undo(self, reply: Value) -> Messages:
+        """What the sender now owes: the messages that give back what this took."""
+        return ()
+
+    def repays(self) -> "Message":
+        """The debt, as `undo` gave it, that sending this settles."""
+        return self
+
+    def commutes_with(self, other: "Message") -> bool:
+        """Whether, for every value of their cells, it is all the same which of two goes first."""
+        if self.cell != other.cell or (self.read_only and other.read_only):
+            return True
+        return self.commutative and type(other) is type(self)
+
+
+class SafepointMessage(Message, frozen=True):
+    """A step of V8's own machinery for stopping threads, collecting, or reaching the heap."""
+
+    signals: ClassVar[bool] = False
 
 
 def check(condition: object, rule: str, verdict: Verdict = "invariant") -> None:
@@ -80,5 +123,4 @@ def message_kinds() -> list[type[Message]]:
 
 def sibling(cell: str, name: str) -> str:
     """The cell or thread `name` of the isolate that `cell` belongs to."""
-    _, at, isolate = cell.partition("@")
-    return name + at + isolate
+    return name + Cell.of(cell).suffix

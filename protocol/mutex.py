@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from .message import Answer, Cells, Message, check
-from .values import Record
+from .message import Answer, Cells, Message, Messages, Order, check
+from .values import Record, Value
 
 
 class Hold(Record, frozen=True):
@@ -13,6 +13,7 @@ class Hold(Record, frozen=True):
     depth: int
     # V8's guards count their own depth, so a guard inside a plain hold still blocks.
     recursive: bool
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
 
 def owners(hold: Hold | None) -> tuple[str, ...]:
@@ -31,6 +32,8 @@ class Lock(Message, frozen=True):
     owner: str
     recursive: bool
     v8: ClassVar[str] = "base::Mutex::Lock"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
+    queues: ClassVar[bool] = True
 
     def rule(self, hold: Hold | None) -> Answer:
         acquired = _acquire(hold, self.owner, self.recursive)
@@ -38,6 +41,9 @@ class Lock(Message, frozen=True):
 
     def waits_for(self, cells: Cells) -> tuple[str, ...]:
         return owners(cells[self.cell])
+
+    def undo(self, reply: Value) -> Messages:
+        return (Unlock(self.cell, self.owner),)
 
 
 class TryLock(Message, frozen=True):
@@ -47,16 +53,23 @@ class TryLock(Message, frozen=True):
     recursive: bool
     parked: bool
     v8: ClassVar[str] = "ParkedMutexGuard::ParkedMutexGuard"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
+    tries: ClassVar[bool] = True
 
     def rule(self, hold: Hold | None) -> Answer:
         check(not self.parked, "a guard that may park needs a Running thread", "state")
         acquired = _acquire(hold, self.owner, self.recursive)
         return (hold, False) if acquired is None else (acquired, True)
 
+    def undo(self, reply: Value) -> Messages:
+        return (Unlock(self.cell, self.owner),) if reply else ()
+
 
 class Unlock(Message, frozen=True):
     owner: str
     v8: ClassVar[str] = "base::Mutex::Unlock"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
+    orders: ClassVar[Order] = "release"
 
     def rule(self, hold: Hold | None) -> Answer:
         check(hold is not None and hold.owner == self.owner, "only its owner unlocks a mutex")

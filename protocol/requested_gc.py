@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 from msgspec.structs import replace
 
 from .collection_barrier import AwaitCollection, CollectionBarrier
-from .message import Answer, Message
+from .message import Answer, SafepointMessage
 
 RequestedGCKind = Literal["major", "last resort"]
 
@@ -18,7 +18,7 @@ def _has(barrier: CollectionBarrier, kind: RequestedGCKind) -> bool:
     return barrier.collection_requested if kind == "major" else barrier.last_resort_requested
 
 
-class TryRequestGCKind(Message, frozen=True):
+class TryRequestGCKind(SafepointMessage, frozen=True):
     """Replies whether no request of this kind or higher was pending, or None after shutdown."""
 
     wanted: RequestedGCKind
@@ -33,9 +33,10 @@ class TryRequestGCKind(Message, frozen=True):
         return replace(barrier, last_resort_requested=True), first
 
 
-class IsStillRequested(Message, frozen=True):
+class IsStillRequested(SafepointMessage, frozen=True):
     wanted: RequestedGCKind
     v8: ClassVar[str] = "CollectionBarrier::AwaitCollectionBackground"
+    read_only: ClassVar[bool] = True
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
         return barrier, not barrier.shutdown_requested and _has(barrier, self.wanted)
@@ -50,10 +51,11 @@ class AwaitCollectionOfKind(AwaitCollection, frozen=True):
         return (barrier, False) if barrier.shutdown_requested else None
 
 
-class RequestedGC(Message, frozen=True):
+class RequestedGC(SafepointMessage, frozen=True):
     """Replies with the highest kind that is pending, or with None."""
 
     v8: ClassVar[str] = "CollectionBarrier::RequestedGC"
+    read_only: ClassVar[bool] = True
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
         if barrier.last_resort_requested:
@@ -61,7 +63,7 @@ class RequestedGC(Message, frozen=True):
         return barrier, "major" if barrier.collection_requested else None
 
 
-class ResumeThreadsAwaitingKind(Message, frozen=True):
+class ResumeThreadsAwaitingKind(SafepointMessage, frozen=True):
     """Clears this kind and any lower one."""
 
     wanted: RequestedGCKind

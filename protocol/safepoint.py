@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-from .message import Answer, Cells, Message, check, sibling
+from .message import Answer, Cells, Messages, Order, SafepointMessage, check, sibling
 from .mutex import owners
 from .thread_state import PARKED, SAFEPOINT_REQUESTED, state_cell
-from .values import Record
+from .values import Record, Value
 
 BARRIER = "barrier"
 LOCAL_HEAPS = "local_heaps"
@@ -22,9 +22,10 @@ class LocalHeaps(Record, frozen=True):
 
     threads: tuple[str, ...]
     active_safepoint_scopes: int = 0
+    thread_fields: ClassVar[tuple[str, ...]] = ("threads",)
 
 
-class Arm(Message, frozen=True):
+class Arm(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "IsolateSafepoint::Barrier::Arm"
 
     def rule(self, barrier: Barrier) -> Answer:
@@ -32,7 +33,7 @@ class Arm(Message, frozen=True):
         return Barrier(True), None
 
 
-class Disarm(Message, frozen=True):
+class Disarm(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "IsolateSafepoint::Barrier::Disarm"
 
     def rule(self, barrier: Barrier) -> Answer:
@@ -40,9 +41,10 @@ class Disarm(Message, frozen=True):
         return Barrier(), None
 
 
-class WaitUntilRunningThreadsInSafepoint(Message, frozen=True):
+class WaitUntilRunningThreadsInSafepoint(SafepointMessage, frozen=True):
     running: int
     v8: ClassVar[str] = "IsolateSafepoint::Barrier::WaitUntilRunningThreadsInSafepoint"
+    read_only: ClassVar[bool] = True
 
     def rule(self, barrier: Barrier) -> Answer:
         check(barrier.armed, "the barrier is not armed")
@@ -59,8 +61,9 @@ class WaitUntilRunningThreadsInSafepoint(Message, frozen=True):
         )
 
 
-class NotifyPark(Message, frozen=True):
+class NotifyPark(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "IsolateSafepoint::Barrier::NotifyPark"
+    commutative: ClassVar[bool] = True
 
     def rule(self, barrier: Barrier) -> Answer:
         check(barrier.armed, "a thread reported to a barrier that is not armed")
@@ -73,8 +76,10 @@ class NotifyStopped(NotifyPark, frozen=True):
     v8: ClassVar[str] = "IsolateSafepoint::Barrier::WaitInSafepoint"
 
 
-class WaitInUnpark(Message, frozen=True):
+class WaitInUnpark(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "IsolateSafepoint::Barrier::WaitInUnpark"
+    orders: ClassVar[Order] = "acquire"
+    read_only: ClassVar[bool] = True
 
     def rule(self, barrier: Barrier) -> Answer:
         return None if barrier.armed else (barrier, None)
@@ -87,7 +92,7 @@ class WaitInSafepoint(WaitInUnpark, frozen=True):
     v8: ClassVar[str] = "IsolateSafepoint::Barrier::WaitInSafepoint"
 
 
-class EnterSafepointScope(Message, frozen=True):
+class EnterSafepointScope(SafepointMessage, frozen=True):
     """Replies with the threads to stop, or with None in a nested scope."""
 
     v8: ClassVar[str] = "IsolateSafepoint::EnterLocalSafepointScope"
@@ -96,8 +101,11 @@ class EnterSafepointScope(Message, frozen=True):
         scopes = heaps.active_safepoint_scopes + 1
         return LocalHeaps(heaps.threads, scopes), (heaps.threads if scopes == 1 else None)
 
+    def undo(self, reply: Value) -> Messages:
+        return (LeaveSafepointScope(self.cell),)
 
-class LeaveSafepointScope(Message, frozen=True):
+
+class LeaveSafepointScope(SafepointMessage, frozen=True):
     """Replies with the threads to release, or with None in a nested scope."""
 
     v8: ClassVar[str] = "IsolateSafepoint::LeaveLocalSafepointScope"
@@ -108,20 +116,25 @@ class LeaveSafepointScope(Message, frozen=True):
         return LocalHeaps(heaps.threads, scopes), (None if scopes else heaps.threads)
 
 
-class AddLocalHeap(Message, frozen=True):
+class AddLocalHeap(SafepointMessage, frozen=True):
     owner: str
     v8: ClassVar[str] = "IsolateSafepoint::AddLocalHeap"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, heaps: LocalHeaps) -> Answer:
         check(not heaps.active_safepoint_scopes, "the LocalHeaps cannot change in a safepoint")
         check(self.owner not in heaps.threads, "a thread has at most one LocalHeap", "state")
         return LocalHeaps((self.owner, *heaps.threads)), None
 
+    def undo(self, reply: Value) -> Messages:
+        return (RemoveLocalHeap(self.cell, self.owner, True),)
 
-class RemoveLocalHeap(Message, frozen=True):
+
+class RemoveLocalHeap(SafepointMessage, frozen=True):
     owner: str
     parked: bool
     v8: ClassVar[str] = "IsolateSafepoint::RemoveLocalHeap"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, heaps: LocalHeaps) -> Answer:
         check(self.parked, "a LocalHeap must be Parked when it is removed", "state")

@@ -7,7 +7,7 @@ thread may set CollectionRequested on main, and only the end of a collection cle
 from enum import IntFlag
 from typing import ClassVar
 
-from .message import Answer, Message, check
+from .message import Answer, Order, SafepointMessage, check
 
 # Cells hold plain integers: arithmetic on an IntFlag is many times slower.
 RUNNING = 0
@@ -37,7 +37,7 @@ def state_cell(thread: str) -> str:
     return f"state:{thread}"
 
 
-class Park(Message, frozen=True):
+class Park(SafepointMessage, frozen=True):
     """Compare and swap `flags` to Parked + `flags`. Replies with the byte that it saw."""
 
     flags: int = RUNNING
@@ -48,7 +48,7 @@ class Park(Message, frozen=True):
         return (state | PARKED if state == self.flags else state), state
 
 
-class Unpark(Message, frozen=True):
+class Unpark(SafepointMessage, frozen=True):
     """Compare and swap Parked + `flags` to `flags`. Replies with the byte that it saw."""
 
     flags: int = RUNNING
@@ -59,16 +59,18 @@ class Unpark(Message, frozen=True):
         return (self.flags if state == self.flags | PARKED else state), state
 
 
-class Poll(Message, frozen=True):
+class Poll(SafepointMessage, frozen=True):
     """Load the byte. V8 loads it twice, but no flag of a Running thread clears in between."""
 
     v8: ClassVar[str] = "LocalHeap::Safepoint"
+    orders: ClassVar[Order] = "acquire"
+    read_only: ClassVar[bool] = True
 
     def rule(self, state: int) -> Answer:
         return state, state
 
 
-class SetParked(Message, frozen=True):
+class SetParked(SafepointMessage, frozen=True):
     """Stop for a safepoint that has counted this thread."""
 
     main: bool
@@ -81,7 +83,7 @@ class SetParked(Message, frozen=True):
         return state | PARKED, state
 
 
-class SetSafepointRequested(Message, frozen=True):
+class SetSafepointRequested(SafepointMessage, frozen=True):
     main: bool
     v8: ClassVar[str] = "IsolateSafepoint::SetSafepointRequestedFlags"
 
@@ -91,7 +93,7 @@ class SetSafepointRequested(Message, frozen=True):
         return state | SAFEPOINT_REQUESTED, state
 
 
-class ClearSafepointRequested(Message, frozen=True):
+class ClearSafepointRequested(SafepointMessage, frozen=True):
     main: bool
     v8: ClassVar[str] = "IsolateSafepoint::ClearSafepointRequestedFlags"
 
@@ -102,7 +104,7 @@ class ClearSafepointRequested(Message, frozen=True):
         return state & ~SAFEPOINT_REQUESTED, None
 
 
-class WithdrawSafepointRequested(Message, frozen=True):
+class WithdrawSafepointRequested(SafepointMessage, frozen=True):
     """Not V8's, where nothing cancels a thread: a live initiator gives up on a Running one."""
 
     def rule(self, state: int) -> Answer:
@@ -110,14 +112,14 @@ class WithdrawSafepointRequested(Message, frozen=True):
         return state & ~SAFEPOINT_REQUESTED, None
 
 
-class SetCollectionRequested(Message, frozen=True):
+class SetCollectionRequested(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "Heap::CollectGarbageFromAnyThread"
 
     def rule(self, state: int) -> Answer:
         return state | COLLECTION_REQUESTED, state
 
 
-class ClearCollectionRequested(Message, frozen=True):
+class ClearCollectionRequested(SafepointMessage, frozen=True):
     v8: ClassVar[str] = "Heap::GarbageCollectionEpilogueInSafepoint"
 
     def rule(self, state: int) -> Answer:

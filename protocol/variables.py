@@ -2,8 +2,9 @@
 
 from typing import ClassVar, Literal
 
+from .cells import Cell
 from .errors import Violation
-from .message import Answer, Message
+from .message import Answer, Message, Order
 from .values import Value, same
 
 
@@ -13,12 +14,14 @@ class Access(Message, frozen=True):
     parked_on_heap: bool
 
     def _forbidden(self) -> Violation:
-        name = self.cell.partition(":")[2] or self.cell
+        name = Cell.of(self.cell).label
         return Violation("state", f"a Parked thread must not touch the heap, where {name} lives")
 
 
 class Read(Access, frozen=True):
     access: ClassVar[Literal["", "read", "write"]] = "read"
+    orders: ClassVar[Order] = "acquire"
+    read_only: ClassVar[bool] = True
 
     def rule(self, value: Value) -> Answer:
         if self.parked_on_heap:
@@ -29,6 +32,8 @@ class Read(Access, frozen=True):
 class WaitUntil(Access, frozen=True):
     value: Value
     access: ClassVar[Literal["", "read", "write"]] = "read"
+    orders: ClassVar[Order] = "acquire"
+    read_only: ClassVar[bool] = True
 
     def rule(self, value: Value) -> Answer:
         if self.parked_on_heap:
@@ -39,6 +44,7 @@ class WaitUntil(Access, frozen=True):
 class Write(Access, frozen=True):
     value: Value
     access: ClassVar[Literal["", "read", "write"]] = "write"
+    orders: ClassVar[Order] = "release"
 
     def rule(self, value: Value) -> Answer:
         if self.parked_on_heap:
@@ -50,6 +56,7 @@ class CompareExchange(Access, frozen=True):
     expected: Value
     value: Value
     access: ClassVar[Literal["", "read", "write"]] = "write"
+    tries: ClassVar[bool] = True
 
     def rule(self, value: Value) -> Answer:
         if self.parked_on_heap:

@@ -5,7 +5,8 @@ A wait with a `timeout` never blocks: it may time out at any moment, and then re
 
 from typing import ClassVar, TypeAlias
 
-from .message import Answer, Message
+from .message import Answer, Message, Messages
+from .values import Value
 
 # Waiting threads in order of arrival, with SIGNAL wherever one was sent. A signal is for any one
 # thread ahead of it, so the schedule, and not the order of arrival, decides who wakes.
@@ -41,22 +42,31 @@ class BeginWait(Message, frozen=True):
 
     owner: str
     v8: ClassVar[str] = "base::ConditionVariable::Wait"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, sleepers: Sleepers) -> Answer:
         return (*sleepers, self.owner), None
+
+    def undo(self, reply: Value) -> Messages:
+        return (AwaitSignal(self.cell, self.owner, 0.0),)
 
 
 class AwaitSignal(Message, frozen=True):
     owner: str
     timeout: float | None
     v8: ClassVar[str] = "base::ConditionVariable::Wait"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, sleepers: Sleepers) -> Answer:
         return woken(sleepers, self.owner, self.timeout is not None)
 
+    def repays(self) -> Message:
+        return AwaitSignal(self.cell, self.owner, 0.0)
+
 
 class NotifyOne(Message, frozen=True):
     v8: ClassVar[str] = "base::ConditionVariable::NotifyOne"
+    commutative: ClassVar[bool] = True
 
     def rule(self, sleepers: Sleepers) -> Answer:
         return notified(sleepers, everyone=False), None
@@ -64,6 +74,7 @@ class NotifyOne(Message, frozen=True):
 
 class NotifyAll(Message, frozen=True):
     v8: ClassVar[str] = "base::ConditionVariable::NotifyAll"
+    commutative: ClassVar[bool] = True
 
     def rule(self, sleepers: Sleepers) -> Answer:
         return notified(sleepers, everyone=True), None
@@ -72,15 +83,20 @@ class NotifyAll(Message, frozen=True):
 class AcquireSemaphore(Message, frozen=True):
     timeout: float | None
     v8: ClassVar[str] = "base::Semaphore::Wait"
+    queues: ClassVar[bool] = True
 
     def rule(self, count: int) -> Answer:
         if count:
             return count - 1, True
         return None if self.timeout is None else (count, False)
 
+    def undo(self, reply: Value) -> Messages:
+        return (ReleaseSemaphore(self.cell),) if reply else ()
+
 
 class ReleaseSemaphore(Message, frozen=True):
     v8: ClassVar[str] = "base::Semaphore::Signal"
+    commutative: ClassVar[bool] = True
 
     def rule(self, count: int) -> Answer:
         return count + 1, None

@@ -4,11 +4,11 @@ A message reads or writes single words of a cell, so an update of several words 
 steps, and a reader without the right lock can get in between them.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from .message import Message, check
+from .message import SafepointMessage, check
 from .objects import HOLE, Ref, unused_property_fields
 from .values import Record
 
@@ -79,7 +79,7 @@ class PropertyCellWords(Record, frozen=True):
     value: Any
 
 
-class HeapMessage(Message, frozen=True, kw_only=True):
+class HeapMessage(SafepointMessage, frozen=True, kw_only=True):
     parked: bool = False
 
     def rule(self, value: Any) -> tuple[Any, Any]:
@@ -129,6 +129,7 @@ class ReadWords(HeapMessage, frozen=True):
     """Reply with the named words, or with None if the object was never published."""
 
     words: tuple[str, ...]
+    read_only: ClassVar[bool] = True
 
     def apply(self, words: Any) -> tuple[Any, tuple[Any, ...] | None]:
         if words is None:
@@ -140,6 +141,7 @@ class ReadField(HeapMessage, frozen=True):
     """Reply with the field's value, or with HOLE if it is not one that compilers can see."""
 
     index: int
+    read_only: ClassVar[bool] = True
 
     def apply(self, words: ObjectWords) -> tuple[ObjectWords, Any]:
         return words, words.fields[self.index] if self.index < len(words.fields) else HOLE
@@ -147,6 +149,7 @@ class ReadField(HeapMessage, frozen=True):
 
 class ReadDescriptor(HeapMessage, frozen=True):
     key: str
+    read_only: ClassVar[bool] = True
 
     def apply(self, words: MapWords) -> tuple[MapWords, Descriptor | None]:
         return words, next((each for each in words.descriptors if each.name == self.key), None)

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, get_args
 
 from msgspec.structs import replace
 
-from .message import Answer, Cells, Message
+from .message import Answer, Cells, Message, Messages
 from .values import Record, Value
 from .waits import Sleepers, notified, woken
 
@@ -29,6 +29,7 @@ class Pool(Record, frozen=True):
     busy: tuple[str, ...] = ()
     drainers: Sleepers = ()
     stopped: bool = False
+    thread_fields: ClassVar[tuple[str, ...]] = ("busy", "drainers")
 
     @property
     def is_drained(self) -> bool:
@@ -56,6 +57,8 @@ class TakeWorkerTask(Message, frozen=True):
     owner: str
     idle: ClassVar[bool] = True
     v8: ClassVar[str] = "TaskQueue::BlockingPop"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
+    queues: ClassVar[bool] = True
 
     def rule(self, pool: Pool) -> Answer:
         if pool.stopped:
@@ -66,10 +69,14 @@ class TakeWorkerTask(Message, frozen=True):
         busy = tuple(sorted((*pool.busy, self.owner))) if pool.counts(task) else pool.busy
         return replace(pool, queue=pool.queue[1:], busy=busy), task
 
+    def undo(self, reply: Value) -> Messages:
+        return (FinishWorkerTask(self.cell, self.owner),) if reply else ()
+
 
 class FinishWorkerTask(Message, frozen=True):
     owner: str
     v8: ClassVar[str] = "TaskQueue::NotifyOfOutstandingCompletion"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, pool: Pool) -> Answer:
         if self.owner not in pool.busy:
@@ -85,17 +92,22 @@ class BeginDrain(Message, frozen=True):
 
     owner: str
     v8: ClassVar[str] = "TaskQueue::BlockingDrain"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, pool: Pool) -> Answer:
         if pool.is_drained:
             return pool, True
         return replace(pool, drainers=(*pool.drainers, self.owner)), False
 
+    def undo(self, reply: Value) -> Messages:
+        return () if reply else (AwaitDrain(self.cell, self.owner, 0.0),)
+
 
 class AwaitDrain(Message, frozen=True):
     owner: str
     timeout: float | None
     v8: ClassVar[str] = "TaskQueue::BlockingDrain"
+    thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 
     def rule(self, pool: Pool) -> Answer:
         answer = woken(pool.drainers, self.owner, self.timeout is not None)
@@ -104,6 +116,9 @@ class AwaitDrain(Message, frozen=True):
     def waits_for(self, cells: Cells) -> tuple[str, ...]:
         pool: Pool = cells[self.cell]
         return pool.busy
+
+    def repays(self) -> Message:
+        return AwaitDrain(self.cell, self.owner, 0.0)
 
 
 class StopPool(Message, frozen=True):
