@@ -4,9 +4,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from .any_trace import read_trace
+from .node.traces.events import open_trace, raw_events
 from .protocol.errors import InputError, unknown
-from .traces.analysis.figures import Analysis
-from .traces.analysis.study import analyse, open_trace, study
+from .traces.analysis.report import Analysis
 from .traces.events import FIRST_BYTES
 from .traces.files import FilePath, is_stream, write_file
 
@@ -18,16 +19,16 @@ _RECORDINGS = (FIRST_BYTES, b'{"traceEvents":[{')
 
 def analyze(path: FilePath, run: str | int | None = None) -> Analysis:
     """Pauses, waits, locks and jobs; and the races and deadlocks that other schedules may show."""
-    return analyse(path, _chosen(run))
+    return read_trace(path, run, keep=False).analysis
 
 
 def view(path: FilePath, output: FilePath, run: str | int | None = None) -> Analysis:
     """Write the timeline as one HTML file that works offline."""
-    from .traces.timeline.page import page
+    from .pages import timeline_page
 
     _protect_recording(output)
-    whole = study(path, _chosen(run))
-    write_file(output, page(whole), inputs=[path])
+    whole = read_trace(path, run)
+    write_file(output, timeline_page(whole), inputs=[path])
     return whole.analysis
 
 
@@ -49,13 +50,16 @@ def export(
     if events is not None and (format != "mermaid" or events < 0):
         raise InputError("--events takes a count of 0 or more, and is for a Mermaid diagram only")
     _protect_recording(output)
-    whole = study(path, _chosen(run))
+    whole = read_trace(path, run)
     if format == "mermaid":
         text = mermaid.diagram(whole, events)
         fenced = Path(output).suffix.lower() == ".md"
         write_file(output, f"```mermaid\n{text}```\n" if fenced else text, inputs=[path])
     else:
-        pieces = trace_events.exported(whole) if whole.events else trace_events.repaired(Path(path))
+        # A trace of Node is in this format already, but may be gzipped or lack its end.
+        pieces = trace_events.encoded(
+            trace_events.converted(whole) if whole.events else raw_events(Path(path))
+        )
         zipped = Path(output).suffix.lower() == ".gz"
         write_file(output, trace_events.gzipped(pieces) if zipped else pieces, inputs=[path])
     return whole.analysis
@@ -78,7 +82,3 @@ def _protect_recording(output: FilePath) -> None:
             head = open_trace(path)[0]
     if head.startswith(_RECORDINGS):
         raise InputError(f"{output} is a recorded trace, so it will not be overwritten")
-
-
-def _chosen(run: str | int | None) -> str | None:
-    return None if run is None else str(run)

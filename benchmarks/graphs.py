@@ -8,7 +8,8 @@ from pathlib import Path
 from measure import SAFEPOINT, Row, command
 
 import safepoint as sp
-from safepoint.jit.views.page import asset, page_data
+from safepoint.jit.views.page import page_data
+from safepoint.pages import DRAWING, GRAPHS, assets
 
 LOOP = "for (let i = 0; i < n; i++) if (i & 1) o.a = i; else t = t + o.b | 0;\n"
 DRAW = """
@@ -40,7 +41,7 @@ def layout(path: Path) -> Row:
     graphs.save(dot := path.with_suffix(".dot"))
     program = path.with_suffix(".draw.js")
     data = f"const data = {json.dumps(page_data(graphs.history))};\n"
-    program.write_text(data + asset("layout.js", "placement.js", "draw.js") + DRAW, "utf-8")
+    program.write_text(data + assets(GRAPHS, *DRAWING) + DRAW, "utf-8")
     feature = f"Lay out and draw {len(graphs.phases[0].nodes):,} nodes"
     peer = command(["dot", "-Tsvg", dot], repeat=1)
     return Row(feature, "the page's script, in node", command(["node", program]), "dot", peer, 2)

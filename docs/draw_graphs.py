@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 import safepoint as sp
-from safepoint.jit.views.page import asset, page_data
+from safepoint.jit.views.page import page_data
+from safepoint.pages import DRAWING, GRAPHS, assets
 
 DOCS = Path(__file__).parent
 EXAMPLE = DOCS.parent / "examples" / "memory_order.js"
@@ -70,11 +71,11 @@ def pictures() -> dict[Path, str]:
     for function, optimize, panels in PICTURES.values():
         graphs = sp.ir(EXAMPLE, function, model=[model for model, _ in panels], optimize=optimize)
         jobs.append({"data": page_data(graphs.history), "panels": panels})
-    program = asset("layout.js", "placement.js", "draw.js") + COMPOSE
+    program = assets(GRAPHS, *DRAWING) + COMPOSE
     program += f"console.log(JSON.stringify({json.dumps(jobs)}.map(compose)));"
     done = subprocess.run(["node"], input=program.encode(), stdout=subprocess.PIPE, check=True)
     return {
-        DOCS / "images" / f"{name}.svg": FRAME.format(style=asset("graph.css"), **drawn)
+        DOCS / "images" / f"{name}.svg": FRAME.format(style=assets(GRAPHS, "graph.css"), **drawn)
         for name, drawn in zip(PICTURES, json.loads(done.stdout), strict=True)
     }
 

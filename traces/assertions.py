@@ -9,6 +9,7 @@ from ..protocol.message import Message, message_kinds, own_messages, sibling
 from ..protocol.thread_state import PARKED
 from ..protocol.values import frozen, to_json
 from .audit import alike
+from .columns import padded
 from .describe import cell_name, describe, printable
 from .events import DECLARATIONS, INTERRUPTED, Event, thread_of
 from .formatter import kind_name
@@ -239,10 +240,8 @@ class Events(Sequence[Event]):
 
 
 def _line(event: Event, marked: bool = False) -> str:
-    actor, what = printable(event["actor"]), printable(describe(event))
-    return (
-        f"{'>' if marked else ' '}{event['seq']:6}  {actor:12} {what:48} {printable(event['at'])}"
-    )
+    actor, what = padded(printable(event["actor"]), 12), padded(printable(describe(event)), 48)
+    return f"{'>' if marked else ' '}{event['seq']:6}  {actor} {what} {printable(event['at'])}"
 
 
 class _Approach:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from textwrap import wrap
 
+from rich.cells import cell_len, set_cell_size
+
 from .describe import describe, printable
 from .events import DECLARATIONS, Event
 
@@ -19,6 +21,11 @@ _PLACE = 24
 
 def plain(text: str, style: str) -> str:
     return text
+
+
+def padded(text: str, size: int) -> str:
+    """Like `ljust`, but by the room that the text takes on a terminal."""
+    return text + " " * (size - cell_len(text))
 
 
 def columns(
@@ -39,8 +46,8 @@ def columns(
         yield from _listed(rows, actors, paint, omitted)
         return
     room = min(room, size * (len(actors) - 1) + 2 * _LAST - _WIDEST)
-    names = [printable(actor)[: size - 1].ljust(size) for actor in actors]
-    names[-1] = printable(list(actors)[-1]).ljust(room - size * (len(actors) - 1))
+    names = [set_cell_size(printable(actor), size - 1) + " " for actor in actors]
+    names[-1] = padded(printable(list(actors)[-1]), room - size * (len(actors) - 1))
     heads = (paint(name, f"actor{index}") for index, name in enumerate(names))
     yield paint("event  ", "dim") + "".join(heads) + paint("source", "dim")
     rails = ("|".ljust(size) * len(actors)).rstrip().ljust(room)
@@ -73,19 +80,27 @@ def _loop(paint: Paint) -> str:
 
 def _row(event: Event, index: int, size: int, rails: str, paint: Paint) -> Iterator[str]:
     text, room = printable(describe(event)), len(rails) - index * size - 1
-    pieces = wrap(text, room, subsequent_indent="  ", break_long_words=False) or [""]
-    for number, piece in enumerate(pieces):
+    for number, piece in enumerate(_wrapped(text, room)):
         seq, at = ("", "") if number else (event["seq"], printable(event["at"]))
         before = f"{seq:>5}  {rails[: index * size]}"
-        after = f" {rails[index * size + len(piece) + 1 :]}{at}".rstrip()
+        after = f" {rails[index * size + cell_len(piece) + 1 :]}{at}".rstrip()
         yield paint(before, "dim") + paint(piece, _style(event, index)) + paint(after, "dim")
+
+
+def _wrapped(text: str, room: int) -> list[str]:
+    if cell_len(text) <= room:
+        return [text.rstrip()]
+    # `wrap` counts characters, so a wide one is followed by a filler that no printable text has.
+    filled = "".join(character.ljust(cell_len(character), "\0") for character in text)
+    lines = wrap(filled, room, subsequent_indent="  ", break_long_words=False)
+    return [line.replace("\0", "") for line in lines]
 
 
 def _listed(
     rows: Iterable[Event], actors: dict[str, int], paint: Paint, omitted: int
 ) -> Iterator[str]:
     """The form for more actors than there is room for columns."""
-    size = min(24, max(map(len, actors)))
+    size = min(24, max(map(cell_len, actors)))
     if omitted:
         yield paint(f"  ...  {omitted:,} earlier events", "dim")
     for event in rows:
@@ -93,6 +108,6 @@ def _listed(
             yield _loop(paint)
             continue
         index = actors[event["actor"]]
-        actor = paint(printable(event["actor"]).ljust(size), f"actor{index}")
+        actor = paint(padded(printable(event["actor"]), size), f"actor{index}")
         text = paint(printable(describe(event)), _style(event, index))
         yield f"{event['seq']:>5}  {actor}  {text}  {paint(printable(event['at']), 'dim')}"

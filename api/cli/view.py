@@ -9,7 +9,7 @@ from . import output
 from .analyze import AnyTrace
 
 if TYPE_CHECKING:
-    from ..traces.analysis.figures import Analysis
+    from ..traces.analysis.report import Analysis
 
 
 def command(

@@ -1,9 +1,6 @@
-"""One HTML file that shows the models side by side. It lays the graphs out itself, offline."""
+"""All that the page's scripts are told, to lay out the models' graphs side by side."""
 
-import json
-from html import escape
-from importlib.resources import files
-from string import Template
+from importlib import import_module
 from typing import Any
 
 from msgspec import to_builtins
@@ -22,21 +19,6 @@ _TITLES = {
     "maglev": ("Maglev", "order in a block"),
 }
 _KIND_NUMBERS = {name: number for number, name in enumerate(MARKS)}
-
-
-def to_html(history: History) -> str:
-    # No `<` is left that could end the script element.
-    data = json.dumps(page_data(history), separators=(",", ":")).replace("<", "\\u003c")
-    return Template(asset("page.html")).substitute(
-        title=escape(history.title),
-        style=asset("graph.css", "page.css"),
-        script=asset("layout.js", "placement.js", "draw.js", "page.js"),
-        data=data,
-    )
-
-
-def asset(*names: str) -> str:
-    return "\n".join(files(__package__).joinpath(name).read_text("utf-8") for name in names)
 
 
 def page_data(history: History) -> dict[str, Any]:
@@ -138,3 +120,8 @@ def _operand(node: NodeView) -> str | None:
     text = text.removeprefix("object:")
     is_numbered = node.operator == "Parameter" and text.isdigit()
     return visible(f"param {text}" if is_numbered else text or node.operator)
+
+
+def to_html(history: History) -> str:
+    """Until `ir` calls `graph_page` itself."""
+    return str(import_module("safepoint.pages").graph_page(history))

@@ -1,25 +1,41 @@
 """The figures of a trace of Node."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from heapq import nlargest
 from pathlib import Path
 
 from ...protocol.errors import InputError
-from ...traces.analysis.figures import Analysis, ThreadTime
+from ...traces import v8_names as names
+from ...traces.analysis.figures import ThreadTime
+from ...traces.analysis.report import Analysis, WholeTrace
 from ...traces.analysis.spans import Span
 from ...traces.analysis.tally import WORST, Tally
-from . import names
 from .culprits import Activity
-from .events import EventArray
+from .events import EventArray, TraceEvent
 from .importer import Importer
 
+# Only the pauses, waits, jobs and phases are held in memory, but all of those.
+MAX_SPANS = 4_000_000
 _KILLED = (
     "the closing brackets are missing, so the process was probably killed. "
     "Events that Node had not yet written are lost."
 )
 
 
-def analyse(path: Path, trace: Importer, array: EventArray) -> Analysis:
+def analyse(path: Path, array: EventArray, batches: Iterable[list[TraceEvent]]) -> WholeTrace:
+    trace = Importer(path)
+    for events in batches:
+        trace.feed(events)
+        if len(trace.spans) + len(trace.epilogues) > MAX_SPANS:
+            raise InputError(
+                f"{path}:{array.line}: the trace has over {MAX_SPANS:,} pauses, waits, jobs and "
+                "phases, which is the limit. Record a shorter run."
+            )
+    return WholeTrace(_analysis(path, trace, array), trace.spans, [])
+
+
+def _analysis(path: Path, trace: Importer, array: EventArray) -> Analysis:
     """Also adds to the trace's spans what only the whole of it shows."""
     missing = _missing_categories(path, trace, array)
     trace.settle()

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from msgspec import DecodeError, Raw, Struct, ValidationError, json
 
 from ...protocol.errors import InputError
-from ...traces.files import is_utf8, not_utf8
+from ...traces.files import STANDARD, is_utf8, not_utf8, read_blocks
 from ...traces.reader import MAX_LINE_BYTES
 
 # The array of events, bare or after some other keys of an object.
@@ -19,6 +20,7 @@ _OPENING = re.compile(
 _BETWEEN_EVENTS = re.compile(rb'\}\s*,\s*\{\s*(?:"(?:pid|tid|ts|ph|cat|name|args|dur)"|"?\w*$)')
 _OFFSET = re.compile(r" \(byte (\d+)\)$")
 _TRIES = 8
+_HEAD_BYTES = 4096
 
 
 class TraceEvent(Struct, gc=False):
@@ -41,6 +43,23 @@ def decode_object(text: Raw | str) -> dict[str, Any]:
         return json.decode(text, type=dict)
     except (DecodeError, UnicodeError, RecursionError):
         return {}
+
+
+def open_trace(path: Path) -> tuple[bytes, Iterator[bytes]]:
+    """Enough of a file to tell its kind, and the rest. It is opened once, as a pipe must be."""
+    head, blocks = b"", read_blocks(path)
+    for block in blocks:
+        head += block
+        if len(head) >= _HEAD_BYTES:
+            break
+    return head, blocks
+
+
+def raw_events(path: Path) -> Iterator[Raw]:
+    """Each whole event as it was written, for a second pass over a file."""
+    if path == STANDARD or not path.is_file():
+        raise InputError(f"{path} is a pipe, and a trace of Node is read twice; save it to a file")
+    return chain.from_iterable(EventArray(path, Raw).batches(*open_trace(path)))
 
 
 def opening(head: bytes) -> int | None:

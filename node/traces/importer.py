@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...protocol.errors import InputError
+from ...traces import v8_names as names
 from ...traces.analysis.spans import Span, SpanKind
-from . import names
 from .events import TraceEvent, decode_object
 
 _MAX_TIME = 1 << 53

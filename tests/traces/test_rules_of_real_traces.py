@@ -4,7 +4,7 @@ import pytest
 from tracing import NODE_NAMES, node_trace, record
 
 import safepoint as sp
-from safepoint.traces.analysis.study import study
+from safepoint.any_trace import read_trace
 
 SINGLE_ISOLATE = [name for name in NODE_NAMES if "worker" not in name]
 GRAPH_BUILDING = ("GraphBuilding", "GraphBuilder")
@@ -20,7 +20,7 @@ BACK_END = (
 
 def emulated(folder, seeds, **options):
     return [
-        study(record(folder, "maglev", seed, params={"tier": tier}, **options)).spans
+        read_trace(record(folder, "maglev", seed, params={"tier": tier}, **options)).spans
         for tier in ("maglev", "turbofan")
         for seed in range(seeds)
     ]
@@ -37,13 +37,13 @@ def collecting_during_the_back_end(path):
         script.advance("main", before="BeginCollection")
         script.advance("turbofan")
         script.finish()
-    return study(path).spans
+    return read_trace(path).spans
 
 
 @pytest.fixture(scope="module", params=["real", "emulated"])
 def traces(request, tmp_path_factory):
     if request.param == "real":
-        return [study(node_trace(name)).spans for name in SINGLE_ISOLATE]
+        return [read_trace(node_trace(name)).spans for name in SINGLE_ISOLATE]
     folder = tmp_path_factory.mktemp("rules")
     return [*emulated(folder, 15), collecting_during_the_back_end(folder / "scripted.jsonl")]
 

@@ -1,8 +1,9 @@
-"""What `analyze` returns. The names are also the keys of `analyze --json`."""
+"""The parts of an Analysis. The names are also the keys of `analyze --json`."""
 
+from importlib import import_module
 from typing import Any, Literal
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 
 class Durations(Struct, kw_only=True):
@@ -116,41 +117,8 @@ class LockCycle(Struct):
     edges: list[LockEdge]
 
 
-class Analysis(Struct, kw_only=True):
-    trace: str
-    source: Literal["emulator", "node"]
-    clock: Literal["modelled", "real"]
-    title: str
-    # How the recorded run ended. A trace of Node has no verdict.
-    verdict: str | None = None
-    explanation: str = ""
-    complete: bool = True
-    events: int
-    duration_us: int
-    gc_pauses: Pauses
-    time_to_safepoint: TimeToSafepoint
-    background_waits: BackgroundWaits
-    background_collection_requests: Durations
-    jobs: Jobs
-    threads: list[ThreadTime]
-    paths: dict[str, Paths] = {}
-    slow_paths: dict[str, int] = {}
-    locks: list[LockUse] = []
-    races: list[Race] = []
-    lock_cycles: list[LockCycle] = []
-    missing_categories: list[str] = []
-    # What a reader must know before trusting the figures.
-    warnings: list[str] = []
-
-    @property
-    def ok(self) -> bool:
-        """Whether the trace shows no violation, and predicts none."""
-        return self.verdict in ("ok", None) and not self.races and not self.lock_cycles
-
-    def to_json(self) -> dict[str, Any]:
-        return dict(to_builtins(self))
-
-    def __str__(self) -> str:
-        from .report import report
-
-        return report(self)
+def __getattr__(name: str) -> Any:
+    """Until the package's public names take Analysis from report.py."""
+    if name != "Analysis":
+        raise AttributeError(name)
+    return import_module(f"{__package__}.report").Analysis

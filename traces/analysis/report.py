@@ -1,17 +1,84 @@
-"""An Analysis as text."""
+"""What `analyze` returns, and how it reads as text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal
 
-from ...node.traces import names
+from msgspec import Struct, to_builtins
+
+from .. import v8_names as names
 from ..columns import Paint, plain
 from ..describe import printable
-from .figures import Analysis, Durations, Holdup, LockCycle, Place, Race
-from .spans import duration_text
+from ..events import Event
+from ..tables import table
+from .figures import (
+    BackgroundWaits,
+    Durations,
+    Holdup,
+    Jobs,
+    LockCycle,
+    LockUse,
+    Paths,
+    Pauses,
+    Place,
+    Race,
+    ThreadTime,
+    TimeToSafepoint,
+)
+from .spans import Span, duration_text
 
 _MOST_ROWS = 20
 MODELLED = "Times are modelled: a step costs 1 µs and a collection 100 µs, on one virtual clock."
 
 _Row = Sequence[str]
+
+
+class Analysis(Struct, kw_only=True):
+    """What `analyze` found in a trace. The fields are also the keys of `analyze --json`."""
+
+    trace: str
+    source: Literal["emulator", "node"]
+    clock: Literal["modelled", "real"]
+    title: str
+    # How the recorded run ended. A trace of Node has no verdict.
+    verdict: str | None = None
+    explanation: str = ""
+    complete: bool = True
+    events: int
+    duration_us: int
+    gc_pauses: Pauses
+    time_to_safepoint: TimeToSafepoint
+    background_waits: BackgroundWaits
+    background_collection_requests: Durations
+    jobs: Jobs
+    threads: list[ThreadTime]
+    paths: dict[str, Paths] = {}
+    slow_paths: dict[str, int] = {}
+    locks: list[LockUse] = []
+    races: list[Race] = []
+    lock_cycles: list[LockCycle] = []
+    missing_categories: list[str] = []
+    # What a reader must know before trusting the figures.
+    warnings: list[str] = []
+
+    @property
+    def ok(self) -> bool:
+        """Whether the trace shows no violation, and predicts none."""
+        return self.verdict in ("ok", None) and not self.races and not self.lock_cycles
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(to_builtins(self))
+
+    def __str__(self) -> str:
+        return report(self)
+
+
+class WholeTrace(Struct):
+    """What `view` and `export` draw from."""
+
+    analysis: Analysis
+    spans: list[Span]
+    # The emulator's events; none for a trace of Node.
+    events: list[Event]
 
 
 def report(analysis: Analysis, paint: Paint = plain) -> str:
@@ -33,17 +100,12 @@ def report(analysis: Analysis, paint: Paint = plain) -> str:
 
 
 def _table(rows: Iterable[_Row], paint: Paint) -> Iterator[str]:
-    """Names to the left and figures to the right. A table with only its heading is left out."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    if len(cells) < 2:
-        return
-    shown = cells[: _MOST_ROWS + 1]
-    sizes = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    for number, (name, *figures) in enumerate(shown):
-        line = "  ".join([name.ljust(sizes[0]), *map(str.rjust, figures, sizes[1:])]).rstrip()
-        yield line if number else paint(line, "bold")
-    if len(cells) > len(shown):
-        yield f"... and {len(cells) - len(shown):,} more, which --json lists"
+    """A table with only its heading is left out."""
+    heading, *body = rows
+    if body:
+        yield table([heading, *body[:_MOST_ROWS]], paint, figures=True)
+    if len(body) > _MOST_ROWS:
+        yield f"... and {len(body) - _MOST_ROWS:,} more, which --json lists"
 
 
 def _time(microseconds: int | None) -> str:
@@ -80,11 +142,7 @@ def _durations(analysis: Analysis) -> Iterator[_Row]:
             times = d.sum_us, d.p50_us, d.p90_us, d.p99_us, d.max_us
             yield name, f"{d.count:,}", *map(_time, times)
         elif not name.startswith(" "):
-            yield (
-                name,
-                "not recorded" if category in analysis.missing_categories else "0",
-                *[""] * 5,
-            )
+            yield name, "not recorded" if category in analysis.missing_categories else "0"
 
 
 def holdup_duration(holdup: Holdup) -> str:

@@ -1,20 +1,25 @@
 """One pass over a run of the emulator. Each kind of event goes to the part that follows it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from pathlib import Path
 
 from ...protocol.errors import InputError
 from ...protocol.message import own_messages
 from ..events import DECLARATIONS, INTERRUPTED
-from .figures import Analysis
+from ..reader import Batch, RunReader
 from .lock_order import LockOrder
 from .locks import Locks
 from .races import SILENT, RaceFinder
+from .report import Analysis, WholeTrace
 from .safepoints import Safepoints
 from .steps import Handlers, Lane, Run, Step
 from .tally import ranked
 from .threads import Threads
+
+# `view` and `export` hold a whole trace in memory. `analyze` has no such limit.
+MAX_KEPT_EVENTS = 2_000_000
 
 _MODELLED = ("stepped", "checker", "script")
 # Steps of a collection, and accesses to the JavaScript heap: no thread waits for these as such.
@@ -22,6 +27,22 @@ _UNORDERED_MODULES = (
     *("thread_state", "safepoint", "global_safepoint", "collection_barrier", "requested_gc"),
     *("heap", "handles", "words"),
 )
+
+
+def follow(path: Path, reader: RunReader, batches: Iterable[Batch], *, keep: bool) -> WholeTrace:
+    """The batches hold whole events if they are to be kept, and otherwise Steps."""
+    tracker, kept = Tracker(path, keep_spans=keep), []
+    for lines, events in batches:
+        if keep:
+            kept += events
+            if len(kept) > MAX_KEPT_EVENTS:
+                raise InputError(
+                    f"{path}:{lines[-1]}: the run has over {MAX_KEPT_EVENTS:,} events, which is "
+                    "too many to view or export. `analyze` reads any number."
+                )
+            events = list(map(reader.shaped, events, repeat(Step), lines))
+        tracker.feed(lines, events)
+    return WholeTrace(tracker.finish(), tracker.run.spans or [], kept)
 
 
 class Tracker:

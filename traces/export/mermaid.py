@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from textwrap import wrap
 
+from ..analysis.report import WholeTrace
 from ..analysis.spans import span_text
-from ..analysis.study import Study
 from ..describe import printable
 from ..events import DECLARATIONS, Event
-from ..timeline.story import SERVICE, Routes, words
+from ..routes import SERVICE, Routes, words
 
 # Mermaid refuses a text of over 50,000 characters, and few readers want that much.
 DEFAULT_EVENTS = 120
@@ -17,11 +17,11 @@ _WIDTH = 44
 _UNSAFE = re.compile(r"[^\w .,:()'=+/!?@\[\]-]|(?<=wrap):|^:")
 
 
-def diagram(study: Study, limit: int | None = None) -> str:
+def diagram(trace: WholeTrace, limit: int | None = None) -> str:
     drawing = _Drawing()
-    draw = drawing.run if study.events else drawing.safepoint
-    body = list(draw(study, DEFAULT_EVENTS if limit is None else limit))
-    order = {t.thread: rank for rank, t in enumerate(study.analysis.threads)}
+    draw = drawing.run if trace.events else drawing.safepoint
+    body = list(draw(trace, DEFAULT_EVENTS if limit is None else limit))
+    order = {t.thread: rank for rank, t in enumerate(trace.analysis.threads)}
     ranked = sorted(drawing.ids, key=lambda name: order.get(name, len(order)))
     everyone = ",".join(dict.fromkeys(drawing.ids[n] for n in (ranked[0], ranked[-1])))
     lines = [
@@ -53,9 +53,9 @@ class _Drawing:
     def _id(self, name: str) -> str:
         return self.ids.setdefault(name, f"p{len(self.ids)}")
 
-    def run(self, study: Study, limit: int) -> Iterator[tuple[bool, str]]:
-        analysis, routes = study.analysis, Routes()
-        rows = [(event, routes.follow(event)[:2]) for event in study.events]
+    def run(self, trace: WholeTrace, limit: int) -> Iterator[tuple[bool, str]]:
+        analysis, routes = trace.analysis, Routes()
+        rows = [(event, routes.follow(event)[:2]) for event in trace.events]
         rows = [row for row in rows if _is_shown(row[0])]
         omitted = max(0, len(rows) - limit)
         self._id(analysis.threads[0].thread if analysis.threads else "main")
@@ -75,17 +75,17 @@ class _Drawing:
         failed = "violation" in event or event["event"] in ("blocked", "pending")
         return f"{self._id(thread)}{'--x' if failed else '->>'}{self._id(target)}: {text}"
 
-    def safepoint(self, study: Study, limit: int) -> Iterator[tuple[bool, str]]:
-        worst = study.analysis.time_to_safepoint.worst
+    def safepoint(self, trace: WholeTrace, limit: int) -> Iterator[tuple[bool, str]]:
+        worst = trace.analysis.time_to_safepoint.worst
         if not worst:
             self._id("main")
-            yield True, _wrapped(f"{study.analysis.title}: the trace has no safepoint")
+            yield True, _wrapped(f"{trace.analysis.title}: the trace has no safepoint")
             return
         start, initiator = worst[0].start_us, worst[0].initiator
         end = start + worst[0].duration_us
         self._id(initiator)
-        yield True, _wrapped(f"{study.analysis.title}: the longest time to safepoint")
-        spans = [span for span in study.spans if span.start <= end and span.end >= start]
+        yield True, _wrapped(f"{trace.analysis.title}: the longest time to safepoint")
+        spans = [span for span in trace.spans if span.start <= end and span.end >= start]
         for span in sorted(spans, key=lambda span: (span.start, -span.end))[:limit]:
             text = _wrapped(f"{span.start - start:+,} µs: {span_text(span)}")
             if span.kind == "wait":

@@ -3,18 +3,14 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
-from msgspec import Raw, json
+from msgspec import json
 
-from ...node.traces import names
-from ...node.traces.events import EventArray
-from ...protocol.errors import InputError
+from .. import v8_names as names
+from ..analysis.report import WholeTrace
 from ..analysis.spans import Span
-from ..analysis.study import Study, open_trace
 from ..events import Event, isolate_of, thread_of
-from ..files import STANDARD
 
 _PID = 1
 _OURS = "safepoint"
@@ -31,20 +27,13 @@ _V8_NAMES = {
 _OWN_TRACKS = {"running": "state", "parked": "state", "blocked": "state", "stopped": "world"}
 
 
-def exported(study: Study) -> Iterator[bytes]:
+def converted(trace: WholeTrace) -> Iterator[Event]:
     """A run of the emulator. Its own events come first, and `analyze` reads those."""
-    tracks = _Tracks(study)
-    instants = _instants(study.events, tracks)
-    ordered = sorted(study.spans, key=lambda span: (span.start, -span.end, span.first, -span.last))
+    tracks = _Tracks(trace)
+    instants = _instants(trace.events, tracks)
+    ordered = sorted(trace.spans, key=lambda span: (span.start, -span.end, span.first, -span.last))
     slices = (event for span in ordered for event in _slices(span, tracks))
-    return _file(chain(instants, slices, tracks.metadata(study.analysis.title)))
-
-
-def repaired(path: Path) -> Iterator[bytes]:
-    """A trace of Node is in this format already, but may be gzipped or lack its end."""
-    if path == STANDARD or not path.is_file():
-        raise InputError(f"{path} is a pipe, and a trace of Node is read twice; save it to a file")
-    return _file(chain.from_iterable(EventArray(path, Raw).batches(*open_trace(path))))
+    return chain(instants, slices, tracks.metadata(trace.analysis.title))
 
 
 def gzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -53,7 +42,7 @@ def gzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield compressor.flush()
 
 
-def _file(events: Iterator[Any]) -> Iterator[bytes]:
+def encoded(events: Iterator[Any]) -> Iterator[bytes]:
     yield b'{"traceEvents":['
     separator = b"\n"
     while batch := list(islice(events, 1000)):
@@ -63,11 +52,11 @@ def _file(events: Iterator[Any]) -> Iterator[bytes]:
 
 
 class _Tracks:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, trace: WholeTrace) -> None:
         self.mains = {
-            e["actor"] for e in study.events if e["event"] == "thread" and e.get("kind") == "main"
+            e["actor"] for e in trace.events if e["event"] == "thread" and e.get("kind") == "main"
         }
-        self._ranks = {t.thread: rank for rank, t in enumerate(study.analysis.threads)}
+        self._ranks = {t.thread: rank for rank, t in enumerate(trace.analysis.threads)}
         self._ids = {(thread, ""): rank + 1 for thread, rank in self._ranks.items()}
 
     def id(self, thread: str, part: str = "") -> int:

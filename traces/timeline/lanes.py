@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
+from ..analysis.report import WholeTrace
 from ..analysis.spans import Span, span_label
-from ..analysis.study import Study
 from ..events import isolate_of
+from ..routes import COORDINATOR, LOCK, SERVICE
 from .rows import Rows
-from .story import COORDINATOR, LOCK, SERVICE
 
 # The kinds that share a track, and the tracks' order from the top.
 _GROUPS = {
@@ -25,11 +25,11 @@ _DEEPEST = 4
 class Lanes:
     """A span's ends are points: rows, or for Node further times that follow those of the rows."""
 
-    def __init__(self, study: Study, rows: Rows) -> None:
+    def __init__(self, trace: WholeTrace, rows: Rows) -> None:
         self.extra_times: list[int] = []
-        self._study = study
+        self._trace = trace
         self._rows = rows
-        self._threads = [thread.thread for thread in study.analysis.threads]
+        self._threads = [thread.thread for thread in trace.analysis.threads]
         # Each track is flat: from, to, style, label; and again.
         self._tracks: defaultdict[str, dict[tuple[int, int], list[int]]] = defaultdict(dict)
         self._ends: dict[tuple[str, int, int], int] = {}
@@ -39,7 +39,7 @@ class Lanes:
         row = len(self._rows.rows)
         self._rows.add_span(span)
         self.extra_times.append(span.end)
-        end = len(self._study.spans) + row
+        end = len(self._trace.spans) + row
         self._add(span.thread, span, (row, end), (span.start, span.end), span_label(span))
         if span.kind in ("time_to_safepoint", "stopped"):
             self._bands[span.thread] += self._flat(span, (row, end), "")
@@ -88,7 +88,7 @@ class Lanes:
 
     def _describe(self, name: str) -> dict[str, Any]:
         tracks = [track for _, track in sorted(self._tracks[name].items())]
-        if not (self._study.events and name.startswith(SERVICE)):
+        if not (self._trace.events and name.startswith(SERVICE)):
             return {"name": name, "kind": "thread", "tracks": tracks}
         kind, prefix = ("lock", LOCK) if name.startswith(LOCK) else ("service", SERVICE)
         return {"name": name.removeprefix(prefix), "kind": kind, "tracks": tracks}
@@ -103,7 +103,7 @@ class Lanes:
         ]
 
     def _stops(self, isolate: str, thread: str) -> bool:
-        if self._study.events:
+        if self._trace.events:
             return isolate_of(thread) == isolate
         # Node's isolates share the pool.
         return thread == isolate or thread not in self._bands

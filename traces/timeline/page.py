@@ -1,56 +1,32 @@
-"""Putting the page together from its markup, style, scripts and data."""
+"""All that the page's scripts are told about a trace."""
 
-import html
-import re
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
-from msgspec import json
-
-from ..analysis.figures import Analysis, Place
-from ..analysis.report import MODELLED, holdup_duration
+from ..analysis.figures import Place
+from ..analysis.report import MODELLED, Analysis, WholeTrace, holdup_duration
 from ..analysis.spans import duration_text
-from ..analysis.study import Study
 from .lanes import Lanes
 from .rows import NONE, VIOLATION, Rows
 
-_SCRIPTS = ("trace", "viewport", "paint", "chart", "overview", "panel", "list", "search", "main")
-_SLOT = re.compile(r"\{\{(\w+)\}\}")
 
-
-def page(study: Study) -> str:
-    parts = {
-        "title": html.escape(study.analysis.title),
-        "style": _asset("page.css"),
-        "script": "\n".join(_asset(f"{name}.js") for name in _SCRIPTS),
-        # Without a `<`, nothing in the data can end its element or begin a comment.
-        "data": json.encode(_data(study)).replace(b"<", b"\\u003c").decode(),
-    }
-    return _SLOT.sub(lambda slot: parts[slot[1]], _asset("page.html"))
-
-
-def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text("utf-8")
-
-
-def _data(study: Study) -> dict[str, Any]:
-    analysis, rows = study.analysis, Rows()
-    lanes = Lanes(study, rows)
+def page_data(trace: WholeTrace) -> dict[str, Any]:
+    analysis, rows = trace.analysis, Rows()
+    lanes = Lanes(trace, rows)
     rows.lanes.include(thread.thread for thread in analysis.threads)
-    for event in study.events:
+    for event in trace.events:
         rows.add_event(event)
-    if study.events:
-        for span in sorted(study.spans, key=lambda span: (span.first, -span.last)):
+    if trace.events:
+        for span in sorted(trace.spans, key=lambda span: (span.first, -span.last)):
             lanes.add_emulated(span)
     else:
         # The outer before the inner, but an empty span before one that begins where it ends.
-        study.spans.sort(key=lambda span: (span.start, span.duration > 0, -span.end))
-        for span in study.spans:
+        trace.spans.sort(key=lambda span: (span.start, span.duration > 0, -span.end))
+        for span in trace.spans:
             lanes.add_real(span)
     columns = rows.columns()
-    culpable = _culpable(study, rows, columns["tone"])
+    culpable = _culpable(trace, rows, columns["tone"])
     return {
         **_heading(analysis),
         "events": columns,
@@ -64,7 +40,7 @@ def _data(study: Study) -> dict[str, Any]:
         "violation": _violation(analysis, rows, culpable),
         "culpable": culpable,
         "findings": list(_findings(analysis, rows)),
-        "holdups": list(_holdups(study, rows)),
+        "holdups": list(_holdups(trace, rows)),
         "texts": list(rows.texts),
     }
 
@@ -96,11 +72,11 @@ def _heading(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _culpable(study: Study, rows: Rows, tones: tuple[int, ...]) -> list[int]:
+def _culpable(trace: WholeTrace, rows: Rows, tones: tuple[int, ...]) -> list[int]:
     """The rows that break a rule or race; or, in a deadlock, each wait that never ends."""
-    if study.analysis.verdict == "deadlock":
+    if trace.analysis.verdict == "deadlock":
         waits = (
-            span for span in study.spans if span.kind == "blocked" and span.detail == "deadlocked"
+            span for span in trace.spans if span.kind == "blocked" and span.detail == "deadlocked"
         )
         return sorted(rows.row_of(span.first) for span in waits)
     return [row for row, tone in enumerate(tones) if tone == VIOLATION]
@@ -126,11 +102,11 @@ def _findings(analysis: Analysis, rows: Rows) -> Iterator[dict[str, Any]]:
         yield {"title": f"Predicted lock-order cycle: {', '.join(cycle.locks)}", "links": links}
 
 
-def _holdups(study: Study, rows: Rows) -> Iterator[dict[str, Any]]:
-    for holdup in study.analysis.time_to_safepoint.worst:
+def _holdups(trace: WholeTrace, rows: Rows) -> Iterator[dict[str, Any]]:
+    for holdup in trace.analysis.time_to_safepoint.worst:
         if holdup.seq is None:
             key = "time_to_safepoint", holdup.initiator, holdup.start_us
-            row = next(i for i, s in enumerate(study.spans) if (s.kind, s.thread, s.start) == key)
+            row = next(i for i, s in enumerate(trace.spans) if (s.kind, s.thread, s.start) == key)
         else:
             row = rows.row_of(holdup.seq)
         yield {

@@ -9,7 +9,7 @@ from ...protocol.thread_state import ThreadState
 from ..analysis.spans import Span, span_text
 from ..describe import cell_name, show
 from ..events import DECLARATIONS, Event
-from .story import HEAP, SERVICE, Routes, words
+from ..routes import HEAP, SERVICE, Routes, words
 
 NONE = -1
 # What a row is, for the page to mark it.

@@ -8,7 +8,8 @@ import pytest
 from browser import evaluate
 
 import safepoint as sp
-from safepoint.jit.views.page import asset, page_data
+from safepoint.jit.views.page import page_data
+from safepoint.pages import DRAWING, GRAPHS, assets
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "examples" / "memory_order.js"
@@ -43,7 +44,7 @@ console.log(JSON.stringify(results));
 
 def inspect(graphs):
     program = f"const data = {json.dumps(page_data(graphs.history))};"
-    program += asset("layout.js", "placement.js", "draw.js") + INSPECT
+    program += assets(GRAPHS, *DRAWING) + INSPECT
     done = subprocess.run(["node"], input=program.encode(), stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout)
 

@@ -8,9 +8,9 @@ import pytest
 from tracing import NODE_NAMES, NODE_TRACES, compared, figures, node_bytes, node_trace
 
 import safepoint as sp
-from safepoint.node.traces.names import RECORD
+from safepoint.any_trace import read_trace
 from safepoint.traces import files
-from safepoint.traces.analysis.study import study
+from safepoint.traces.v8_names import RECORD
 
 SMALL = "node20-turbofan"
 
@@ -72,7 +72,7 @@ def test_another_isolates_job_is_not_blamed(tmp_path, preparer, blamed):
 
 
 def test_turbofans_phases_name_the_function_of_a_job():
-    jobs = [span for span in study(node_trace(SMALL)).spans if span.kind == "job"]
+    jobs = [span for span in read_trace(node_trace(SMALL)).spans if span.kind == "job"]
 
     assert jobs[0].detail == "hot0"
 

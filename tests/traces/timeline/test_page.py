@@ -7,7 +7,7 @@ from browser import evaluate
 from tracing import node_trace, record
 
 import safepoint as sp
-from safepoint.traces.analysis import study
+from safepoint.traces.analysis import tracker
 
 
 def page_of(trace, folder):
@@ -133,7 +133,7 @@ def test_a_trace_cut_off_before_any_step_still_opens(tmp_path):
 
 
 def test_a_trace_that_is_too_long_to_draw_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(study, "MAX_KEPT_EVENTS", 50)
+    monkeypatch.setattr(tracker, "MAX_KEPT_EVENTS", 50)
 
     with pytest.raises(sp.InputError, match="over 50 events"):
         page_of(record(tmp_path, "stress"), tmp_path)

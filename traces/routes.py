@@ -2,8 +2,8 @@
 
 from collections import defaultdict, deque
 
-from ..describe import cell_name, describe
-from ..events import DECLARATIONS, Event, thread_of
+from .describe import cell_name, describe
+from .events import DECLARATIONS, Event, thread_of
 
 # No thread's name begins like a service's.
 SERVICE = "@"
