@@ -43,14 +43,14 @@ if TYPE_CHECKING:
     from .running import replay_async as replay_async
     from .running import run as run
     from .running import run_async as run_async
-    from .traces.analysis.figures import Analysis as Analysis
+    from .traces.analysis.report import Analysis as Analysis
     from .traces.assertions import Events as Events
     from .traces.assertions import Match as Match
     from .traces.audit import Divergence as Divergence
     from .traces.sinks import json_lines_logger as json_lines_logger
 
 _HOMES = {
-    "Analysis": "traces.analysis.figures",
+    "Analysis": "traces.analysis.report",
     "ConditionVariable": "actors.waits",
     "Diagnosis": "node.dumps.diagnosis",
     "Divergence": "traces.audit",
