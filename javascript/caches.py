@@ -1,9 +1,5 @@
 """Inline caches: handlers for the maps, literals and call targets that a site has recorded."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ..actors.objects import (
     SLOW,
     JSArray,
@@ -18,16 +14,14 @@ from ..jit.js.bytecode import Bytecode, Op
 from ..jit.js.feedback import Hint
 from ..jit.js.values import HOLE, PRIMITIVES, Value
 from .properties import EXOTIC_STORES
+from .runtime import Runtime
 from .vector import Frame, Handler
 from .wiring import Wiring
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 ALLOCATION_COST = 8  # Loop turns.
 
 
-def load_uncached(rt: Interpreter, receiver: Value, name: str) -> Value:
+def load_uncached(rt: Runtime, receiver: Value, name: str) -> Value:
     """None if the slow path must look: what seems to be missing may be exotic."""
     if type(receiver) is str:
         if name == "length":

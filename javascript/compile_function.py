@@ -40,11 +40,11 @@ def compile_function(
     options: Options,
 ) -> tuple[History, bool]:
     """The function's graphs, and whether it ever ran."""
-    session = _Session(text, file, warmup, name, models, options)
-    setup = Scenario(session.declare, name=file, source=text).configure()
+    compiler = _FunctionCompiler(text, file, warmup, name, models, options)
+    setup = Scenario(compiler.declare, name=file, source=text).configure()
     result = record(setup, seeded(0, 2**62))
-    assert result.ok and session.found, result.explanation
-    return session.found
+    assert result.ok and compiler.found, result.explanation
+    return compiler.found
 
 
 class _TooLong(Exception):
@@ -54,14 +54,9 @@ class _TooLong(Exception):
 class _Host(Host):
     """No compiler runs beside the script, so there is nobody to send a message to."""
 
-    highest_tier = "interpreter"
-
     def __init__(self, thread: Thread) -> None:
         self._thread = thread
         self._interrupt_checks = 0
-
-    async def print(self, text: str) -> None:
-        pass
 
     async def fail(self, text: str) -> NoReturn:
         file, line = (endpoint_of(self._thread).source or ("", 0))[:2]
@@ -72,12 +67,6 @@ class _Host(Host):
         self._interrupt_checks += 1
         if self._interrupt_checks > MAX_STEPS:
             raise _TooLong
-
-    async def collect(self, requested: bool) -> None:
-        pass
-
-    def answer(self, truth: bool) -> bool:
-        return truth
 
 
 class _Interpreter(Interpreter):
@@ -108,7 +97,7 @@ class _Target:
     tiering_in_progress: bool = False
 
 
-class _Session:
+class _FunctionCompiler:
     def __init__(
         self,
         text: str,
@@ -144,10 +133,9 @@ class _Session:
     def declare(self, isolate: Isolate) -> None:
         pool = CompilerPool(isolate, dict.fromkeys((MAGLEV, "turbofan"), self._pipeline), workers=0)
 
+        @isolate.main
         async def main(thread: Thread) -> None:
             await self._main(thread, pool)
-
-        isolate.main(main)
 
     def _pipeline(self, broker: Broker, tier: str, function: Any) -> Pipeline:
         return Pipeline(broker, tier, function, self._options)
@@ -170,13 +158,15 @@ class _Session:
         closure = rt.closures.get(bytecode.id) or rt.new_closure(bytecode, None)
         rt.vector_of(closure)
         compilers = Compilers(pool, rt.heap)
-        models = {model: await self._compile(compilers, closure, model) for model in self._models}
+        models = {
+            model: await self._compile(rt, compilers, closure, model) for model in self._models
+        }
         source = from_code_units(bytecode.text)
         history = History(name, self._script.filename, source, models, tuple(self._warnings))
         self.found = history, has_run
 
     async def _compile(
-        self, compilers: Compilers, closure: JSFunction, model: str
+        self, rt: Interpreter, compilers: Compilers, closure: JSFunction, model: str
     ) -> tuple[Snapshot, ...]:
         phases: list[Snapshot] = []
         tier = MAGLEV if model == MAGLEV else "turbofan"
@@ -185,7 +175,7 @@ class _Session:
         )
         reasons: list[str] = []
         compilers.on_finalized = lambda _, tier, stage, reason: reasons.append(reason)
-        unit = compilation_unit(compilers.heap, closure)
+        unit = compilation_unit(rt.realm, closure)
         await compilers.compile(_Target(closure.name), tier, unit, concurrent=False)
         if not phases:
             raise InputError(f"{self._script.filename}: the compiler declines: {reasons[0]}")

@@ -1,21 +1,13 @@
 """Conversions that may have to call JavaScript: those of objects to primitives."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ..actors.objects import JSFunction
 from ..jit.js import values
-from ..jit.js.values import MAX_STRING_LENGTH, PRIMITIVES, Number, Value
+from ..jit.js.values import MAX_STRING_LENGTH, PRIMITIVES, Key, Number, Value
 from .errors import range_error, type_error
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
-
-Key = str | int  # An `int` is an array index.
+from .runtime import Runtime
 
 
-async def to_primitive(rt: Interpreter, value: Value, prefer_string: bool = False) -> Value:
+async def to_primitive(rt: Runtime, value: Value, prefer_string: bool = False) -> Value:
     if type(value) in PRIMITIVES:
         return value
     for name in ("toString", "valueOf") if prefer_string else ("valueOf", "toString"):
@@ -27,19 +19,19 @@ async def to_primitive(rt: Interpreter, value: Value, prefer_string: bool = Fals
     raise type_error("Cannot convert object to primitive value")
 
 
-async def to_number(rt: Interpreter, value: Value) -> Number:
+async def to_number(rt: Runtime, value: Value) -> Number:
     return values.to_number(await to_primitive(rt, value))
 
 
-async def to_integer(rt: Interpreter, value: Value) -> Number:
+async def to_integer(rt: Runtime, value: Value) -> Number:
     return values.to_integer(await to_number(rt, value))
 
 
-async def to_string(rt: Interpreter, value: Value) -> str:
+async def to_string(rt: Runtime, value: Value) -> str:
     return values.to_string(await to_primitive(rt, value, prefer_string=True))
 
 
-async def to_key(rt: Interpreter, value: Value) -> Key:
+async def to_key(rt: Runtime, value: Value) -> Key:
     if type(value) is int and value >= 0:
         return value
     name = await to_string(rt, value)
@@ -47,14 +39,14 @@ async def to_key(rt: Interpreter, value: Value) -> Key:
     return name if index is None else index
 
 
-async def to_array_length(rt: Interpreter, value: Value) -> int:
+async def to_array_length(rt: Runtime, value: Value) -> int:
     length = await to_number(rt, value)
     if not 0 <= length < 2**32 or length % 1:
         raise range_error("Invalid array length")
     return int(length)
 
 
-async def to_position(rt: Interpreter, value: Value, length: int, default: int) -> int:
+async def to_position(rt: Runtime, value: Value, length: int, default: int) -> int:
     """An argument of `slice` and its like, where a negative one counts from the end."""
     if value is None:
         return default

@@ -6,24 +6,19 @@ that changes. As in Ignition, a handler also does a `Star` that follows it; here
 load before it, and a conditional jump after it, as well.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ..actors.objects import try_store_global
 from ..jit.js.bytecode import ARITHMETIC, COMPARISONS, READS_ACCUMULATOR, UNARY, Op
 from ..jit.js.operators import to_boolean, type_of
 from ..jit.js.values import HOLE
 from . import arithmetic, caches
+from .runtime import Runtime
 from .vector import FeedbackVector, Frame, Handler
 from .wiring import Wiring
 
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
-
-def make_handler(rt: Interpreter, vector: FeedbackVector, offset: int) -> Handler:
+def make_handler(rt: Runtime, vector: FeedbackVector, offset: int) -> Handler:
     instructions = vector.bytecode.instructions
     first, source = instructions[offset], vector.accumulator
     if first.op in (Op.Ldar, Op.LdaConstant):

@@ -1,34 +1,31 @@
 """What the interpreter needs from its surroundings.
 
-The main thread is one host. The oracle's reference run, which has no threads, is the other.
+The main thread is one host. The oracle's reference run and `compile_function`'s warm-up, which
+have no other thread to deal with, are the others.
 """
 
-from __future__ import annotations
+from typing import NoReturn
 
-from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, NoReturn
-
-if TYPE_CHECKING:
-    from .tiering import TieringManager
+from .tiering import TieringManager
 
 
-class Host(ABC):
-    highest_tier: str
+class Host:
+    highest_tier = "interpreter"
     tiering: TieringManager | None = None  # None if nothing is ever compiled.
 
-    @abstractmethod
-    async def print(self, text: str) -> None: ...
-
-    @abstractmethod
     async def fail(self, text: str) -> NoReturn:
-        """Ends the run with an `invariant` violation."""
+        """Ends the run, because an assertion failed or nothing caught an exception."""
+        raise NotImplementedError
 
-    @abstractmethod
-    async def handle_interrupts(self) -> None: ...
+    async def print(self, text: str) -> None:
+        """Shows a line of the script's output."""
 
-    @abstractmethod
-    async def collect(self, requested: bool) -> None: ...
+    async def handle_interrupts(self) -> None:
+        """Called at a stack check, and so at least now and then in any loop or recursion."""
 
-    @abstractmethod
+    async def collect(self, requested: bool) -> None:
+        """Collects garbage: for `gc()`, or else because the young generation is full."""
+
     def answer(self, truth: bool) -> bool:
         """The answer to a question, such as a function's tier, that may depend on the schedule."""
+        return truth

@@ -1,55 +1,51 @@
-"""The interpreter, which is also the runtime that compiled code calls."""
+"""The interpreter: calls, the dispatch loop, exceptions, and the way back from compiled code.
 
-from __future__ import annotations
+A frame is one list: the registers, the accumulator and the constants. Each instruction has two
+implementations:
+
+- Its *handler* (`handlers.py`) is a plain function, specialised for the inputs that the instruction
+  has met so far. It never awaits, so the dispatch loop is just `offset = handlers[offset](frame)`.
+- Its *slow path* (`slow_paths.py`) is a coroutine that takes any inputs. It records them in the
+  instruction's `Site`, and may change maps, call functions and send messages.
+
+A handler leaves the loop by returning a negative number: `RETURN`, or `~offset` to ask for the slow
+path. Take `p.x`. At first its handler knows no map, so the slow path looks `x` up, records the map
+of `p`, and puts a stub in the handler's place. The next time, the stub makes a handler that reads
+the field straight from any object with that map. The compilers speculate on the same records.
+
+Compiled code runs what it has not specialised through the same slow paths (`generic`). When it
+deoptimises, it builds a frame and enters the dispatch loop part of the way through.
+"""
 
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING
 
 from ..actors.endpoint import endpoint_of
 from ..actors.objects import Heap, JSFunction
 from ..actors.thread import Thread
 from ..jit.js.bytecode import CLOSURE, Bytecode
 from ..jit.js.compiler import Script
-from ..jit.js.values import SMI_MAX, Value
+from ..jit.js.values import Value
 from ..protocol.errors import InputError
-from .errors import EngineError, Misuse, Thrown, range_error, type_error
+from .builtins import BUILTINS
+from .errors import Misuse, Thrown, range_error, type_error
 from .formatting import brief, describe
 from .handlers import make_handler
+from .host import Host
 from .realm import Realm
+from .runtime import Runtime
 from .slow_paths import SLOW_PATHS
 from .stack import MAX_DEPTH, SEGMENT_DEPTH, NewSegment
-from .vector import FeedbackVector, Frame, Handler, Site
+from .vector import FeedbackVector, Frame, Handler, Site, Source
 from .wiring import RETURN
 
-if TYPE_CHECKING:
-    from .host import Host
-
-# While no job can interrupt, a stack check is a message only now and then. The budget counts the
-# calls and loop turns until the next. Costly work spends it too, so steps keep pace with time.
-MAX_INTERVAL = 128
-INSTRUCTIONS_PER_STEP = 2560
 CALL_COST = 24  # Instructions.
-CATCH_COST = 16  # Loop turns.
-SEMI_SPACE_OBJECTS = 512
 
 
-class Interpreter:
-    # The whole JavaScript heap hangs off this, which is too much for the checker to compare.
-    keyed_by_history = True
-
+class Interpreter(Runtime):
     def __init__(self, thread: Thread, heap: Heap, script: Script, host: Host) -> None:
-        self.thread = thread
-        self.endpoint = endpoint_of(thread)
-        self.heap = heap
+        super().__init__(endpoint_of(thread), Realm(heap, script, BUILTINS), host)
         self.script = script
-        self.host = host
-        self.slow_paths = SLOW_PATHS
-        self.realm = Realm(heap, script)
-        self.site: Site = None  # type: ignore[assignment]  # The latest to take a slow path.
         self.depth = 0
-        self.budget = self._interval = MAX_INTERVAL
-        self.allocated = 0
-        self.caught: Thrown | None = None
         self._vectors: dict[int, FeedbackVector] = {}
 
     async def run_script(self) -> None:
@@ -70,21 +66,19 @@ class Interpreter:
     def _place(self, line: int, column: int) -> str:
         return f"{self.script.filename}:{line}:{column}"
 
-    def source_of(self, line: int) -> tuple[str, int, str]:
+    def source_of(self, line: int) -> Source:
         return self.script.filename, line, self.script.lines[line - 1][:200].strip()
-
-    def new_closure(self, code: Bytecode, context: Value) -> JSFunction:
-        self.allocated += 1
-        return self.heap.new_function(
-            code.name, code, context, code.expected_properties, code.is_constructor
-        )
 
     def vector_of(self, function: JSFunction) -> FeedbackVector:
         bytecode = function.shared
         if bytecode.id not in self._vectors:
-            self._vectors[bytecode.id] = FeedbackVector(self, bytecode)
+            self._vectors[bytecode.id] = FeedbackVector(bytecode, self)
         function.feedback = vector = self._vectors[bytecode.id]
         return vector
+
+    def new_site(self, vector: FeedbackVector, offset: int) -> Site:
+        instruction = vector.bytecode.instructions[offset]
+        return Site(vector, offset, self.source_of(instruction.line), SLOW_PATHS[instruction.op])
 
     def stub(self, vector: FeedbackVector, offset: int) -> Handler:
         def make_and_run(frame: Frame) -> int:
@@ -152,46 +146,13 @@ class Interpreter:
                 return handler.target
         raise thrown.with_traceback(None)
 
-    async def catch(self, thrown: Thrown) -> Value:
-        if isinstance(thrown, EngineError) and thrown.value is None:
-            thrown.value = await self.realm.new_error(thrown.kind, thrown.message)
-        # Python walks the chain of contexts at every raise, and it would grow with the stack.
-        self.caught, thrown.__context__ = thrown, None
-        self.budget -= CATCH_COST
-        return thrown.value
-
-    async def _stack_check(self, function: JSFunction, length: int, at_entry: bool) -> None:
-        """Handles interrupts and tiering. `length` is the instructions until the next check."""
-        tiering = self.host.tiering
-        if self.budget < 0:
-            if self.allocated >= SEMI_SPACE_OBJECTS:
-                self.allocated = 0
-                await self.host.collect(requested=False)
-            for _ in range(min(1 + -self.budget // MAX_INTERVAL, MAX_INTERVAL)):
-                await self.host.handle_interrupts()
-            self.budget = self._interval = min(INSTRUCTIONS_PER_STEP // length, MAX_INTERVAL)
-        if function.feedback.budget < 0:
-            if tiering:
-                await tiering.on_budget_spent(function, at_entry)
-            else:
-                function.feedback.budget = SMI_MAX
-        if tiering and tiering.wants_every_check():
-            self.budget = self._interval = 0
-
-    # What compiled code calls.
+    # What compiled code calls, besides `interrupt`.
 
     def generic(self, closure: JSFunction, offset: int, *inputs: Value) -> Awaitable[Value]:
         """Runs one instruction by its slow path."""
         self.site = site = closure.feedback.sites[offset]
         self.endpoint.source = site.source
         return site.run(self, site, *inputs)  # type: ignore[no-any-return]
-
-    async def interrupt(self, closure: JSFunction, offset: int) -> None:
-        """A back edge has used up the budget. Its function is charged for the whole interval."""
-        site = closure.feedback.sites[offset]
-        self.endpoint.source = site.source
-        closure.feedback.budget -= self._interval + 1
-        await self._stack_check(closure, offset - site.next + 1, at_entry=False)
 
     async def deoptimize(
         self,

@@ -51,9 +51,9 @@ class MainThread(Host):
         self._checks_with_jobs = 0
         self.highest_tier = tier
         heap = Heap(thread)
-        self.tiering = TieringManager(heap, Compilers(pool, heap), tier) if pool else None
         self._oracle = Oracle(thread, script, tier) if oracle and pool else None
-        self._interpreter = Interpreter(thread, heap, script, self)
+        self._interpreter = rt = Interpreter(thread, heap, script, self)
+        self.tiering = TieringManager(rt.realm, Compilers(pool, heap), tier) if pool else None
 
     async def run(self) -> None:
         try:

@@ -58,9 +58,6 @@ class _Reference(Host):
     async def handle_interrupts(self) -> None:
         await _pause(None)
 
-    async def collect(self, requested: bool) -> None:
-        pass
-
     def answer(self, truth: bool) -> bool:
         if not self.answers:
             raise _Stopped(Observation("asks a further question about tiers"))

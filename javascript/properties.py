@@ -1,20 +1,15 @@
 """Properties of any value, including those that no map describes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ..actors.objects import JSArray, JSFunction, JSObject, Map, has_own
 from ..jit.js.bytecode import Bytecode
-from ..jit.js.values import NULL, PRIMITIVES, Value
-from .conversions import Key, to_array_length
+from ..jit.js.values import NULL, PRIMITIVES, Key, Value
+from .conversions import to_array_length
 from .errors import Unsupported, type_error
 from .formatting import brief
+from .runtime import Runtime
 from .standard import CONSTANTS, UNSUPPORTED_NAMES
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 LOOKUP_COST = 12  # Loop turns.
 
@@ -28,7 +23,7 @@ def chain(holder: JSObject | None) -> Iterator[JSObject]:
         holder = holder.map.prototype
 
 
-def _exotic_holder(rt: Interpreter, receiver: JSObject, key: Key) -> JSObject | None:
+def _exotic_holder(rt: Runtime, receiver: JSObject, key: Key) -> JSObject | None:
     """The object on the chain that has this property although its map does not say so."""
     for holder in chain(receiver) if key in EXOTIC_LOADS else ():
         if has_own(holder, key):
@@ -38,7 +33,7 @@ def _exotic_holder(rt: Interpreter, receiver: JSObject, key: Key) -> JSObject | 
     return None
 
 
-def is_exotic(rt: Interpreter, holder: JSObject, key: Key) -> bool:
+def is_exotic(rt: Runtime, holder: JSObject, key: Key) -> bool:
     if key == "__proto__":
         return holder is rt.heap.object_prototype
     if key in ("name", "length") and type(holder) is JSFunction:
@@ -46,7 +41,7 @@ def is_exotic(rt: Interpreter, holder: JSObject, key: Key) -> bool:
     return rt.realm.lacks(holder, key)
 
 
-def _is_read_only(rt: Interpreter, receiver: JSObject, key: Key) -> bool:
+def _is_read_only(rt: Runtime, receiver: JSObject, key: Key) -> bool:
     for holder in chain(receiver) if key in EXOTIC_STORES else ():
         if type(holder) is JSFunction and key in ("name", "length"):
             return True
@@ -56,20 +51,20 @@ def _is_read_only(rt: Interpreter, receiver: JSObject, key: Key) -> bool:
     return False
 
 
-def cacheable_load(rt: Interpreter, receiver: Value, name: str) -> Map | None:
+def cacheable_load(rt: Runtime, receiver: Value, name: str) -> Map | None:
     if type(receiver) in PRIMITIVES or receiver is rt.realm.global_object:
         return None
     return None if _exotic_holder(rt, receiver, name) else receiver.map
 
 
-def cacheable_store(rt: Interpreter, receiver: Value, name: str) -> Map | None:
+def cacheable_store(rt: Runtime, receiver: Value, name: str) -> Map | None:
     shape = cacheable_load(rt, receiver, name)
     if shape is None or name == shape.header_property or _is_read_only(rt, receiver, name):
         return None
     return shape
 
 
-async def get(rt: Interpreter, receiver: Value, key: Key) -> Value:
+async def get(rt: Runtime, receiver: Value, key: Key) -> Value:
     rt.budget -= LOOKUP_COST
     if receiver is None or receiver is NULL:
         raise type_error(f"Cannot read properties of {brief(receiver)} (reading '{key}')")
@@ -95,7 +90,7 @@ def _is_in_string(text: str, key: Key) -> bool:
     return key < len(text) if isinstance(key, int) else key == "length"
 
 
-async def put(rt: Interpreter, receiver: Value, key: Key, value: Value, strict: bool) -> None:
+async def put(rt: Runtime, receiver: Value, key: Key, value: Value, strict: bool) -> None:
     rt.budget -= LOOKUP_COST
     if receiver is None or receiver is NULL:
         raise type_error(f"Cannot set properties of {brief(receiver)} (setting '{key}')")
@@ -115,7 +110,7 @@ async def put(rt: Interpreter, receiver: Value, key: Key, value: Value, strict: 
         await rt.heap.set(receiver, key, value)
 
 
-def has_own_property(rt: Interpreter, holder: Value, key: Key) -> bool:
+def has_own_property(rt: Runtime, holder: Value, key: Key) -> bool:
     if type(holder) in PRIMITIVES:
         return type(holder) is str and _is_in_string(holder, key)
     if holder is rt.realm.global_object:
@@ -123,11 +118,11 @@ def has_own_property(rt: Interpreter, holder: Value, key: Key) -> bool:
     return has_own(holder, key) or is_exotic(rt, holder, key)
 
 
-def has_property(rt: Interpreter, receiver: JSObject, key: Key) -> bool:
+def has_property(rt: Runtime, receiver: JSObject, key: Key) -> bool:
     return any(has_own_property(rt, holder, key) for holder in chain(receiver))
 
 
-def as_prototype(rt: Interpreter, value: Value) -> JSObject | None:
+def as_prototype(rt: Runtime, value: Value) -> JSObject | None:
     if value is rt.realm.global_object:
         raise Unsupported("the global object as a prototype")
     if isinstance(value, JSObject):
@@ -137,7 +132,7 @@ def as_prototype(rt: Interpreter, value: Value) -> JSObject | None:
     return None
 
 
-async def set_prototype(rt: Interpreter, holder: JSObject, value: Value) -> None:
+async def set_prototype(rt: Runtime, holder: JSObject, value: Value) -> None:
     prototype = as_prototype(rt, value)
     if holder is rt.heap.object_prototype and prototype:
         raise type_error(

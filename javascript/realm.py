@@ -1,17 +1,41 @@
 """The global variables, and the built-in objects that they start with."""
 
 import math
+from collections.abc import Awaitable, Callable, Mapping
 
-from ..actors.objects import Heap, JSFunction, JSObject, load_property
+from msgspec import Struct
+
+from ..actors.objects import Heap, JSArray, JSFunction, JSObject, Map, load_property
 from ..jit.js.compiler import Script
-from ..jit.js.values import HOLE, NULL, PRIMITIVES, Value
-from .builtins import BUILTINS, Builtin
-from .conversions import Key
+from ..jit.js.values import HOLE, NULL, PRIMITIVES, Key, Value
 from .errors import EngineError, Unsupported, uninitialized
 from .standard import CONSTANTS, ERRORS, UNSUPPORTED
 
 _WRAPPERS = {str: "String", int: "Number", float: "Number", bool: "Boolean"}
 _FIXED = {"undefined": None, "NaN": math.nan, "Infinity": math.inf}
+
+
+Native = Callable[..., Awaitable[Value]]
+
+
+class Builtin(Struct, frozen=True):
+    """`call` takes the `Runtime`, the receiver and the arguments."""
+
+    name: str
+    call: Native
+    is_constructor: bool = False
+    construct: Native | None = None  # None for a constructor whose `new` is unsupported.
+    # The common case, with no frame: takes the receiver and arguments, and gives None to decline.
+    direct: Callable[..., Value] | None = None
+
+    def cost(self, this: Value) -> int:
+        """Roughly how many turns of a tight loop take as long as a call."""
+        if type(this) is JSArray and not self.name.endswith(("push", "pop", ".shift")):
+            return 4 + len(this.elements)
+        return 64 if self.name in ("print", "console.log") else 4
+
+
+Builtins = Mapping[str, Mapping[str, Builtin]]  # By the path of the holder, and then by name.
 
 
 class GlobalObject(JSObject):
@@ -21,10 +45,11 @@ class GlobalObject(JSObject):
 
 
 class Realm:
-    def __init__(self, heap: Heap, script: Script) -> None:
-        self._heap = heap
+    def __init__(self, heap: Heap, script: Script, builtins: Builtins) -> None:
+        self.heap = heap
         self._lexicals = frozenset(script.lexicals)
         self.joining: set[JSObject] = set()  # An array that holds itself joins to nothing there.
+        self.probed: dict[Map, int] = {}  # The number by which `probe` shows each map.
         self.global_object = GlobalObject(heap.empty_object_map, [])
         heap.install(self.global_object, {})
         # The objects that hold built-ins, by their path from the global object.
@@ -37,28 +62,26 @@ class Realm:
         }
         for name in script.lexicals:
             heap.declare_global(name, HOLE)
-        for name, value in self._create_builtins().items():
+        for name, value in self._create_builtins(builtins).items():
             heap.declare_global(name, value)
         for name in script.variables:
             heap.declare_global(name)
         self.string_prototype = self.objects["String.prototype"]
         self.paths = {holder: path for path, holder in self.objects.items()}
 
-    def _create_builtins(self) -> dict[str, Value]:
-        functions = {name: self.new_builtin(each) for name, each in BUILTINS[""].items()}
+    def _create_builtins(self, builtins: Builtins) -> dict[str, Value]:
+        functions = self._functions(builtins[""])
         for name, function in functions.items():
             if function.shared.is_constructor:
                 self._create_class(name, function)
         for path, holder in self.objects.items():
-            methods = {
-                name: self.new_builtin(each) for name, each in BUILTINS.get(path, {}).items()
-            }
-            self._heap.install(holder, methods | CONSTANTS.get(path, {}))
+            methods = self._functions(builtins.get(path, {}))
+            self.heap.install(holder, methods | CONSTANTS.get(path, {}))
         namespaces = {name: self.objects[name] for name in ("Math", "console")}
         return functions | namespaces | _FIXED | {"globalThis": self.global_object}
 
     def _create_class(self, name: str, constructor: JSFunction) -> None:
-        heap = self._heap
+        heap = self.heap
         prototype = self.objects.setdefault(f"{name}.prototype", heap.new_object())
         self.objects[name] = constructor
         heap.install(constructor, {"prototype": prototype})
@@ -69,14 +92,16 @@ class Realm:
             prototype.map.prototype = self.objects["Error.prototype"]
             constructor.map.prototype = self.objects["Error"]
 
-    def new_builtin(self, builtin: Builtin) -> JSFunction:
-        name = builtin.name.rpartition(".")[2]
-        return self._heap.new_function(name, builtin, constructor=builtin.is_constructor)
+    def _functions(self, builtins: Mapping[str, Builtin]) -> dict[str, Value]:
+        return {
+            name: self.heap.new_function(name, each, constructor=each.is_constructor)
+            for name, each in builtins.items()
+        }
 
     async def new_error(self, kind: str, message: str | None) -> JSObject:
-        error = await self._heap.object_create(self.objects[f"{kind}.prototype"])
+        error = await self.heap.object_create(self.objects[f"{kind}.prototype"])
         own = {} if message is None else {"message": message}
-        self._heap.install(error, {"stack": f"{kind}: {message}" if message else kind} | own)
+        self.heap.install(error, {"stack": f"{kind}: {message}" if message else kind} | own)
         return error
 
     def lacks(self, holder: JSObject, key: Key) -> bool:
@@ -96,7 +121,7 @@ class Realm:
         return this
 
     def load_global(self, name: str, inside_typeof: bool = False) -> Value:
-        if cell := self._heap.globals.get(name):
+        if cell := self.heap.globals.get(name):
             if cell.value is HOLE:
                 raise uninitialized(name)
             return cell.value
@@ -110,10 +135,10 @@ class Realm:
     async def store_global(self, name: str, value: Value, strict: bool) -> None:
         if strict or name in self._lexicals:
             self.load_global(name)
-        await self._heap.set_global(self._heap.declare_global(name), value)
+        await self.heap.set_global(self.heap.declare_global(name), value)
 
     def has_global_property(self, name: str) -> bool:
-        known = name in self._heap.globals or name in UNSUPPORTED[""]
+        known = name in self.heap.globals or name in UNSUPPORTED[""]
         return known and name not in self._lexicals
 
     async def store_global_property(self, name: str, value: Value) -> None:

@@ -1,9 +1,6 @@
 """Each instruction in full, for any inputs. These record the feedback, and may send messages."""
 
-from __future__ import annotations
-
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable
 
 from ..actors.objects import AllocationSite, JSArray, JSFunction, JSObject, try_construct
 from ..jit.js.bytecode import ARITHMETIC, COMPARISONS, THIS, Bytecode, Op
@@ -16,30 +13,28 @@ from .builtins import RUNTIME
 from .caches import load_uncached, store_uncached
 from .conversions import check_string_length, to_key, to_primitive
 from .errors import Thrown, Unsupported, type_error, uninitialized
-from .vector import Site
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
+from .runtime import Runtime
+from .vector import Site, SlowPath
 
 
-async def _load_global(rt: Interpreter, site: Site) -> Value:
+async def _load_global(rt: Runtime, site: Site) -> Value:
     site.changed()
     return rt.realm.load_global(site.operand)
 
 
-async def _store_global(rt: Interpreter, site: Site, value: Value) -> Value:
+async def _store_global(rt: Runtime, site: Site, value: Value) -> Value:
     site.changed()
     await rt.realm.store_global(site.operand, value, site.vector.bytecode.is_strict)
     return value
 
 
-async def _throw_if_hole(rt: Interpreter, site: Site, value: Value) -> Value:
+async def _throw_if_hole(rt: Runtime, site: Site, value: Value) -> Value:
     if value is HOLE:
         raise uninitialized(site.operand)
     return value
 
 
-async def _binary(rt: Interpreter, site: Site, left: Value, right: Value) -> Value:
+async def _binary(rt: Runtime, site: Site, left: Value, right: Value) -> Value:
     op = site.instruction.op
     if op is Op.Add and site.hint in (0, Hint.STRING) and str in (type(left), type(right)):
         site.record_hint(Hint.STRING if is_concatenation(left, right) else Hint.ANY)
@@ -65,20 +60,20 @@ def _is_never_converted_for(value: Value) -> bool:
     return value is None or value is NULL or isinstance(value, JSObject)
 
 
-async def _unary(rt: Interpreter, site: Site, value: Value) -> Value:
+async def _unary(rt: Runtime, site: Site, value: Value) -> Value:
     site.record_hint(widened(site.hint, value))
     result = UNARY[site.instruction.op](await to_primitive(rt, value))
     site.record_hint(widened(site.hint, result))
     return result
 
 
-def _receiver(rt: Interpreter, site: Site, value: Value) -> Value:
+def _receiver(rt: Runtime, site: Site, value: Value) -> Value:
     """Sloppy code converts `this` only here, and where it is used as a plain value."""
     is_sloppy_this = site.instruction.registers[0] == THIS and not site.vector.bytecode.is_strict
     return rt.realm.convert_receiver(value) if is_sloppy_this else value
 
 
-async def _get_named(rt: Interpreter, site: Site, receiver: Value) -> Value:
+async def _get_named(rt: Runtime, site: Site, receiver: Value) -> Value:
     site.record_hint(Hint.STRING if type(receiver) is str else Hint.ANY)
     if site.is_megamorphic and (value := load_uncached(rt, receiver, site.operand)) is not None:
         return value
@@ -88,7 +83,7 @@ async def _get_named(rt: Interpreter, site: Site, receiver: Value) -> Value:
         site.record_map(properties.cacheable_load(rt, receiver, site.operand))
 
 
-async def _set_named(rt: Interpreter, site: Site, receiver: Value, value: Value) -> Value:
+async def _set_named(rt: Runtime, site: Site, receiver: Value, value: Value) -> Value:
     if not site.is_megamorphic:
         site.record_map(properties.cacheable_store(rt, receiver, site.operand))
     elif store_uncached(receiver, site.operand, value):
@@ -98,9 +93,9 @@ async def _set_named(rt: Interpreter, site: Site, receiver: Value, value: Value)
     return value
 
 
-async def _define_named(rt: Interpreter, site: Site, literal: JSObject, value: Value) -> Value:
+async def _define_named(rt: Runtime, site: Site, literal: JSObject, value: Value) -> Value:
     site.record_map(None if literal.map.is_dictionary_map else literal.map)
-    await rt.heap.define(literal, site.operand, value)
+    await rt.heap.set(literal, site.operand, value, define=True)
     return value
 
 
@@ -116,7 +111,7 @@ def _record_element(site: Site, receiver: Value, key: Value, stores: bool) -> No
         site.changed()
 
 
-async def _get_keyed(rt: Interpreter, site: Site, receiver: Value, key: Value) -> Value:
+async def _get_keyed(rt: Runtime, site: Site, receiver: Value, key: Value) -> Value:
     is_character = type(receiver) is str and type(key) is int and 0 <= key < len(receiver)
     site.record_hint(Hint.STRING if is_character else Hint.ANY)
     _record_element(site, receiver, key, stores=False)
@@ -125,20 +120,20 @@ async def _get_keyed(rt: Interpreter, site: Site, receiver: Value, key: Value) -
     return await properties.get(rt, _receiver(rt, site, receiver), await to_key(rt, key))
 
 
-async def _set_keyed(rt: Interpreter, site: Site, target: Value, key: Value, value: Value) -> Value:
+async def _set_keyed(rt: Runtime, site: Site, target: Value, key: Value, value: Value) -> Value:
     _record_element(site, target, key, stores=True)
     target, key = _receiver(rt, site, target), await to_key(rt, key)
     await properties.put(rt, target, key, value, site.vector.bytecode.is_strict)
     return value
 
 
-async def _store_in_literal(rt: Interpreter, site: Site, array: JSArray, value: Value) -> Value:
+async def _store_in_literal(rt: Runtime, site: Site, array: JSArray, value: Value) -> Value:
     site.record_map(array.map)
     await rt.heap.set_element(array, site.operand, value)
     return value
 
 
-async def _literal(rt: Interpreter, site: Site) -> Value:
+async def _literal(rt: Runtime, site: Site) -> Value:
     if site.allocation_site is None:
         name = f"{site.vector.name}:{site.instruction.line}"
         site.allocation_site = AllocationSite(site.operand, name)
@@ -147,13 +142,11 @@ async def _literal(rt: Interpreter, site: Site) -> Value:
     return await rt.heap.create_literal(site.allocation_site)
 
 
-async def _closure(rt: Interpreter, site: Site, context: Value) -> Value:
+async def _closure(rt: Runtime, site: Site, context: Value) -> Value:
     return rt.new_closure(site.operand, context)
 
 
-def _call(
-    rt: Interpreter, site: Site, callee: Value, this: Value, *args: Value
-) -> Awaitable[Value]:
+def _call(rt: Runtime, site: Site, callee: Value, this: Value, *args: Value) -> Awaitable[Value]:
     if callee is not site.target or callee is None:
         if not site.is_megamorphic:
             site.record_target(callee)
@@ -165,7 +158,7 @@ def _call(
 
 
 async def _call_builtin(
-    rt: Interpreter, callee: JSFunction, this: Value, arguments: tuple[Value, ...]
+    rt: Runtime, callee: JSFunction, this: Value, arguments: tuple[Value, ...]
 ) -> Value:
     direct = callee.shared.direct
     if direct and (result := direct(this, *arguments)) is not None:
@@ -173,7 +166,7 @@ async def _call_builtin(
     return await rt.call(callee, this, arguments)
 
 
-async def _construct(rt: Interpreter, site: Site, callee: Value, *arguments: Value) -> Value:
+async def _construct(rt: Runtime, site: Site, callee: Value, *arguments: Value) -> Value:
     if not site.is_megamorphic and (callee is not site.target or callee is None):
         site.record_target(callee)
     if type(callee) is not JSFunction or not callee.shared.is_constructor:
@@ -188,19 +181,19 @@ async def _construct(rt: Interpreter, site: Site, callee: Value, *arguments: Val
     return this if type(result) in PRIMITIVES else result
 
 
-def _call_runtime(rt: Interpreter, site: Site, *arguments: Value) -> Awaitable[Value]:
+def _call_runtime(rt: Runtime, site: Site, *arguments: Value) -> Awaitable[Value]:
     return RUNTIME[site.operand](rt, *arguments)
 
 
-async def _throw(rt: Interpreter, site: Site, value: Value) -> Value:
+async def _throw(rt: Runtime, site: Site, value: Value) -> Value:
     raise Thrown(value)
 
 
-def _back_edge(rt: Interpreter, site: Site, closure: JSFunction) -> Awaitable[None]:
+def _back_edge(rt: Runtime, site: Site, closure: JSFunction) -> Awaitable[None]:
     return rt.interrupt(closure, site.offset)
 
 
-SLOW_PATHS: dict[Op, Callable[..., Awaitable[Value]]] = {
+SLOW_PATHS: dict[Op, SlowPath] = {
     Op.LdaGlobal: _load_global,
     Op.StaGlobal: _store_global,
     Op.ThrowIfHole: _throw_if_hole,

@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from ..actors.objects import Heap, JSFunction
+from ..actors.objects import JSFunction
 from ..jit.js.bytecode import ARITHMETIC, COMPARISONS, UNARY, Bytecode, Op
 from ..jit.js.feedback import (
     CallFeedback,
@@ -13,6 +13,7 @@ from ..jit.js.feedback import (
     PropertyFeedback,
 )
 from ..protocol.values import Blob
+from .realm import Realm
 from .vector import Site
 
 MAX_INLINED_SIZE = 60  # Instructions.
@@ -20,8 +21,8 @@ MAX_INLINING_DEPTH = 3
 MAX_SNAPSHOTS = 32
 
 
-def compilation_unit(heap: Heap, function: JSFunction) -> Blob:
-    snapshot = _Freezer(heap).snapshot(function, 0)
+def compilation_unit(realm: Realm, function: JSFunction) -> Blob:
+    snapshot = _Freezer(realm).snapshot(function, 0)
     return Blob(sha256(ascii(_identity(snapshot)).encode()).hexdigest()[:16], snapshot)
 
 
@@ -32,8 +33,8 @@ def _identity(snapshot: FunctionSnapshot) -> str:
 
 
 class _Freezer:
-    def __init__(self, heap: Heap) -> None:
-        self._heap = heap
+    def __init__(self, realm: Realm) -> None:
+        self._realm, self._heap = realm, realm.heap
         self._count = 0
 
     def snapshot(self, function: JSFunction, depth: int) -> FunctionSnapshot:
@@ -72,7 +73,7 @@ class _Freezer:
             is_builtin = site.target is not None and type(site.target.shared) is not Bytecode
             name = site.target.shared.name if site.target and is_builtin else None
             return CallFeedback(ref(site.target), name)
-        strings = ref(site.vector.realm.string_prototype) if site.hint == Hint.STRING else None
+        strings = ref(self._realm.string_prototype) if site.hint == Hint.STRING else None
         return PropertyFeedback(tuple(map(ref, site.maps)), site.out_of_bounds, strings)
 
 

@@ -1,14 +1,13 @@
 """Decides when a function is compiled, and links the code that comes back."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from ..actors.compiler import Compilers
-from ..actors.objects import Code, Heap, JSArray, JSFunction, JSObject
+from ..actors.objects import Code, JSArray, JSFunction, JSObject
 from ..jit.code import link
 from ..jit.js.values import Value
+from .realm import Realm
 from .snapshots import compilation_unit
 from .vector import MAGLEV_BUDGET, FeedbackVector
 
@@ -22,8 +21,8 @@ MAX_OPTIMIZED_SIZE = 20_000  # Instructions.
 
 
 class TieringManager:
-    def __init__(self, heap: Heap, compilers: Compilers, highest: str) -> None:
-        self._heap = heap
+    def __init__(self, realm: Realm, compilers: Compilers, highest: str) -> None:
+        self._realm, self._heap = realm, realm.heap
         self._highest = highest
         self.compilers = compilers
         self.has_run_code = False
@@ -64,7 +63,7 @@ class TieringManager:
             vector.jobs += 1
             if concurrent and not self._has_queued:
                 self._has_queued, self._close_checks = True, CLOSE_CHECKS
-            unit = compilation_unit(self._heap, function)
+            unit = compilation_unit(self._realm, function)
             vector.compiled_from = {each: each.sites_run for each in self._vectors(unit.payload)}
             await self.compilers.compile(vector, tier, unit, concurrent=concurrent)
 

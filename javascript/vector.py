@@ -5,51 +5,32 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from ..actors.objects import AllocationSite, Code, JSFunction, Map
 from ..jit.js.bytecode import CLOSURE, FIRST_PARAMETER, READS_ACCUMULATOR, Bytecode, Op
 from ..jit.js.values import Value, from_code_units
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 MAX_POLYMORPHISM = 4
 MAGLEV_BUDGET = 40
 
 Frame = list[Value]  # The registers, then the accumulator, then the constants.
 Handler = Callable[[Frame], int]
+SlowPath = Callable[..., Awaitable[Value]]  # Takes the runtime, the site and its inputs.
+Source = tuple[str, int, str]  # A file, a line's number and its text.
 
 
 class Site:
     """One instruction and its feedback."""
 
-    __slots__ = (
-        "allocation_site",
-        "has_run",
-        "hint",
-        "inputs",
-        "instruction",
-        "is_megamorphic",
-        "maps",
-        "next",
-        "offset",
-        "operand",
-        "out_of_bounds",
-        "run",
-        "source",
-        "target",
-        "vector",
-    )
-
-    def __init__(self, rt: Interpreter, vector: FeedbackVector, offset: int) -> None:
+    def __init__(self, vector: FeedbackVector, offset: int, source: Source, run: SlowPath) -> None:
         self.vector = vector
         self.offset = offset
         self.instruction = instruction = vector.bytecode.instructions[offset]
         self.operand: Any = instruction.operand
         self.next: int = self.operand if instruction.op is Op.JumpLoop else offset + 1
-        self.source = rt.source_of(instruction.line)
-        self.run: Callable[..., Awaitable[Value]] = rt.slow_paths[instruction.op]
+        self.source = source
+        self.run = run
         accumulator = (vector.accumulator,) * (instruction.op in READS_ACCUMULATOR)
         registers = (CLOSURE,) if instruction.op is Op.JumpLoop else instruction.registers
         self.inputs = _reader(registers + accumulator)
@@ -97,22 +78,29 @@ def _reader(indices: tuple[int, ...]) -> Callable[[Frame], Any]:
 class Sites(dict[int, Site]):
     """By offset. Most instructions never need one."""
 
-    def __init__(self, rt: Interpreter, vector: FeedbackVector) -> None:
-        self._rt, self._vector = rt, vector
+    def __init__(self, vector: FeedbackVector, dispatch: Dispatch) -> None:
+        self._vector, self._dispatch = vector, dispatch
 
     def __missing__(self, offset: int) -> Site:
-        site = self[offset] = Site(self._rt, self._vector, offset)
+        site = self[offset] = self._dispatch.new_site(self._vector, offset)
         return site
+
+
+class Dispatch(Protocol):
+    """The interpreter, as a vector sees it: it supplies the code that runs each instruction."""
+
+    def new_site(self, vector: FeedbackVector, offset: int) -> Site: ...
+
+    def stub(self, vector: FeedbackVector, offset: int) -> Handler: ...
 
 
 class FeedbackVector:
     """All closures of one function share it, and so share their optimised code."""
 
-    def __init__(self, rt: Interpreter, bytecode: Bytecode) -> None:
+    def __init__(self, bytecode: Bytecode, dispatch: Dispatch) -> None:
         self.bytecode = bytecode
-        self.realm = rt.realm
         self.name = from_code_units(bytecode.name) or f"(anonymous, line {bytecode.line})"
-        self.sites = Sites(rt, self)
+        self.sites = Sites(self, dispatch)
         self.sites_run = 0
         self.parameter_count = bytecode.parameter_count
         self.accumulator = bytecode.register_count
@@ -122,7 +110,7 @@ class FeedbackVector:
         self.constants = [bytecode.instructions[offset].operand for offset in loads]
         blanks = self.accumulator + 1 - FIRST_PARAMETER - self.parameter_count
         self._rest_of_frame = [None] * blanks + self.constants
-        self.stubs = [rt.stub(self, offset) for offset in range(len(bytecode.instructions))]
+        self.stubs = [dispatch.stub(self, offset) for offset in range(len(bytecode.instructions))]
         self.handlers: list[Handler] = self.stubs.copy()
 
         self.budget = MAGLEV_BUDGET  # Calls and loop turns until the tiering manager looks again.

@@ -1,16 +1,12 @@
 """Where a handler finds its operands, puts its result, and goes next."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..jit.js.bytecode import Op
 from ..jit.js.values import Value
+from .runtime import Runtime
 from .vector import FeedbackVector, Frame, Handler, Site
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 RETURN = -(2**29)  # In place of an offset: the function returns its accumulator.
 
@@ -18,7 +14,7 @@ RETURN = -(2**29)  # In place of an offset: the function returns its accumulator
 class Wiring:
     """`source` is the frame slot that holds what the instruction expects in the accumulator."""
 
-    def __init__(self, rt: Interpreter, vector: FeedbackVector, offset: int, source: int) -> None:
+    def __init__(self, rt: Runtime, vector: FeedbackVector, offset: int, source: int) -> None:
         self.rt, self.vector, self.offset, self.source = rt, vector, offset, source
         self._instructions = vector.bytecode.instructions
         instruction = self._instructions[offset]

@@ -1,7 +1,5 @@
 """The execute stage of a compile job: which phases run, and which of them may use the heap."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from typing import Any, NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """How a job reads the heap: its guards, its snapshots, and the dependencies that it notes."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable
 from contextlib import nullcontext
 from typing import Any, NamedTuple

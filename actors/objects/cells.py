@@ -1,16 +1,12 @@
 """Property cells. A global goes from constant to constant-type to mutable, and never back."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...protocol.objects import CONSTANT, CONSTANT_TYPE, MUTABLE, UNDEFINED_CELL
 from ...protocol.values import same
 from .code import PROPERTY_CELL_CHANGED_GROUP
 from .model import JSObject, PropertyCell
-
-if TYPE_CHECKING:
-    from .heap import Heap
+from .state import HeapState
 
 
 def try_store_global(cell: PropertyCell, value: Any) -> bool:
@@ -22,7 +18,7 @@ def try_store_global(cell: PropertyCell, value: Any) -> bool:
     return cell_type == CONSTANT and is_identical(cell.value, value)
 
 
-async def set_global(heap: Heap, cell: PropertyCell, value: Any) -> None:
+async def set_global(heap: HeapState, cell: PropertyCell, value: Any) -> None:
     if try_store_global(cell, value):
         return
     if cell.cell_type == UNDEFINED_CELL:
@@ -34,12 +30,12 @@ async def set_global(heap: Heap, cell: PropertyCell, value: Any) -> None:
     await _change(heap, cell, cell_type, value)
 
 
-async def invalidate_protector(heap: Heap, protector: PropertyCell) -> None:
+async def invalidate_protector(heap: HeapState, protector: PropertyCell) -> None:
     if protector.value:
         await _change(heap, protector, MUTABLE, False)
 
 
-async def _change(heap: Heap, cell: PropertyCell, cell_type: str, value: Any) -> None:
+async def _change(heap: HeapState, cell: PropertyCell, cell_type: str, value: Any) -> None:
     cell.cell_type, cell.value = cell_type, value
     # V8 marks the cell as in transition meanwhile, so a compiler never pairs the words wrongly.
     await heap.mirror.write_all(cell)

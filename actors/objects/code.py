@@ -1,5 +1,6 @@
 """Optimised code, and the lists that throw it away when one of its assumptions breaks."""
 
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ...protocol.refs import Dependency
@@ -23,15 +24,11 @@ class Optimizable(Protocol):
     tiering_in_progress: bool
 
 
+@dataclass(eq=False, slots=True)
 class Code:
-    __slots__ = ("blob", "dependencies", "entry", "function", "marked", "tier")
-
-    def __init__(
-        self, function: Optimizable, tier: str, blob: Blob, dependencies: tuple[Dependency, ...]
-    ) -> None:
-        self.function = function
-        self.tier = tier
-        self.blob = blob
-        self.dependencies = dependencies
-        self.entry: Any = None  # The executable form, once it has been linked.
-        self.marked = False  # A frame of marked code deoptimises when control returns to it.
+    function: Optimizable
+    tier: str
+    blob: Blob
+    dependencies: tuple[Dependency, ...]
+    entry: Any = None  # The executable form, once it has been linked.
+    marked: bool = False  # A frame of marked code deoptimises when control returns to it.

@@ -1,10 +1,8 @@
 """Indexed properties, and the elements kinds that only ever get more general."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...protocol.objects import (
     DICTIONARY,
@@ -20,9 +18,7 @@ from .cells import invalidate_protector
 from .code import SITE_TRANSITION_CHANGED_GROUP
 from .map_updater import MapUpdater, migrate_instance, migrate_to_map
 from .model import AllocationSite, JSArray, JSObject
-
-if TYPE_CHECKING:
-    from .heap import Heap
+from .state import HeapState
 
 MAX_GAP = 1024
 MAX_FAST_ARRAY_LENGTH = 32 * 1024 * 1024
@@ -73,7 +69,7 @@ def load_element(receiver: JSObject, index: int) -> Any:
     return None
 
 
-async def get_element(heap: Heap, receiver: JSObject, index: int) -> Any:
+async def get_element(heap: HeapState, receiver: JSObject, index: int) -> Any:
     await migrate_instance(heap, receiver)
     return load_element(receiver, index)
 
@@ -116,7 +112,13 @@ def element_indices(holder: JSObject) -> list[int]:
     return sorted(index for index, value in pairs if value is not HOLE)
 
 
-async def set_element(heap: Heap, holder: JSObject, index: int, value: Any) -> None:
+def new_array(heap: HeapState, values: Iterable[Any] = ()) -> JSArray:
+    values = list(values)
+    kind = kind_for(values)
+    return JSArray(heap.array_maps[kind], [], as_elements(values, kind))
+
+
+async def set_element(heap: HeapState, holder: JSObject, index: int, value: Any) -> None:
     await migrate_instance(heap, holder)
     gap = index - len(holder.elements)
     needed = DICTIONARY if gap >= MAX_GAP else HOLEY_SMI if gap > 0 else PACKED_SMI
@@ -126,19 +128,19 @@ async def set_element(heap: Heap, holder: JSObject, index: int, value: Any) -> N
     holder.elements[index] = as_elements([value], holder.map.elements_kind)[0]
 
 
-async def set_length(heap: Heap, array: JSObject, length: int) -> None:
+async def set_length(heap: HeapState, array: JSObject, length: int) -> None:
     if length > len(array.elements):
         await _generalize(heap, array, DICTIONARY if length > MAX_FAST_ARRAY_LENGTH else HOLEY_SMI)
     await _resize(heap, array, length)
 
 
-async def delete_element(heap: Heap, holder: JSObject, index: int) -> None:
+async def delete_element(heap: HeapState, holder: JSObject, index: int) -> None:
     if 0 <= index < len(holder.elements):
         await _generalize(heap, holder, HOLEY_SMI)
         holder.elements[index] = HOLE
 
 
-async def _resize(heap: Heap, holder: JSObject, length: int) -> None:
+async def _resize(heap: HeapState, holder: JSObject, length: int) -> None:
     if length and holder.map.is_prototype_map:
         await invalidate_protector(heap, heap.no_elements_protector)
     if type(holder.elements) is NumberDictionary:
@@ -150,7 +152,7 @@ async def _resize(heap: Heap, holder: JSObject, length: int) -> None:
     holder.elements += [HOLE] * (length - len(holder.elements))
 
 
-async def _generalize(heap: Heap, holder: JSObject, needed: str) -> None:
+async def _generalize(heap: HeapState, holder: JSObject, needed: str) -> None:
     kind = join_elements_kinds(holder.map.elements_kind, needed)
     if kind == holder.map.elements_kind:
         return
@@ -159,7 +161,7 @@ async def _generalize(heap: Heap, holder: JSObject, needed: str) -> None:
     await _transition_elements_kind(heap, holder, kind)
 
 
-async def _digest_transition_feedback(heap: Heap, site: AllocationSite, needed: str) -> None:
+async def _digest_transition_feedback(heap: HeapState, site: AllocationSite, needed: str) -> None:
     """Let later arrays start in the new kind. No lock covers this change to a boilerplate."""
     boilerplate = site.boilerplate
     assert boilerplate
@@ -171,7 +173,7 @@ async def _digest_transition_feedback(heap: Heap, site: AllocationSite, needed: 
         heap.deoptimize_group(site, SITE_TRANSITION_CHANGED_GROUP)
 
 
-async def _transition_elements_kind(heap: Heap, holder: JSObject, kind: str) -> None:
+async def _transition_elements_kind(heap: HeapState, holder: JSObject, kind: str) -> None:
     """The map is stored first, and then the elements."""
     await migrate_instance(heap, holder)
     old_kind = holder.map.elements_kind

@@ -1,30 +1,26 @@
 """Constructors: their prototypes, their initial maps, and in-object slack tracking."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...protocol.objects import JS_OBJECT
 from .code import INITIAL_MAP_CHANGED_GROUP
-from .model import JSFunction, JSObject, Map
-from .prototypes import new_prototype, optimize_as_prototype
-
-if TYPE_CHECKING:
-    from .heap import Heap
+from .model import JSFunction, JSObject, Map, new_prototype
+from .prototypes import optimize_as_prototype
+from .state import HeapState
 
 SLACK_TRACKING_COUNTER_START = 7
 MAX_INOBJECT_PROPERTIES = 252
 GENEROUS_ALLOCATION = 8
 
 
-def prototype_property(heap: Heap, function: JSFunction) -> Any:
+def prototype_property(heap: HeapState, function: JSFunction) -> Any:
     if not hasattr(function, "prototype"):
         function.prototype = new_prototype(function.name, heap.object_prototype)
         heap.install(function.prototype, {"constructor": function})
     return function.prototype
 
 
-async def set_prototype_property(heap: Heap, function: JSFunction, value: Any) -> None:
+async def set_prototype_property(heap: HeapState, function: JSFunction, value: Any) -> None:
     old_map = function.initial_map
     if old_map and old_map.construction_counter:
         await complete_slack_tracking(heap, old_map)
@@ -37,7 +33,7 @@ async def set_prototype_property(heap: Heap, function: JSFunction, value: Any) -
         heap.deoptimize_group(old_map, INITIAL_MAP_CHANGED_GROUP)
 
 
-async def construct(heap: Heap, function: JSFunction) -> JSObject:
+async def construct(heap: HeapState, function: JSFunction) -> JSObject:
     """Allocate the receiver of `new function`."""
     map = function.initial_map or await _create_initial_map(heap, function)
     if map.construction_counter:
@@ -48,7 +44,7 @@ async def construct(heap: Heap, function: JSFunction) -> JSObject:
     return JSObject(map, [])
 
 
-async def _create_initial_map(heap: Heap, function: JSFunction) -> Map:
+async def _create_initial_map(heap: HeapState, function: JSFunction) -> Map:
     prototype = prototype_property(heap, function)
     if not isinstance(prototype, JSObject):
         prototype = heap.object_prototype
@@ -63,7 +59,7 @@ def min_object_slack(initial_map: Map) -> int:
     return min(map.unused_property_fields for map in initial_map.tree())
 
 
-async def complete_slack_tracking(heap: Heap, initial_map: Map) -> None:
+async def complete_slack_tracking(heap: HeapState, initial_map: Map) -> None:
     """Give back the in-object slots that no map of the tree uses."""
     heap.note("v8", function="MapUpdater::CompleteInobjectSlackTracking")
     while initial_map.parent:

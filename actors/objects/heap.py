@@ -1,46 +1,16 @@
 """The JavaScript heap of one isolate, as its main thread uses it."""
 
-from __future__ import annotations
-
-import json
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
-
-from ...protocol.objects import (
-    CONSTANT,
-    ELEMENTS_KINDS,
-    HOLE,
-    JS_ARRAY,
-    JS_CONSTRUCTOR,
-    JS_FUNCTION,
-    JS_OBJECT,
-    UNDEFINED_CELL,
-)
 from . import cells, elements, functions, literals, properties, prototypes
-from .attribution import for_caller
-from .code import Code
-from .mirror import Mirror
-from .model import ELEMENTS_TRANSITION, HeapThing, JSArray, JSFunction, JSObject, Map, PropertyCell
-from .probe import describe
-
-if TYPE_CHECKING:
-    from ..scope import Scope
-    from ..thread import Thread
-
-EMPTY_OBJECT_SLOTS = 4
+from .state import HeapState
 
 
-class Heap:
+class Heap(HeapState):
     """Make it inside the main thread's coroutine. Without a thread it sends no message."""
-
-    keyed_by_history = True
 
     get = properties.get_property
     set = properties.set_property
-    define = properties.define_property
     delete = properties.delete_property
+    new_array = elements.new_array
     get_element = elements.get_element
     set_element = elements.set_element
     set_global = cells.set_global
@@ -49,107 +19,3 @@ class Heap:
     create_literal = literals.create_literal
     object_create = prototypes.object_create
     set_prototype = prototypes.set_prototype
-
-    def __init__(self, thread: Thread | None) -> None:
-        self.thread = thread
-        self.without: frozenset[str] = thread.isolate.without if thread else frozenset()
-        self.mirror = Mirror(thread)
-        self.ref, self.deref = self.mirror.ref, self.mirror.deref
-        # Whether allocating maps and boxes needs a collection while a job is outstanding.
-        # None leaves it to the schedule.
-        self.allocation_fails: bool | None = None
-        self.globals: dict[str, PropertyCell] = {}
-        self.no_elements_protector = PropertyCell("NoElementsProtector", True, CONSTANT)
-        self.dependent_code: dict[tuple[HeapThing, str], list[Code]] = {}
-        self._probed: dict[Map, int] = {}
-        self._create_initial_maps()
-
-    def _create_initial_maps(self) -> None:
-        self.object_prototype = prototypes.new_prototype("Object", None)
-        self.array_prototype = prototypes.new_prototype("Array", self.object_prototype)
-        self.function_prototype = prototypes.new_prototype("Function", self.object_prototype)
-        self.empty_object_map = Map("Object", JS_OBJECT, self.object_prototype, EMPTY_OBJECT_SLOTS)
-        self.empty_object_map.is_stable = False
-        self.literal_maps = {0: self.empty_object_map}
-        self.object_create_maps: dict[JSObject | None, Map] = {
-            self.object_prototype: self.empty_object_map
-        }
-        self._function_map = Map("Function", JS_FUNCTION, self.function_prototype)
-        self._constructor_map = Map("Constructor", JS_CONSTRUCTOR, self.function_prototype)
-        self.array_maps = {
-            kind: Map("Array", JS_ARRAY, self.array_prototype, 0, kind)
-            for kind in ELEMENTS_KINDS[:-1]
-        }
-        for parent, child in pairwise(self.array_maps.values()):
-            parent.transitions[ELEMENTS_TRANSITION], child.parent = child, parent
-            parent.is_stable = False
-
-    def new_object(self) -> JSObject:
-        return JSObject(self.empty_object_map, [])
-
-    def new_array(self, values: Iterable[Any] = ()) -> JSArray:
-        values = list(values)
-        kind = elements.kind_for(values)
-        return JSArray(self.array_maps[kind], [], elements.as_elements(values, kind))
-
-    def new_function(
-        self,
-        name: str,
-        shared: Any = None,
-        context: Any = None,
-        expected_properties: int = 0,
-        constructor: bool = True,
-    ) -> JSFunction:
-        map = self._constructor_map if constructor else self._function_map
-        return JSFunction(map, name, shared, context, expected_properties)
-
-    def declare_global(self, name: str, value: Any = None) -> PropertyCell:
-        if name not in self.globals:
-            cell_type = UNDEFINED_CELL if value is None or value is HOLE else CONSTANT
-            self.globals[name] = PropertyCell(name, value, cell_type)
-        return self.globals[name]
-
-    def install(self, holder: JSObject, values: Mapping[str, Any]) -> None:
-        """Add built-in properties to an object that no compiler has seen."""
-        values = dict(values)
-        if isinstance(holder, JSFunction) and holder.map.header_property in values:
-            holder.prototype = values.pop("prototype")
-        fields = [properties.field_for(holder.map, *each) for each in values.items()]
-        holder.map = holder.map.detached_copy(holder.map.descriptors + fields)
-        holder.map.is_prototype_map = True
-        holder.map.hidden = holder.map.hidden.union(values)
-        holder.fields += values.values()
-
-    def probe(self, label: str, holder: JSObject) -> dict[str, Any]:
-        """Report the object's map, without migrating it."""
-        number = self._probed.setdefault(holder.map, len(self._probed) + 1)
-        probe = {"label": label, "map": number, **describe(holder)}
-        self.note("probe", json=json.dumps(probe))
-        return probe
-
-    def deoptimize(self, code: Code, reason: str) -> None:
-        """Mark the code: it is never entered again, and its frames deoptimise lazily."""
-        if not code.marked:
-            code.marked = True
-            if code.function.code is code:
-                code.function.code = None
-            self.note("deoptimize", function=code.function.name, tier=code.tier, reason=reason)
-
-    def deoptimize_group(self, thing: HeapThing, group: str) -> None:
-        for code in self.dependent_code.pop((thing, group), ()):
-            self.deoptimize(code, f"{group} of {self.mirror.encode(thing).name}")
-
-    def note(self, kind: str, **values: Any) -> None:
-        if self.thread:
-            for_caller(self.thread, self.thread.note, kind, **values)
-
-    def hold(self, mutex: str, *, parking: bool = False) -> Scope | nullcontext[None]:
-        if self.thread is None:
-            return nullcontext()
-        lock = self.thread.parked_lock if parking else self.thread.lock
-        return for_caller(self.thread, lock, getattr(self.thread.isolate, mutex))
-
-    async def allocate(self) -> None:
-        """With no job outstanding there is nobody for a poll or a collection to meet."""
-        if self.thread and self.mirror.readers:
-            await for_caller(self.thread, self.thread.allocate, fails=self.allocation_fails)

@@ -1,17 +1,13 @@
 """Object and array literals: built once as a boilerplate, and copied from then on."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...protocol.objects import JS_OBJECT, UNINITIALIZED, ArrayLiteral, ObjectLiteral
 from .elements import as_elements, kind_for
 from .map_updater import migrate_instance
 from .model import AllocationSite, Boilerplate, JSArray, JSObject, Map
-from .properties import define_property
-
-if TYPE_CHECKING:
-    from .heap import Heap
+from .properties import set_property
+from .state import HeapState
 
 MAX_LITERAL_SLOTS = 128
 
@@ -44,7 +40,7 @@ def _copy(boilerplate: Boilerplate) -> JSObject | None:
     return copy
 
 
-async def create_literal(heap: Heap, site: AllocationSite) -> JSObject:
+async def create_literal(heap: HeapState, site: AllocationSite) -> JSObject:
     boilerplate = site.boilerplate
     if boilerplate is None:
         boilerplate = await _build(heap, site)
@@ -58,7 +54,7 @@ async def create_literal(heap: Heap, site: AllocationSite) -> JSObject:
     return copy
 
 
-async def _structure_walk(heap: Heap, boilerplate: Boilerplate) -> None:
+async def _structure_walk(heap: HeapState, boilerplate: Boilerplate) -> None:
     if boilerplate.map.is_deprecated:
         heap.note("v8", function="JSObjectWalkVisitor::StructureWalk")
         async with heap.hold("boilerplate_migration_access"):
@@ -69,7 +65,7 @@ async def _structure_walk(heap: Heap, boilerplate: Boilerplate) -> None:
             await _structure_walk(heap, value)
 
 
-async def _build(heap: Heap, site: AllocationSite) -> Boilerplate:
+async def _build(heap: HeapState, site: AllocationSite) -> Boilerplate:
     description = site.description
     if isinstance(description, ArrayLiteral):
         values = [
@@ -83,12 +79,12 @@ async def _build(heap: Heap, site: AllocationSite) -> Boilerplate:
         boilerplate = Boilerplate(map, [], (), site)
         for name, value in zip(description.names, description.values, strict=True):
             built = await _build_value(heap, f"{site.name}.{name}", value)
-            await define_property(heap, boilerplate, name, built)
+            await set_property(heap, boilerplate, name, built, define=True)
     boilerplate.nested = any(_is_literal(each) for each in description.values)
     return boilerplate
 
 
-async def _build_value(heap: Heap, name: str, value: Any) -> Any:
+async def _build_value(heap: HeapState, name: str, value: Any) -> Any:
     if not _is_literal(value):
         return value
     site = AllocationSite(value, name)
@@ -96,7 +92,7 @@ async def _build_value(heap: Heap, name: str, value: Any) -> Any:
     return site.boilerplate
 
 
-def _literal_map(heap: Heap, count: int) -> Map:
+def _literal_map(heap: HeapState, count: int) -> Map:
     slots = min(count, MAX_LITERAL_SLOTS)
     if slots not in heap.literal_maps:
         heap.literal_maps[slots] = Map("", JS_OBJECT, heap.object_prototype, slots)

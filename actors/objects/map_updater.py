@@ -1,15 +1,14 @@
 """MapUpdater: finds or builds the map that is general enough, under `map_updater_access`."""
 
-from __future__ import annotations
-
 from collections import deque
 from dataclasses import replace
 from operator import is_not
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...protocol.objects import DOUBLE, ELEMENTS_KINDS, NULL, changes_in_place
 from .code import FIELD_CONST_GROUP, FIELD_REPRESENTATION_GROUP, FIELD_TYPE_GROUP
 from .model import ELEMENTS_TRANSITION, Field, JSObject, Map
+from .state import HeapState
 from .transitions import (
     MAX_NUMBER_OF_TRANSITIONS,
     connect_transition,
@@ -18,12 +17,9 @@ from .transitions import (
     notify_leaf_map_layout_change,
 )
 
-if TYPE_CHECKING:
-    from .heap import Heap
-
 
 class MapUpdater:
-    def __init__(self, heap: Heap, old_map: Map) -> None:
+    def __init__(self, heap: HeapState, old_map: Map) -> None:
         self.heap = heap
         self.old_map = old_map
         self.fields = list(old_map.descriptors)
@@ -131,7 +127,7 @@ class MapUpdater:
         return merged
 
 
-async def generalize_field(heap: Heap, map: Map, index: int, new: Field) -> None:
+async def generalize_field(heap: HeapState, map: Map, index: int, new: Field) -> None:
     old = map.descriptors[index]
     if new == old:
         return
@@ -153,12 +149,12 @@ async def generalize_field(heap: Heap, map: Map, index: int, new: Field) -> None
         heap.deoptimize_group(owner, FIELD_REPRESENTATION_GROUP)
 
 
-async def migrate_instance(heap: Heap, holder: JSObject) -> None:
+async def migrate_instance(heap: HeapState, holder: JSObject) -> None:
     if holder.map.is_deprecated:
         await migrate_to_map(heap, holder, await MapUpdater(heap, holder.map).update())
 
 
-async def migrate_to_map(heap: Heap, holder: JSObject, target: Map) -> None:
+async def migrate_to_map(heap: HeapState, holder: JSObject, target: Map) -> None:
     """If a field needs a box, rewrite them all. The map is stored last."""
     values = list(map(boxed, target.descriptors, holder.fields))
     if any(map(is_not, values, holder.fields)):

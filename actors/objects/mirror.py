@@ -4,11 +4,9 @@ Every message is a point at which the schedule can branch, so few are sent. An o
 published only when a job can reach it, and while no job is outstanding a write is merely noted.
 """
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...protocol.objects import CONSTANT, CONSTANT_TYPE, HOLE, ODDBALLS, ArrayLiteral, Oddball, Ref
 from ...protocol.values import same, without_surrogates
@@ -25,6 +23,7 @@ from ...protocol.words import (
     WriteField,
     WriteWord,
 )
+from ..thread import Thread
 from .attribution import for_caller
 from .model import (
     AllocationSite,
@@ -36,9 +35,6 @@ from .model import (
     PropertyCell,
     TransitionArray,
 )
-
-if TYPE_CHECKING:
-    from ..thread import Thread
 
 # How many constant fields in a row a compiler can follow, as in `config.inner.bias`.
 CONSTANT_DEPTH = 3

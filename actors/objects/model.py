@@ -13,12 +13,15 @@ from ...protocol.objects import (
     HEAP_OBJECT,
     HOLEY,
     JS_ARRAY,
+    JS_OBJECT,
     NONE,
+    TAGGED,
     UNDEFINED_CELL,
     ArrayLiteral,
     ObjectLiteral,
     Oddball,
     join_representations,
+    representation_of,
     unused_property_fields,
 )
 
@@ -45,28 +48,6 @@ class Field:
 
 class Map:
     """A hidden class."""
-
-    __slots__ = (
-        "construction_counter",
-        "descriptors",
-        "elements_kind",
-        "header_property",
-        "hidden",
-        "instance_size",
-        "instance_type",
-        "is_array",
-        "is_deprecated",
-        "is_dictionary_map",
-        "is_prototype_map",
-        "is_stable",
-        "label",
-        "loads",
-        "parent",
-        "prototype",
-        "transition_array",
-        "transitions",
-        "used_or_unused",
-    )
 
     def __init__(
         self,
@@ -240,27 +221,37 @@ class JSFunction(JSObject):
         self.tiering_in_progress = False
 
 
+@dataclass(eq=False, slots=True)
 class PropertyCell:
-    """A global variable, or a protector."""
+    """A global variable, or a protector: one fact about the whole heap that code can rely on."""
 
-    __slots__ = ("cell_type", "name", "value")
-
-    def __init__(self, name: str, value: Any = None, cell_type: str = UNDEFINED_CELL) -> None:
-        self.name = name
-        self.value = value
-        self.cell_type = cell_type
+    name: str
+    value: Any = None
+    cell_type: str = UNDEFINED_CELL
 
 
+@dataclass(eq=False, slots=True)
 class AllocationSite:
     """The feedback of one literal."""
 
-    __slots__ = ("boilerplate", "description", "executed", "name")
-
-    def __init__(self, description: ObjectLiteral | ArrayLiteral, name: str = "literal") -> None:
-        self.description = description
-        self.name = name
-        self.executed = False
-        self.boilerplate: Boilerplate | None = None
+    description: ObjectLiteral | ArrayLiteral
+    name: str = "literal"
+    executed: bool = False
+    boilerplate: Boilerplate | None = None
 
 
 HeapThing = Map | TransitionArray | JSObject | PropertyCell | AllocationSite
+
+
+def new_prototype(constructor_name: str, prototype: JSObject | None) -> JSObject:
+    map = Map(f"{constructor_name}.prototype", JS_OBJECT, prototype)
+    map.is_prototype_map = True
+    return JSObject(map, [])
+
+
+def field_for(map: Map, name: str, value: Any, const: bool = True) -> Field:
+    """The most specific field that can hold `value`."""
+    if map.is_array:  # Its elements transitions copy fields, so they must never generalise.
+        return Field(name, TAGGED, const)
+    stable = isinstance(value, JSObject) and value.map.is_stable
+    return Field(name, representation_of(value), const, value.map if stable else None)

@@ -1,8 +1,6 @@
 """Named properties: the fast paths that change no map, and the runtime behind them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from ...protocol.objects import (
     DOUBLE,
@@ -11,16 +9,13 @@ from ...protocol.objects import (
     SMI,
     TAGGED,
     UNINITIALIZED,
-    representation_of,
 )
 from .elements import delete_element, element_indices, set_length
 from .functions import prototype_property, set_prototype_property
 from .map_updater import MapUpdater, boxed, migrate_instance, migrate_to_map
-from .model import Field, JSFunction, JSObject, Map
+from .model import Field, JSFunction, JSObject, Map, field_for
+from .state import HeapState
 from .transitions import MAX_NUMBER_OF_TRANSITIONS, copy_with_field, notify_leaf_map_layout_change
-
-if TYPE_CHECKING:
-    from .heap import Heap
 
 SLOW: Final = object()
 MAX_OUT_OF_OBJECT_FIELDS = 128
@@ -89,15 +84,7 @@ def _stored_form(field: Field, value: Any) -> Any:
     return value if fits else SLOW
 
 
-def field_for(map: Map, name: str, value: Any, const: bool = True) -> Field:
-    """The most specific field that can hold `value`."""
-    if map.is_array:  # Its elements transitions copy fields, so they must never generalise.
-        return Field(name, TAGGED, const)
-    stable = isinstance(value, JSObject) and value.map.is_stable
-    return Field(name, representation_of(value), const, value.map if stable else None)
-
-
-async def get_property(heap: Heap, receiver: JSObject, name: str) -> Any:
+async def get_property(heap: HeapState, receiver: JSObject, name: str) -> Any:
     await migrate_instance(heap, receiver)
     holder: JSObject | None = receiver
     while (value := load_property(receiver, name)) is SLOW:
@@ -108,15 +95,10 @@ async def get_property(heap: Heap, receiver: JSObject, name: str) -> Any:
     return value
 
 
-async def set_property(heap: Heap, holder: JSObject, name: str, value: Any) -> None:
-    await _store(heap, holder, name, value, define=False)
-
-
-async def define_property(heap: Heap, holder: JSObject, name: str, value: Any) -> None:
-    await _store(heap, holder, name, value, define=True)
-
-
-async def _store(heap: Heap, holder: JSObject, name: str, value: Any, define: bool) -> None:
+async def set_property(
+    heap: HeapState, holder: JSObject, name: str, value: Any, *, define: bool = False
+) -> None:
+    """`define` is for a literal's own fields, which stay const when they get their first value."""
     await migrate_instance(heap, holder)
     map = holder.map
     if name == map.header_property:
@@ -133,7 +115,9 @@ async def _store(heap: Heap, holder: JSObject, name: str, value: Any, define: bo
         await _add(heap, holder, name, value)
 
 
-async def _overwrite(heap: Heap, holder: JSObject, index: int, value: Any, define: bool) -> None:
+async def _overwrite(
+    heap: HeapState, holder: JSObject, index: int, value: Any, define: bool
+) -> None:
     field = holder.map.descriptors[index]
     # An uninitialised Double field holds a box. Once the field is Tagged, V8 takes it for a value.
     was_box = field.representation == DOUBLE and type(value) not in (int, float)
@@ -145,7 +129,7 @@ async def _overwrite(heap: Heap, holder: JSObject, index: int, value: Any, defin
     await heap.mirror.write(holder, "fields")
 
 
-async def _add(heap: Heap, holder: JSObject, name: str, value: Any) -> None:
+async def _add(heap: HeapState, holder: JSObject, name: str, value: Any) -> None:
     map = holder.map
     field = field_for(map, name, value)
     if map.is_prototype_map:
@@ -159,7 +143,7 @@ async def _add(heap: Heap, holder: JSObject, name: str, value: Any) -> None:
     await migrate_to_map(heap, holder, target)
 
 
-async def _generalized(heap: Heap, map: Map, index: int, value: Any, const: bool) -> Map:
+async def _generalized(heap: HeapState, map: Map, index: int, value: Any, const: bool) -> Map:
     field = map.descriptors[index]
     holds = value is UNINITIALIZED or _stored_form(field, value) is not SLOW
     if holds and (const or not field.const):
@@ -177,7 +161,7 @@ def _has_too_many_fast_properties(map: Map, name: str) -> bool:
     )
 
 
-async def _normalize(heap: Heap, holder: JSObject) -> None:
+async def _normalize(heap: HeapState, holder: JSObject) -> None:
     """Move the properties into a hash table, where compilers leave them alone."""
     old_map = holder.map
     if old_map.is_dictionary_map:
@@ -190,7 +174,7 @@ async def _normalize(heap: Heap, holder: JSObject) -> None:
     await migrate_to_map(heap, holder, map)
 
 
-async def delete_property(heap: Heap, holder: JSObject, key: str | int) -> bool:
+async def delete_property(heap: HeapState, holder: JSObject, key: str | int) -> bool:
     """False if the property cannot be deleted."""
     if key == holder.map.header_property:
         return False

@@ -1,26 +1,13 @@
 """Prototypes. Each has a map of its own, so code can depend on that map staying stable."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from ...protocol.objects import JS_OBJECT
 from .cells import invalidate_protector
 from .map_updater import MapUpdater, migrate_instance, migrate_to_map
-from .model import JSObject, Map
+from .model import JSObject
+from .state import HeapState
 from .transitions import notify_leaf_map_layout_change
 
-if TYPE_CHECKING:
-    from .heap import Heap
 
-
-def new_prototype(constructor_name: str, prototype: JSObject | None) -> JSObject:
-    map = Map(f"{constructor_name}.prototype", JS_OBJECT, prototype)
-    map.is_prototype_map = True
-    return JSObject(map, [])
-
-
-async def optimize_as_prototype(heap: Heap, prototype: JSObject) -> None:
+async def optimize_as_prototype(heap: HeapState, prototype: JSObject) -> None:
     if prototype.map.is_prototype_map:
         return
     if len(prototype.elements):
@@ -32,7 +19,7 @@ async def optimize_as_prototype(heap: Heap, prototype: JSObject) -> None:
     await migrate_to_map(heap, prototype, map)
 
 
-async def set_prototype(heap: Heap, holder: JSObject, prototype: JSObject | None) -> None:
+async def set_prototype(heap: HeapState, holder: JSObject, prototype: JSObject | None) -> None:
     """The caller has ruled out a cycle."""
     if holder.map.prototype is prototype:
         return
@@ -42,7 +29,7 @@ async def set_prototype(heap: Heap, holder: JSObject, prototype: JSObject | None
     await migrate_to_map(heap, holder, map)
 
 
-async def object_create(heap: Heap, prototype: JSObject | None) -> JSObject:
+async def object_create(heap: HeapState, prototype: JSObject | None) -> JSObject:
     if prototype not in heap.object_create_maps:
         map = heap.object_create_maps[prototype] = heap.empty_object_map.copy([])
         map.prototype = prototype

@@ -1,19 +1,15 @@
 """Edits of the transition tree, and the bits that a map loses for good."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .code import PROTOTYPE_CHECK_GROUP, TRANSITION_GROUP
 from .model import Field, Map, TransitionArray
-
-if TYPE_CHECKING:
-    from .heap import Heap
+from .state import HeapState
 
 MAX_NUMBER_OF_TRANSITIONS = 1536
 
 
-async def notify_leaf_map_layout_change(heap: Heap, map: Map) -> None:
+async def notify_leaf_map_layout_change(heap: HeapState, map: Map) -> None:
     """An object is about to leave `map`."""
     if map.is_stable:
         map.is_stable = False
@@ -21,7 +17,7 @@ async def notify_leaf_map_layout_change(heap: Heap, map: Map) -> None:
         heap.deoptimize_group(map, PROTOTYPE_CHECK_GROUP)
 
 
-async def deprecate_transition_tree(heap: Heap, root: Map) -> None:
+async def deprecate_transition_tree(heap: HeapState, root: Map) -> None:
     for map in reversed(list(root.tree())):  # Children first.
         map.is_deprecated = True
         map.loads.clear()
@@ -30,13 +26,13 @@ async def deprecate_transition_tree(heap: Heap, root: Map) -> None:
         await notify_leaf_map_layout_change(heap, map)
 
 
-async def copy_with_field(heap: Heap, parent: Map, field: Field) -> Map:
+async def copy_with_field(heap: HeapState, parent: Map, field: Field) -> Map:
     child = parent.copy([*parent.descriptors, field])
     await connect_transition(heap, parent, field.name, child)
     return child
 
 
-async def connect_transition(heap: Heap, parent: Map, key: Any, child: Map) -> None:
+async def connect_transition(heap: HeapState, parent: Map, key: Any, child: Map) -> None:
     """Insert or overwrite a transition. Only an edit of a full array in place needs the lock."""
     await notify_leaf_map_layout_change(heap, parent)
     child.parent = parent

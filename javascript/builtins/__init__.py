@@ -1,18 +1,16 @@
 """Built-in functions, runtime functions and intrinsics. Importing a module registers its own."""
 
-from . import arrays, assertions, intrinsics, numbers, objects, runtime, shell, strings
-from .registry import BUILTINS, RUNTIME, Builtin
+from . import (  # noqa: F401
+    arrays,
+    assertions,
+    intrinsics,
+    numbers,
+    objects,
+    probe,
+    runtime_functions,
+    shell,
+    strings,
+)
+from .registry import BUILTINS, RUNTIME
 
-__all__ = [
-    "BUILTINS",
-    "RUNTIME",
-    "Builtin",
-    "arrays",
-    "assertions",
-    "intrinsics",
-    "numbers",
-    "objects",
-    "runtime",
-    "shell",
-    "strings",
-]
+__all__ = ["BUILTINS", "RUNTIME"]

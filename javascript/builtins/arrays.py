@@ -1,9 +1,6 @@
 """Array and its prototype. The methods take real arrays, and refuse other array-like objects."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from ...actors.objects import JSArray, has_own, load_element, try_store_element
 from ...jit.js.operators import same_value, strict_equals, to_boolean
@@ -19,10 +16,9 @@ from ..conversions import (
 )
 from ..errors import Unsupported, range_error, type_error
 from ..properties import chain
-from .registry import Native, builtin, require_coercible, require_function
-
-if TYPE_CHECKING:
-    from ..interpreter import Interpreter
+from ..realm import Native
+from ..runtime import Runtime
+from .registry import builtin, require_coercible, require_function
 
 MAX_VISITED_LENGTH = 2**24
 
@@ -54,7 +50,7 @@ def values_of(this: Value) -> list[Value]:
     return [load_element(this, index) for index in range(_length(this))]
 
 
-async def _write(rt: Interpreter, array: JSArray, start: int, values: list[Value]) -> None:
+async def _write(rt: Runtime, array: JSArray, start: int, values: list[Value]) -> None:
     for index, value in enumerate(values, start):
         if value is HOLE:
             await rt.heap.delete(array, index)
@@ -62,9 +58,7 @@ async def _write(rt: Interpreter, array: JSArray, start: int, values: list[Value
             await rt.heap.set_element(array, index, value)
 
 
-async def _replace(
-    rt: Interpreter, array: JSArray, start: int, end: int, new: list[Value]
-) -> Value:
+async def _replace(rt: Runtime, array: JSArray, start: int, end: int, new: list[Value]) -> Value:
     """Puts `new` in place of a range. Returns what was there."""
     removed, tail = _elements(array, start, end), new + _elements(array, end)
     await _write(rt, array, start, tail)
@@ -73,7 +67,7 @@ async def _replace(
 
 
 @builtin("Array", with_new=True)
-async def new_array(rt: Interpreter, this: Value, *items: Value) -> Value:
+async def new_array(rt: Runtime, this: Value, *items: Value) -> Value:
     if len(items) != 1 or type(items[0]) not in NUMBERS:
         return rt.heap.new_array(items)
     array = JSArray(rt.heap.array_maps[HOLEY_SMI], [], [])
@@ -82,7 +76,7 @@ async def new_array(rt: Interpreter, this: Value, *items: Value) -> Value:
 
 
 @builtin("Array.isArray")
-async def is_array(rt: Interpreter, this: Value, value: Value = None, *_: Value) -> Value:
+async def is_array(rt: Runtime, this: Value, value: Value = None, *_: Value) -> Value:
     return type(value) is JSArray or value is rt.heap.array_prototype
 
 
@@ -93,7 +87,7 @@ def _push_one(this: Value, *items: Value) -> Value:
 
 
 @builtin("Array.prototype.push", direct=_push_one)
-async def push(rt: Interpreter, this: Value, *items: Value) -> Value:
+async def push(rt: Runtime, this: Value, *items: Value) -> Value:
     length = len(_array(this).elements)
     if length + len(items) >= 2**32:
         raise range_error("Invalid array length")
@@ -102,7 +96,7 @@ async def push(rt: Interpreter, this: Value, *items: Value) -> Value:
 
 
 @builtin("Array.prototype.pop")
-async def pop(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def pop(rt: Runtime, this: Value, *_: Value) -> Value:
     if not (length := len(_array(this).elements)):
         return None
     last = load_element(this, length - 1)
@@ -111,7 +105,7 @@ async def pop(rt: Interpreter, this: Value, *_: Value) -> Value:
 
 
 @builtin("Array.prototype.shift")
-async def shift(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def shift(rt: Runtime, this: Value, *_: Value) -> Value:
     if not _length(this):
         return None
     first = load_element(this, 0)
@@ -123,13 +117,13 @@ async def shift(rt: Interpreter, this: Value, *_: Value) -> Value:
 
 
 @builtin("Array.prototype.unshift")
-async def unshift(rt: Interpreter, this: Value, *items: Value) -> Value:
+async def unshift(rt: Runtime, this: Value, *items: Value) -> Value:
     await _replace(rt, this, 0, 0, list(items))
     return _length(this)
 
 
 @builtin("Array.prototype.splice")
-async def splice(rt: Interpreter, this: Value, *arguments: Value) -> Value:
+async def splice(rt: Runtime, this: Value, *arguments: Value) -> Value:
     length = _length(this)
     start = await to_position(rt, arguments[0], length, 0) if arguments else length
     count = await to_integer(rt, arguments[1]) if len(arguments) > 1 else length
@@ -137,7 +131,7 @@ async def splice(rt: Interpreter, this: Value, *arguments: Value) -> Value:
     return rt.heap.new_array(await _replace(rt, this, start, end, list(arguments[2:])))
 
 
-async def _range(rt: Interpreter, this: Value, start: Value = None, end: Value = None) -> range:
+async def _range(rt: Runtime, this: Value, start: Value = None, end: Value = None) -> range:
     length = _length(this)
     return range(
         await to_position(rt, start, length, 0), await to_position(rt, end, length, length)
@@ -145,19 +139,19 @@ async def _range(rt: Interpreter, this: Value, start: Value = None, end: Value =
 
 
 @builtin("Array.prototype.slice")
-async def slice_(rt: Interpreter, this: Value, *bounds: Value) -> Value:
+async def slice_(rt: Runtime, this: Value, *bounds: Value) -> Value:
     return rt.heap.new_array(_element(this, i) for i in await _range(rt, this, *bounds[:2]))
 
 
 @builtin("Array.prototype.fill")
-async def fill(rt: Interpreter, this: Value, value: Value = None, *bounds: Value) -> Value:
+async def fill(rt: Runtime, this: Value, value: Value = None, *bounds: Value) -> Value:
     indices = await _range(rt, this, *bounds[:2])
     await _write(rt, this, indices.start, [value] * len(indices))
     return this
 
 
 @builtin("Array.prototype.concat")
-async def concat(rt: Interpreter, this: Value, *items: Value) -> Value:
+async def concat(rt: Runtime, this: Value, *items: Value) -> Value:
     parts = [
         _elements(each) if type(each) is JSArray else [each] for each in (_array(this), *items)
     ]
@@ -165,25 +159,25 @@ async def concat(rt: Interpreter, this: Value, *items: Value) -> Value:
 
 
 @builtin("Array.prototype.reverse")
-async def reverse(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def reverse(rt: Runtime, this: Value, *_: Value) -> Value:
     await _write(rt, this, 0, _elements(this)[::-1])
     return this
 
 
 @builtin("Array.prototype.indexOf")
-async def index_of(rt: Interpreter, this: Value, wanted: Value = None, *start: Value) -> Value:
+async def index_of(rt: Runtime, this: Value, wanted: Value = None, *start: Value) -> Value:
     indices = await _range(rt, this, *start[:1])
     return next((index for index in indices if strict_equals(_element(this, index), wanted)), -1)
 
 
 @builtin("Array.prototype.includes")
-async def includes(rt: Interpreter, this: Value, wanted: Value = None, *start: Value) -> Value:
+async def includes(rt: Runtime, this: Value, wanted: Value = None, *start: Value) -> Value:
     values = (load_element(this, index) for index in await _range(rt, this, *start[:1]))
     return any(strict_equals(value, wanted) or same_value(value, wanted) for value in values)
 
 
 @builtin("Array.prototype.join")
-async def join(rt: Interpreter, this: Value, separator: Value = None, *_: Value) -> Value:
+async def join(rt: Runtime, this: Value, separator: Value = None, *_: Value) -> Value:
     length = _length(this)
     between = "," if separator is None else await to_string(rt, separator)
     if this in rt.realm.joining:
@@ -203,7 +197,7 @@ async def join(rt: Interpreter, this: Value, separator: Value = None, *_: Value)
 
 
 @builtin("Array.prototype.toString")
-async def array_to_string(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def array_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
     return await rt.call(await rt.heap.get(_array(this), "join"), this, ())
 
 
@@ -219,7 +213,7 @@ def _every_index(array: JSArray) -> Iterator[tuple[Value, int, JSArray]]:
 
 
 @builtin("Array.prototype.map")
-async def map_(rt: Interpreter, this: Value, callback: Value = None, *more: Value) -> Value:
+async def map_(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
     results = [HOLE] * _length(this)
     require_function(callback)
     for visit in _present(this):
@@ -228,7 +222,7 @@ async def map_(rt: Interpreter, this: Value, callback: Value = None, *more: Valu
 
 
 @builtin("Array.prototype.filter")
-async def filter_(rt: Interpreter, this: Value, callback: Value = None, *more: Value) -> Value:
+async def filter_(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
     receiver, test = more[0] if more else None, require_function(callback)
     kept = [each[0] for each in _present(this) if to_boolean(await rt.call(test, receiver, each))]
     return rt.heap.new_array(kept)
@@ -240,7 +234,7 @@ def _search(
     found: Callable[..., Value],
     otherwise: Value,
 ) -> Native:
-    async def search(rt: Interpreter, this: Value, callback: Value = None, *more: Value) -> Value:
+    async def search(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
         require_function(callback)
         for visit in visits(this):
             if to_boolean(await rt.call(callback, more[0] if more else None, visit)) is stop_on:
@@ -258,7 +252,7 @@ builtin("Array.prototype.findIndex")(_search(_every_index, True, lambda _, index
 
 
 @builtin("Array.prototype.reduce")
-async def reduce(rt: Interpreter, this: Value, callback: Value = None, *initial: Value) -> Value:
+async def reduce(rt: Runtime, this: Value, callback: Value = None, *initial: Value) -> Value:
     require_function(callback)
     visits = _present(this)
     if not (first := initial or next(visits, ())):
@@ -270,7 +264,7 @@ async def reduce(rt: Interpreter, this: Value, callback: Value = None, *initial:
 
 
 @builtin("Array.prototype.sort")
-async def sort(rt: Interpreter, this: Value, compare: Value = None, *_: Value) -> Value:
+async def sort(rt: Runtime, this: Value, compare: Value = None, *_: Value) -> Value:
     """A binary insertion sort. The standard leaves the order of the comparisons open."""
 
     async def precedes(a: Value, b: Value) -> bool:

@@ -1,9 +1,6 @@
 """The assertions of V8's mjsunit. A failure ends the run at once, so no `catch` can hide it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ...actors.objects import JSArray, JSFunction, JSObject, own_keys
 from ...jit.js.operators import same_value, type_of
@@ -12,16 +9,15 @@ from .. import properties
 from ..conversions import to_number, to_string
 from ..errors import Thrown, Unsupported
 from ..formatting import describe, is_error, own_value
+from ..realm import Native
+from ..runtime import Runtime
 from .arrays import values_of
 from .intrinsics import is_in_tier
-from .registry import Native, builtin, require_function
-from .runtime import instance_of
-
-if TYPE_CHECKING:
-    from ..interpreter import Interpreter
+from .registry import builtin, require_function
+from .runtime_functions import instance_of
 
 
-async def _expect(rt: Interpreter, holds: bool, complaint: str, label: tuple[Value, ...]) -> None:
+async def _expect(rt: Runtime, holds: bool, complaint: str, label: tuple[Value, ...]) -> None:
     if not holds:
         named = f" ({await to_string(rt, label[0])})" if label and label[0] is not None else ""
         await rt.host.fail(f"{rt.site.operand} failed{named}: {complaint}")
@@ -54,7 +50,7 @@ def _compared_keys(holder: JSObject) -> list[str | int]:
 
 def _comparison(test: Callable[[Value, Value], bool], wanted: bool) -> Native:
     async def compare(
-        rt: Interpreter, this: Value, expected: Value = None, found: Value = None, *label: Value
+        rt: Runtime, this: Value, expected: Value = None, found: Value = None, *label: Value
     ) -> None:
         if test(expected, found) is not wanted:
             complaint = f"expected {'' if wanted else 'anything but '}{describe(expected)}"
@@ -66,7 +62,7 @@ def _comparison(test: Callable[[Value, Value], bool], wanted: bool) -> Native:
 def _against(expected: Value, wanted: bool = True) -> Native:
     compare = _comparison(same_value, wanted)
 
-    async def against(rt: Interpreter, this: Value, found: Value = None, *label: Value) -> None:
+    async def against(rt: Runtime, this: Value, found: Value = None, *label: Value) -> None:
         await compare(rt, this, expected, found, *label)
 
     return against
@@ -89,26 +85,26 @@ builtin("assertNotNull")(_against(NULL, wanted=False))
 
 
 @builtin("assertEqualsDelta")
-async def assert_equals_delta(rt: Interpreter, this: Value, *arguments: Value) -> None:
+async def assert_equals_delta(rt: Runtime, this: Value, *arguments: Value) -> None:
     expected, found, delta = [await to_number(rt, a) for a in (*arguments, None, None, None)[:3]]
     complaint = f"expected {describe(expected)} within {describe(delta)}, found {describe(found)}"
     await _expect(rt, abs(expected - found) <= delta, complaint, arguments[3:])
 
 
 @builtin("assertUnreachable")
-async def assert_unreachable(rt: Interpreter, this: Value, *label: Value) -> None:
+async def assert_unreachable(rt: Runtime, this: Value, *label: Value) -> None:
     await _expect(rt, False, "this line was reached", label)
 
 
 @builtin("assertInstanceof")
 async def assert_instanceof(
-    rt: Interpreter, this: Value, value: Value = None, kind: Value = None, *_: Value
+    rt: Runtime, this: Value, value: Value = None, kind: Value = None, *_: Value
 ) -> None:
     if not await instance_of(rt, value, kind):
         await _expect(rt, False, f"{describe(value)} is not an instance of {kind.name}", ())
 
 
-async def _outcome(rt: Interpreter, code: Value) -> tuple[bool, Value]:
+async def _outcome(rt: Runtime, code: Value) -> tuple[bool, Value]:
     """Whether calling it throws, and what."""
     if type_of(code) == "string":
         raise Unsupported("a string of code in an assertion")
@@ -122,7 +118,7 @@ async def _outcome(rt: Interpreter, code: Value) -> tuple[bool, Value]:
 
 
 @builtin("assertThrows")
-async def assert_throws(rt: Interpreter, this: Value, code: Value = None, *more: Value) -> None:
+async def assert_throws(rt: Runtime, this: Value, code: Value = None, *more: Value) -> None:
     kind, message = (*more, None, None)[:2]
     threw, exception = await _outcome(rt, code)
     await _expect(rt, threw, "nothing was thrown", ())
@@ -136,7 +132,7 @@ async def assert_throws(rt: Interpreter, this: Value, code: Value = None, *more:
 
 @builtin("assertThrowsEquals")
 async def assert_throws_equals(
-    rt: Interpreter, this: Value, code: Value = None, expected: Value = None, *_: Value
+    rt: Runtime, this: Value, code: Value = None, expected: Value = None, *_: Value
 ) -> None:
     threw, exception = await _outcome(rt, code)
     await _expect(rt, threw, "nothing was thrown", ())
@@ -144,20 +140,18 @@ async def assert_throws_equals(
 
 
 @builtin("assertDoesNotThrow")
-async def assert_no_throw(rt: Interpreter, this: Value, code: Value = None, *label: Value) -> None:
+async def assert_no_throw(rt: Runtime, this: Value, code: Value = None, *label: Value) -> None:
     threw, exception = await _outcome(rt, code)
     await _expect(rt, not threw, f"it threw {describe(exception)}", label)
 
 
 def _tier_functions(word: str, *tiers: str) -> None:
     @builtin(f"is{word}")
-    async def question(rt: Interpreter, this: Value, function: Value = None, *_: Value) -> bool:
+    async def question(rt: Runtime, this: Value, function: Value = None, *_: Value) -> bool:
         return is_in_tier(rt, function, tiers)
 
     @builtin(f"assert{word}")
-    async def assertion(
-        rt: Interpreter, this: Value, function: Value = None, *label: Value
-    ) -> None:
+    async def assertion(rt: Runtime, this: Value, function: Value = None, *label: Value) -> None:
         # As in mjsunit, a tier that is switched off is not expected.
         is_off = rt.host.highest_tier == "interpreter" or (
             rt.host.highest_tier == "maglev" and tiers == ("turbofan",)

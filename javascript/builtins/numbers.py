@@ -1,12 +1,9 @@
 """Math, Number, Boolean, and the global functions on numbers."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
-from typing import TYPE_CHECKING
 
 from ...jit.js import values
 from ...jit.js.maths import MATH
@@ -14,17 +11,16 @@ from ...jit.js.operators import negate, to_boolean, type_of
 from ...jit.js.values import DECIMAL, NUMBERS, WHITE_SPACE, Number, Value, canonical, to_int32
 from ..conversions import to_integer, to_number, to_string
 from ..errors import Unsupported, range_error, type_error
-from .registry import Native, builtin
-
-if TYPE_CHECKING:
-    from ..interpreter import Interpreter
+from ..realm import Native
+from ..runtime import Runtime
+from .registry import builtin
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _ARITY = {"Math.max": None, "Math.min": None, "Math.pow": 2, "Math.imul": 2}
 
 
 def _on_numbers(function: Callable[..., Value], arity: int | None) -> Native:
-    async def call(rt: Interpreter, this: Value, *arguments: Value) -> Value:
+    async def call(rt: Runtime, this: Value, *arguments: Value) -> Value:
         return function(*[await to_number(rt, each) for each in arguments[:arity]])
 
     return call
@@ -38,7 +34,7 @@ def _directly(function: Callable[..., Value]) -> Callable[..., Value]:
 
 
 def _number_test(test: Callable[[Number], bool]) -> Native:
-    async def call(rt: Interpreter, this: Value, value: Value = None, *_: Value) -> Value:
+    async def call(rt: Runtime, this: Value, value: Value = None, *_: Value) -> Value:
         return type(value) in NUMBERS and test(value)
 
     return call
@@ -57,7 +53,7 @@ builtin("Number.isSafeInteger")(_number_test(lambda x: x % 1 == 0 and abs(x) < 2
 
 
 @builtin("Boolean", constructor=True)
-async def boolean(rt: Interpreter, this: Value, value: Value = None, *_: Value) -> Value:
+async def boolean(rt: Runtime, this: Value, value: Value = None, *_: Value) -> Value:
     return to_boolean(value)
 
 
@@ -68,22 +64,22 @@ def _receiver(this: Value, kind: str) -> Value:
 
 
 @builtin("Boolean.prototype.valueOf")
-async def boolean_value(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def boolean_value(rt: Runtime, this: Value, *_: Value) -> Value:
     return _receiver(this, "Boolean")
 
 
 @builtin("Boolean.prototype.toString")
-async def boolean_to_string(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def boolean_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
     return values.to_string(_receiver(this, "Boolean"))
 
 
 @builtin("Number.prototype.valueOf")
-async def number_value(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def number_value(rt: Runtime, this: Value, *_: Value) -> Value:
     return _receiver(this, "Number")
 
 
 @builtin("Number.prototype.toString")
-async def number_to_string(rt: Interpreter, this: Value, radix: Value = None, *_: Value) -> Value:
+async def number_to_string(rt: Runtime, this: Value, radix: Value = None, *_: Value) -> Value:
     _receiver(this, "Number")
     base = 10 if radix is None else await to_integer(rt, radix)
     if not 2 <= base <= 36:
@@ -100,7 +96,7 @@ async def number_to_string(rt: Interpreter, this: Value, radix: Value = None, *_
 
 
 @builtin("Number.prototype.toFixed")
-async def to_fixed(rt: Interpreter, this: Value, digits: Value = None, *_: Value) -> Value:
+async def to_fixed(rt: Runtime, this: Value, digits: Value = None, *_: Value) -> Value:
     _receiver(this, "Number")
     places = await to_integer(rt, digits)
     if not 0 <= places <= 100:
@@ -112,14 +108,14 @@ async def to_fixed(rt: Interpreter, this: Value, digits: Value = None, *_: Value
 
 
 @builtin("parseFloat")
-async def parse_float(rt: Interpreter, this: Value, text: Value = None, *_: Value) -> Value:
+async def parse_float(rt: Runtime, this: Value, text: Value = None, *_: Value) -> Value:
     match = DECIMAL.match((await to_string(rt, text)).lstrip(WHITE_SPACE))
     return canonical(float(match[0])) if match else math.nan
 
 
 @builtin("parseInt")
 async def parse_int(
-    rt: Interpreter, this: Value, value: Value = None, radix: Value = None, *_: Value
+    rt: Runtime, this: Value, value: Value = None, radix: Value = None, *_: Value
 ) -> Value:
     text = (await to_string(rt, value)).lstrip(WHITE_SPACE)
     base = to_int32(await to_number(rt, radix))

@@ -1,9 +1,5 @@
 """Object, Function and the errors."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ...actors.objects import JSArray, JSObject
 from ...jit.js.bytecode import Bytecode
 from ...jit.js.operators import same_value, type_of
@@ -12,13 +8,12 @@ from .. import properties
 from ..conversions import to_key, to_string
 from ..errors import Unsupported, type_error
 from ..formatting import is_error
+from ..realm import Builtin, Native
+from ..runtime import Runtime
 from ..standard import ERRORS
 from .arrays import values_of
-from .registry import Builtin, Native, builtin, require_coercible, require_function
-from .runtime import enumerable_keys
-
-if TYPE_CHECKING:
-    from ..interpreter import Interpreter
+from .registry import builtin, require_coercible, require_function
+from .runtime_functions import enumerable_keys
 
 
 def _object(value: Value) -> JSObject:
@@ -28,12 +23,12 @@ def _object(value: Value) -> JSObject:
 
 
 @builtin("Object", with_new=True)
-async def new_object(rt: Interpreter, this: Value, value: Value = None, *_: Value) -> Value:
+async def new_object(rt: Runtime, this: Value, value: Value = None, *_: Value) -> Value:
     return rt.heap.new_object() if value is None or value is NULL else _object(value)
 
 
 @builtin("Object.create")
-async def create(rt: Interpreter, this: Value, prototype: Value = None, *more: Value) -> Value:
+async def create(rt: Runtime, this: Value, prototype: Value = None, *more: Value) -> Value:
     if more and more[0] is not None:
         raise Unsupported("property descriptors in Object.create")
     rt.allocated += 1
@@ -41,13 +36,13 @@ async def create(rt: Interpreter, this: Value, prototype: Value = None, *more: V
 
 
 @builtin("Object.getPrototypeOf")
-async def get_prototype_of(rt: Interpreter, this: Value, value: Value = None, *_: Value) -> Value:
+async def get_prototype_of(rt: Runtime, this: Value, value: Value = None, *_: Value) -> Value:
     return rt.realm.prototype_of(require_coercible(value))
 
 
 @builtin("Object.setPrototypeOf")
 async def set_prototype_of(
-    rt: Interpreter, this: Value, holder: Value = None, prototype: Value = None, *_: Value
+    rt: Runtime, this: Value, holder: Value = None, prototype: Value = None, *_: Value
 ) -> Value:
     if holder is None or holder is NULL:
         raise type_error("Object.setPrototypeOf called on null or undefined")
@@ -58,32 +53,32 @@ async def set_prototype_of(
 
 
 @builtin("Object.is")
-async def is_(rt: Interpreter, this: Value, a: Value = None, b: Value = None, *_: Value) -> Value:
+async def is_(rt: Runtime, this: Value, a: Value = None, b: Value = None, *_: Value) -> Value:
     return same_value(a, b)
 
 
-async def _entries(rt: Interpreter, holder: Value) -> list[tuple[str, Value]]:
+async def _entries(rt: Runtime, holder: Value) -> list[tuple[str, Value]]:
     keys = enumerable_keys(rt, require_coercible(holder))
     return [(str(key), await properties.get(rt, holder, key)) for key in keys]
 
 
 @builtin("Object.keys")
-async def keys(rt: Interpreter, this: Value, holder: Value = None, *_: Value) -> Value:
+async def keys(rt: Runtime, this: Value, holder: Value = None, *_: Value) -> Value:
     return rt.heap.new_array(map(str, enumerable_keys(rt, require_coercible(holder))))
 
 
 @builtin("Object.values")
-async def values(rt: Interpreter, this: Value, holder: Value = None, *_: Value) -> Value:
+async def values(rt: Runtime, this: Value, holder: Value = None, *_: Value) -> Value:
     return rt.heap.new_array(value for _, value in await _entries(rt, holder))
 
 
 @builtin("Object.entries")
-async def entries(rt: Interpreter, this: Value, holder: Value = None, *_: Value) -> Value:
+async def entries(rt: Runtime, this: Value, holder: Value = None, *_: Value) -> Value:
     return rt.heap.new_array(map(rt.heap.new_array, await _entries(rt, holder)))
 
 
 @builtin("Object.assign")
-async def assign(rt: Interpreter, this: Value, target: Value = None, *sources: Value) -> Value:
+async def assign(rt: Runtime, this: Value, target: Value = None, *sources: Value) -> Value:
     _object(target)
     for source in sources:
         for key in enumerable_keys(rt, source):
@@ -92,27 +87,27 @@ async def assign(rt: Interpreter, this: Value, target: Value = None, *sources: V
 
 
 @builtin("Object.hasOwn")
-async def has_own(rt: Interpreter, this: Value, holder: Value = None, *key: Value) -> Value:
+async def has_own(rt: Runtime, this: Value, holder: Value = None, *key: Value) -> Value:
     return await has_own_property(rt, holder, *key)
 
 
 @builtin("Object.prototype.hasOwnProperty")
-async def has_own_property(rt: Interpreter, this: Value, key: Value = None, *_: Value) -> Value:
+async def has_own_property(rt: Runtime, this: Value, key: Value = None, *_: Value) -> Value:
     return properties.has_own_property(rt, require_coercible(this), await to_key(rt, key))
 
 
 @builtin("Object.prototype.isPrototypeOf")
-async def is_prototype_of(rt: Interpreter, this: Value, value: Value = None, *_: Value) -> Value:
+async def is_prototype_of(rt: Runtime, this: Value, value: Value = None, *_: Value) -> Value:
     return isinstance(value, JSObject) and _object(this) in properties.chain(value.map.prototype)
 
 
 @builtin("Object.prototype.valueOf")
-async def value_of(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def value_of(rt: Runtime, this: Value, *_: Value) -> Value:
     return _object(this)
 
 
 @builtin("Object.prototype.toString")
-async def object_to_string(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def object_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
     if isinstance(this, JSObject) and (path := rt.realm.paths.get(this)) in ("Math", "console"):
         return f"[object {path}]"
     special = "Array" if type(this) is JSArray else "Error" if is_error(this) else None
@@ -120,18 +115,18 @@ async def object_to_string(rt: Interpreter, this: Value, *_: Value) -> Value:
 
 
 @builtin("Function", constructor=True)
-async def new_function(rt: Interpreter, *_: Value) -> Value:
+async def new_function(rt: Runtime, *_: Value) -> Value:
     raise Unsupported("Function, which compiles a string")
 
 
 @builtin("Function.prototype.call")
-async def call(rt: Interpreter, this: Value, receiver: Value = None, *arguments: Value) -> Value:
+async def call(rt: Runtime, this: Value, receiver: Value = None, *arguments: Value) -> Value:
     return await rt.call(this, receiver, arguments)
 
 
 @builtin("Function.prototype.apply")
 async def apply(
-    rt: Interpreter, this: Value, receiver: Value = None, array: Value = None, *_: Value
+    rt: Runtime, this: Value, receiver: Value = None, array: Value = None, *_: Value
 ) -> Value:
     if array is None or array is NULL:
         return await rt.call(this, receiver, ())
@@ -141,8 +136,8 @@ async def apply(
 
 
 @builtin("Function.prototype.bind")
-async def bind(rt: Interpreter, this: Value, receiver: Value = None, *first: Value) -> Value:
-    async def bound(rt: Interpreter, _: Value, *rest: Value) -> Value:
+async def bind(rt: Runtime, this: Value, receiver: Value = None, *first: Value) -> Value:
+    async def bound(rt: Runtime, _: Value, *rest: Value) -> Value:
         return await rt.call(this, receiver, first + rest)
 
     shared = Builtin("(bound)", bound, require_function(this).shared.is_constructor)
@@ -150,14 +145,14 @@ async def bind(rt: Interpreter, this: Value, receiver: Value = None, *first: Val
 
 
 @builtin("Function.prototype.toString")
-async def function_to_string(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def function_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
     if type(shared := require_function(this).shared) is Bytecode:
         return shared.text
     return f"function {'' if shared.name == '(bound)' else this.name}() {{ [native code] }}"
 
 
 def _error_constructor(kind: str) -> Native:
-    async def new_error(rt: Interpreter, this: Value, message: Value = None, *more: Value) -> Value:
+    async def new_error(rt: Runtime, this: Value, message: Value = None, *more: Value) -> Value:
         if more and isinstance(more[0], JSObject):
             raise Unsupported(f"options of {kind}")
         return await rt.realm.new_error(
@@ -172,7 +167,7 @@ for _kind in ERRORS:
 
 
 @builtin("Error.prototype.toString")
-async def error_to_string(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def error_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
     parts = []
     for key, default in (("name", "Error"), ("message", "")):
         value = await properties.get(rt, _object(this), key)

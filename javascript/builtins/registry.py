@@ -1,35 +1,16 @@
 """The tables of built-in and runtime functions."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import TypeVar
 
-from msgspec import Struct
-
-from ...actors.objects import JSArray, JSFunction
+from ...actors.objects import JSFunction
 from ...jit.js.values import NULL, Value
 from ..errors import type_error
 from ..formatting import brief
+from ..realm import Builtin, Native
 
-Native = Callable[..., Awaitable[Value]]
 N = TypeVar("N", bound=Native)
-
-
-class Builtin(Struct, frozen=True):
-    """`call` takes the interpreter, the receiver and the arguments."""
-
-    name: str
-    call: Native
-    is_constructor: bool = False
-    construct: Native | None = None  # None for a constructor whose `new` is unsupported.
-    # The common case, with no frame: takes the receiver and arguments, and gives None to decline.
-    direct: Callable[..., Value] | None = None
-
-    def cost(self, this: Value) -> int:
-        """Roughly how many turns of a tight loop take as long as a call."""
-        if type(this) is JSArray and not self.name.endswith(("push", "pop", ".shift")):
-            return 4 + len(this.elements)
-        return 64 if self.name in ("print", "console.log") else 4
 
 
 # By the path of the holder, such as "Array.prototype", and then by name. Globals are under "".

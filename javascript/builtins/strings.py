@@ -1,41 +1,36 @@
 """String and its prototype."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
 
 from ...jit.js.values import WHITE_SPACE, Number, Value, to_int32
 from ..conversions import check_string_length, to_integer, to_number, to_string
 from ..errors import Unsupported, range_error, type_error
+from ..runtime import Runtime
 from .registry import builtin, require_coercible
 
-if TYPE_CHECKING:
-    from ..interpreter import Interpreter
-
-Converter = Callable[["Interpreter", Value], Awaitable[Value]]
+Converter = Callable[[Runtime, Value], Awaitable[Value]]
 
 
 @builtin("String", constructor=True)
-async def string(rt: Interpreter, this: Value, value: Value = "", *_: Value) -> Value:
+async def string(rt: Runtime, this: Value, value: Value = "", *_: Value) -> Value:
     return await to_string(rt, value)
 
 
 @builtin("String.fromCharCode")
-async def from_char_code(rt: Interpreter, this: Value, *codes: Value) -> Value:
+async def from_char_code(rt: Runtime, this: Value, *codes: Value) -> Value:
     return "".join([chr(to_int32(await to_number(rt, code)) & 0xFFFF) for code in codes])
 
 
 @builtin("String.prototype.toString", "String.prototype.valueOf")
-async def value_of(rt: Interpreter, this: Value, *_: Value) -> Value:
+async def value_of(rt: Runtime, this: Value, *_: Value) -> Value:
     if type(this) is not str:
         raise type_error("String.prototype.valueOf requires that 'this' be a String")
     return this
 
 
 @builtin("String.prototype.concat")
-async def concat(rt: Interpreter, this: Value, *more: Value) -> Value:
+async def concat(rt: Runtime, this: Value, *more: Value) -> Value:
     parts = [await to_string(rt, each) for each in (require_coercible(this), *more)]
     check_string_length(sum(map(len, parts)))
     return "".join(parts)
@@ -48,7 +43,7 @@ def _method(name: str, function: Callable[..., Value], *converters: Converter) -
         return function(this, index) if type(this) is str and type(index) is int else None
 
     @builtin(f"String.prototype.{name}", direct=at_index if name.startswith("char") else None)
-    async def method(rt: Interpreter, this: Value, *arguments: Value) -> Value:
+    async def method(rt: Runtime, this: Value, *arguments: Value) -> Value:
         text = await to_string(rt, require_coercible(this))
         padded = (*arguments, None, None)
         result = function(
@@ -58,7 +53,7 @@ def _method(name: str, function: Callable[..., Value], *converters: Converter) -
 
 
 def _or(default: Value, convert: Converter) -> Converter:
-    async def optional(rt: Interpreter, value: Value) -> Value:
+    async def optional(rt: Runtime, value: Value) -> Value:
         return default if value is None else await convert(rt, value)
 
     return optional

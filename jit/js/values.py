@@ -14,6 +14,7 @@ from ...protocol.objects import Oddball
 
 Value: TypeAlias = Any  # Any JavaScript value. Objects belong to the heap, a layer above.
 Number: TypeAlias = int | float
+Key: TypeAlias = str | int  # Of a property. An `int` is an array index.
 
 SMI_MIN, SMI_MAX = -(2**31), 2**31 - 1
 MAX_STRING_LENGTH = 2**26

@@ -1,14 +1,33 @@
-"""Describes an object's map in the terms of V8's %DebugPrint."""
+"""`probe(label, object)`, which logs an object's map in the terms of V8's %DebugPrint."""
 
+import json
 from typing import Any
 
+from ...actors.objects import JSObject
+from ...jit.js.values import Value, from_code_units
 from ...protocol.values import without_surrogates
-from .model import JSObject
+from ..conversions import to_string
+from ..errors import type_error
+from ..formatting import brief
+from ..runtime import Runtime
+from .registry import builtin
 
 WORD_SIZE = 8
 
 
-def describe(holder: JSObject) -> dict[str, Any]:
+@builtin("probe")
+async def probe(
+    rt: Runtime, this: Value, label: Value = None, holder: Value = None, *_: Value
+) -> None:
+    if not isinstance(holder, JSObject):
+        raise type_error(f"probe takes a label and an object, not {brief(holder)}")
+    label = from_code_units(await to_string(rt, label))
+    number = rt.realm.probed.setdefault(holder.map, len(rt.realm.probed) + 1)
+    rt.heap.note("probe", json=json.dumps({"label": label, "map": number, **_layout(holder)}))
+
+
+def _layout(holder: JSObject) -> dict[str, Any]:
+    """The object is not migrated first, so a deprecated map shows as one."""
     map = holder.map
     outside = len(map.descriptors) - map.inobject_properties
     return {

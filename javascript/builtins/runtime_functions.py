@@ -1,57 +1,50 @@
 """The runtime functions that the bytecode generator calls."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ...actors.objects import JSArray, JSFunction, JSObject, has_own, own_keys
-from ...jit.js.values import NULL, PRIMITIVES, Value, from_code_units, to_code_units
+from ...jit.js.values import NULL, PRIMITIVES, Key, Value, from_code_units, to_code_units
 from .. import properties
-from ..conversions import Key, to_key, to_string
+from ..conversions import to_key, to_string
 from ..errors import Thrown, Unsupported, type_error
 from ..formatting import brief
+from ..runtime import Runtime
 from .registry import require_coercible, runtime
-
-if TYPE_CHECKING:
-    from ..interpreter import Interpreter
-
 
 runtime("ToString")(to_string)
 
 
 @runtime("InitializeGlobal")
-async def initialize_global(rt: Interpreter, name: str, value: Value) -> None:
+async def initialize_global(rt: Runtime, name: str, value: Value) -> None:
     await rt.heap.set_global(rt.heap.globals[name], value)
 
 
 @runtime("LoadGlobalInsideTypeof")
-async def load_global_inside_typeof(rt: Interpreter, name: str) -> Value:
+async def load_global_inside_typeof(rt: Runtime, name: str) -> Value:
     return rt.realm.load_global(name, inside_typeof=True)
 
 
 @runtime("ThrowConstAssignError")
-async def throw_const_assign_error(rt: Interpreter) -> None:
+async def throw_const_assign_error(rt: Runtime) -> None:
     raise type_error("Assignment to constant variable.")
 
 
 @runtime("ConvertReceiver")
-async def convert_receiver(rt: Interpreter, this: Value) -> Value:
+async def convert_receiver(rt: Runtime, this: Value) -> Value:
     return rt.realm.convert_receiver(this)
 
 
 @runtime("TakePendingException")
-async def take_pending_exception(rt: Interpreter) -> Value:
+async def take_pending_exception(rt: Runtime) -> Value:
     """A `finally` keeps the whole exception, so that it still knows its line afterwards."""
     return rt.caught
 
 
 @runtime("ReThrow")
-async def rethrow(rt: Interpreter, thrown: Thrown) -> None:
+async def rethrow(rt: Runtime, thrown: Thrown) -> None:
     raise thrown
 
 
 @runtime("InstanceOf")
-async def instance_of(rt: Interpreter, value: Value, constructor: Value) -> bool:
+async def instance_of(rt: Runtime, value: Value, constructor: Value) -> bool:
     if type(constructor) is not JSFunction:
         lack = "an object" if type(constructor) in PRIMITIVES else "callable"
         raise type_error(f"Right-hand side of 'instanceof' is not {lack}")
@@ -67,7 +60,7 @@ async def instance_of(rt: Interpreter, value: Value, constructor: Value) -> bool
 
 
 @runtime("HasProperty")
-async def has_property(rt: Interpreter, key: Value, holder: Value) -> bool:
+async def has_property(rt: Runtime, key: Value, holder: Value) -> bool:
     if type(holder) in PRIMITIVES:
         key, holder = await to_string(rt, key), await to_string(rt, holder)
         raise type_error(f"Cannot use 'in' operator to search for '{key}' in {holder}")
@@ -75,7 +68,7 @@ async def has_property(rt: Interpreter, key: Value, holder: Value) -> bool:
 
 
 @runtime("DeleteProperty")
-async def delete_property(rt: Interpreter, holder: Value, key: Value) -> bool:
+async def delete_property(rt: Runtime, holder: Value, key: Value) -> bool:
     require_coercible(holder)
     key = await to_key(rt, key)
     is_builtin = holder is rt.realm.global_object or holder in rt.realm.paths
@@ -88,27 +81,27 @@ async def delete_property(rt: Interpreter, holder: Value, key: Value) -> bool:
 
 
 @runtime("SetLiteralPrototype")
-async def set_literal_prototype(rt: Interpreter, literal: JSObject, prototype: Value) -> None:
+async def set_literal_prototype(rt: Runtime, literal: JSObject, prototype: Value) -> None:
     if prototype is NULL or isinstance(prototype, JSObject):
         await properties.set_prototype(rt, literal, prototype)
 
 
 @runtime("DefineKeyedOwnProperty")
-async def define_keyed(rt: Interpreter, literal: JSObject, name: str, value: Value) -> None:
+async def define_keyed(rt: Runtime, literal: JSObject, name: str, value: Value) -> None:
     key = await to_key(rt, name)
     if isinstance(key, int):
         await rt.heap.set_element(literal, key, value)
     else:
-        await rt.heap.define(literal, key, value)
+        await rt.heap.set(literal, key, value, define=True)
 
 
 @runtime("SetFunctionName")
-async def set_function_name(rt: Interpreter, function: JSFunction, name: str) -> Value:
+async def set_function_name(rt: Runtime, function: JSFunction, name: str) -> Value:
     function.name = name
     return function
 
 
-def enumerable_keys(rt: Interpreter, value: Value) -> list[Key]:
+def enumerable_keys(rt: Runtime, value: Value) -> list[Key]:
     if value is rt.realm.global_object:
         raise Unsupported("listing the properties of the global object")
     if type(value) in PRIMITIVES:
@@ -117,7 +110,7 @@ def enumerable_keys(rt: Interpreter, value: Value) -> list[Key]:
 
 
 @runtime("ForInEnumerate")
-async def for_in_enumerate(rt: Interpreter, subject: Value) -> JSArray:
+async def for_in_enumerate(rt: Runtime, subject: Value) -> JSArray:
     keys = enumerable_keys(rt, subject)
     if subject is not None and subject is not NULL:
         nearer = [subject] if isinstance(subject, JSObject) else []
@@ -129,12 +122,12 @@ async def for_in_enumerate(rt: Interpreter, subject: Value) -> JSArray:
 
 
 @runtime("ForInFilter")
-async def for_in_filter(rt: Interpreter, subject: Value, name: str) -> bool:
+async def for_in_filter(rt: Runtime, subject: Value, name: str) -> bool:
     return type(subject) in PRIMITIVES or await has_property(rt, name, subject)
 
 
 @runtime("ForOfPrepare")
-async def for_of_prepare(rt: Interpreter, subject: Value) -> Value:
+async def for_of_prepare(rt: Runtime, subject: Value) -> Value:
     if type(subject) is str:
         if "\ufffd" in from_code_units(subject.replace("\ufffd", " ")):
             raise Unsupported("iterating over a string with a lone surrogate")
