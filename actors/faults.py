@@ -1,11 +1,12 @@
 """Finding the line of the user's code behind a failure, and saying what went wrong there."""
 
 import linecache
-import threading
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from traceback import walk_tb
+from contextvars import ContextVar
+from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any
 
@@ -13,7 +14,11 @@ from ..protocol.errors import InputError, ScenarioError
 from ..traces.events import Site, short_name
 
 _EVENT_LOOPS = frozenset({"asyncio", "anyio", "trio", "sniffio"})
+_LIBRARIES = _EVENT_LOOPS | {"msgspec", "numpy", "outcome", "oxidd", "structlog"}
 _ROOT = __name__.partition(".")[0]
+
+_catcher = ContextVar[tuple[list[str], bool] | None]("forgotten_awaits", default=None)
+_warn: Callable[[Any], None] = warnings._warn_unawaited_coroutine  # type: ignore[attr-defined]
 
 
 class Abandoned(BaseException):
@@ -33,17 +38,22 @@ def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def _is_users(frame: FrameType) -> bool:
-    from sys import stdlib_module_names
-
+def is_users(frame: FrameType) -> bool:
     package = _package(frame)
-    foreign = package in _EVENT_LOOPS or package in stdlib_module_names
+    foreign = package in _LIBRARIES or package in sys.stdlib_module_names
     return not foreign and not is_library(str(frame.f_globals.get("__name__")))
+
+
+def site_of(frame: FrameType, line: int | None) -> Site:
+    """Some instructions, such as a loop's jump back, have no line, and get the one before."""
+    code = frame.f_code
+    before = (n for start, _, n in reversed([*code.co_lines()]) if n and start <= frame.f_lasti)
+    return code.co_filename, line or next(before, code.co_firstlineno)
 
 
 def raised_at(error: BaseException) -> Site | None:
     """The innermost line of the user's code in a traceback."""
-    lines = [(frame, line) for frame, line in walk_tb(error.__traceback__) if _is_users(frame)]
+    lines = [(frame, line) for frame, line in walk_tb(error.__traceback__) if is_users(frame)]
     return (lines[-1][0].f_code.co_filename, lines[-1][1]) if lines else None
 
 
@@ -66,7 +76,7 @@ def suspended_at(coroutine: Any) -> Site | None:
     """The innermost line of the user's code at which a coroutine is suspended."""
     site = None
     while frame := getattr(coroutine, "cr_frame", None):
-        if _is_users(frame):
+        if is_users(frame):
             site = frame.f_code.co_filename, frame.f_lineno
         coroutine = coroutine.cr_await
     return site
@@ -88,33 +98,36 @@ def located(error: Exception | SystemExit, thread: str | None = None) -> Excepti
 
 
 @contextmanager
-def catching_forgotten_awaits() -> Iterator[None]:
-    """Turn Python's warning about a coroutine that never ran into an error.
+def catching_forgotten_awaits(*, attached: bool = False) -> Iterator[list[str]]:
+    """Turn Python's warning about a coroutine that never ran into an error, on leaving the block.
 
     A thread that calls its own helper without `await` would otherwise pass, having done nothing.
+    This covers the tasks and Python threads that inherit the block's context, and no others. Only
+    the threads' code counts, unless the block is itself an `attached` thread. Yields the messages.
     """
-    if threading.current_thread() is not threading.main_thread():
-        yield  # The warning filters are global, and only one thread may swap them safely.
-        return
+    # The interpreter reports through this function. Warning filters are shared by all Python
+    # threads, so they could not be swapped safely.
+    warnings._warn_unawaited_coroutine = _never_awaited  # type: ignore[attr-defined]
     forgotten: list[str] = []
-    with warnings.catch_warnings():
-        show = warnings.showwarning
-
-        def intercept(text: Any, category: Any, file: str, line: int, *rest: Any) -> None:
-            if "was never awaited" in str(text) and _inside_a_thread():
-                forgotten.append(f"{place((file, line))}: {text}; `await` has been forgotten")
-            else:
-                show(text, category, file, line, *rest)
-
-        warnings.filterwarnings("always", "coroutine .* was never awaited")
-        warnings.showwarning = intercept  # type: ignore[assignment]
-        yield
+    outer = _catcher.get()
+    _catcher.set((forgotten, attached))
+    try:
+        yield forgotten
+    finally:
+        _catcher.set(outer)  # Not `reset`: another task may be the one to leave.
     if forgotten:
         raise ScenarioError(forgotten[0])
 
 
-def _inside_a_thread() -> bool:
-    from traceback import walk_stack
-
+def _never_awaited(coroutine: Any) -> None:
+    forgotten, attached = _catcher.get() or (None, False)
+    stack = list(walk_stack(sys._getframe().f_back))
     body = f"{__package__}.thread_actor"
-    return any(frame.f_globals.get("__name__") == body for frame, _ in walk_stack(None))
+    inside = attached or any(frame.f_globals.get("__name__") == body for frame, _ in stack)
+    if forgotten is None or not inside:
+        return _warn(coroutine)
+    frame, line = next((each for each in stack if is_users(each[0])), stack[0])
+    forgotten.append(
+        f"{place(site_of(frame, line))}: coroutine {coroutine.__qualname__!r} "
+        "was never awaited; `await` has been forgotten"
+    )

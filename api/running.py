@@ -8,6 +8,7 @@ from .actors.faults import catching_forgotten_awaits
 from .actors.scenario import Scenario
 from .drivers.recording import TracePath, record, seeded
 from .drivers.result import Result
+from .drivers.watchdog import MAX_MEMORY
 from .loading import ScenarioLike, load
 from .protocol import VERSION
 from .scenarios import BUILTINS, builtin
@@ -23,6 +24,7 @@ def run(
     without: Iterable[str] | None = None,
     trace: TracePath | None = None,
     max_steps: int | None = None,
+    max_memory: int = MAX_MEMORY,
     logger: Any = None,
 ) -> Result:
     """Run the one schedule that the seed picks. The same arguments give the same trace."""
@@ -31,7 +33,15 @@ def run(
     sinks = [] if logger is None else [LoggerSink(logger)]
     schedule = seeded(seed, max_steps)
     with catching_forgotten_awaits():
-        return record(setup, schedule, seed=seed, max_steps=max_steps, trace=trace, sinks=sinks)
+        return record(
+            setup,
+            schedule,
+            seed=seed,
+            max_steps=max_steps,
+            trace=trace,
+            sinks=sinks,
+            max_memory=max_memory,
+        )
 
 
 def replay(

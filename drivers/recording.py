@@ -19,6 +19,7 @@ from .ending import Ending, Standing
 from .policies import in_bursts
 from .result import Result
 from .stepped import Machine
+from .watchdog import Overrun, Watch
 
 TracePath = str | os.PathLike[str]
 # Takes the steps of a run. If it stops early, it says how the run is to end.
@@ -85,15 +86,24 @@ def record(
     max_steps: int | None = None,
     trace: TracePath | None = None,
     sinks: Sequence[Sink] = (),
+    max_memory: int | None = None,
 ) -> Result:
-    process = setup.build()
+    try:
+        with Watch(max_memory):
+            process = setup.build()
+    except Overrun as overrun:
+        return result_of(setup, Journal(""), Ending("inconclusive", str(overrun)), [], 0)
     if trace is not None:
         sinks = [*sinks, FileSink(trace)]
     journal = open_journal(header(setup, driver, seed, max_steps), process, sinks)
     machine = Machine(process, journal)
     try:
-        machine.start()
-        ending = schedule(machine) or machine.conclude()
+        try:
+            with Watch(max_memory):
+                machine.start()
+                ending = schedule(machine) or machine.conclude()
+        except Overrun as overrun:
+            ending = Ending("inconclusive", str(overrun))
         assert ending is not None
         standings = machine.standings()
         close_journal(journal, ending, standings, machine.steps)

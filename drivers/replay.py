@@ -19,6 +19,7 @@ from .ending import Standing
 from .recording import TracePath, open_journal
 from .result import Result
 from .stepped import Machine
+from .watchdog import MAX_MEMORY, Overrun, Watch
 
 
 class Rerun:
@@ -100,20 +101,24 @@ def replay(
     result = Result(verdict="inconclusive", runs=1, trace=os.fspath(path))
     printed: list[str] = []
     try:
-        for line, recorded in read_run(path, run):
-            try:
-                if recorded["event"] == "start":
-                    start = audit.feed(recorded)
-                    _begin(result, start)
-                    if scenario := find_scenario(start):
-                        rerun = Rerun(scenario, start)
-                    continue
-                event = audit.feed(recorded)
-                if rerun is not None:
-                    rerun.feed(event)
-                _gather(result, event, printed)
-            except Divergence as divergence:
-                raise divergence.locate(os.fspath(path), line, recorded) from None
+        with Watch(MAX_MEMORY):
+            for line, recorded in read_run(path, run):
+                try:
+                    if recorded["event"] == "start":
+                        start = audit.feed(recorded)
+                        _begin(result, start)
+                        if scenario := find_scenario(start):
+                            rerun = Rerun(scenario, start)
+                        continue
+                    event = audit.feed(recorded)
+                    if rerun is not None:
+                        rerun.feed(event)
+                    _gather(result, event, printed)
+                except Divergence as divergence:
+                    raise divergence.locate(os.fspath(path), line, recorded) from None
+    except Overrun as overrun:
+        result.explanation = str(overrun)
+        return result
     finally:
         if rerun is not None:
             rerun.close()

@@ -52,6 +52,9 @@ MaxSteps = Annotated[
     int | None,
     typer.Option(metavar="N", help="End a longer run as inconclusive. [default: 1,000,000]"),
 ]
+MaxMemory = Annotated[
+    int, typer.Option(metavar="MB", min=1, help="End as inconclusive past this much memory.")
+]
 Events = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="Show at most the last N events.")
 ]

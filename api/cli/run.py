@@ -20,6 +20,7 @@ def command(
     without: output.Without = None,
     trace: output.Trace = None,
     max_steps: output.MaxSteps = None,
+    max_memory: output.MaxMemory = 4096,
     tier: output.Tier = None,
     model: output.Model = None,
     events: output.Events = None,
@@ -32,7 +33,14 @@ def command(
         found = load(scenario)
         params = output.parameters(found, settings, tier=tier, model=model)
         result = _run(
-            driver, found, seed, params=params, without=without, trace=trace, max_steps=max_steps
+            driver,
+            found,
+            seed,
+            params=params,
+            without=without,
+            trace=trace,
+            max_steps=max_steps,
+            max_memory=max_memory,
         )
     if json:
         output.emit_json(result.to_json())
@@ -77,5 +85,6 @@ def _run(driver: str, *arguments: Any, **options: Any) -> "Result":
 
     from ..embedding import run_live
 
+    del options["max_memory"]
     with catching_forgotten_awaits():
         return anyio.run(partial(run_live, *arguments, **options), backend=driver)
