@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from installed import program
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,8 +35,9 @@ def shell(command, folder):
 def run_console(block, folder):
     for example in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
         command, _, shown = example.partition("\n")
-        if any(re.search(rf"\b{p} ", command) and not shutil.which(p) for p in OPTIONAL_PROGRAMS):
-            continue
+        for name in OPTIONAL_PROGRAMS:
+            if re.search(rf"(?:^|[|&;] )(?:\w+=\S+ )*{name} ", command):
+                program(name)
         done = shell(command, folder)
         assert "Traceback" not in done.stdout, f"{command}\n{done.stdout}"
         assert shown.strip() or done.returncode in (0, 1), f"{command}\n{done.stdout}"

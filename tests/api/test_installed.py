@@ -5,13 +5,15 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import venv
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PACKAGE = "api actors checker drivers javascript jit node protocol traces".split()  # noqa: SIM905
+SETUP = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
+ROOMS = SETUP["package-dir"]
 EXAMPLE = re.compile(r"^```python\n(# (test_\w+\.py)\n.*?)^```$", re.MULTILINE | re.DOTALL)
 MARK = "pytestmark = pytest.mark.asyncio"
 
@@ -49,7 +51,7 @@ def run(words, folder):
 def programs(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("installed")
     # Built from a copy, since a build leaves files beside its source.
-    for name in PACKAGE:
+    for name in ROOMS.values():
         shutil.copytree(ROOT / name, scratch / "source" / name, ignore=lambda *_: ["__pycache__"])
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, scratch / "source")
@@ -60,6 +62,19 @@ def programs(tmp_path_factory):
     install = ["--python", scratch / "venv", "install", "--no-compile"]
     run([*pip, *install, *scratch.glob("*.whl"), *runners], scratch)
     return scratch / "venv" / "bin"
+
+
+def test_the_listed_packages_are_the_folders_that_hold_modules():
+    """A folder that is left out would be missing from the wheel."""
+    rooms = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"benchmarks", "tests"}
+    in_tree = {
+        ".".join([package, *module.parent.relative_to(ROOT / room).parts])
+        for package, room in ROOMS.items()
+        for module in (ROOT / room).rglob("*.py")
+    }
+
+    assert set(ROOMS.values()) == rooms
+    assert sorted(SETUP["packages"]) == sorted(in_tree)
 
 
 def test_the_wheel_works_in_a_project_of_its_own(programs, tmp_path):
