@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from .node.dumps.diagnosis import MAX_SIZE, Diagnosis, diagnose_text
+from .node.dumps.diagnosis import MAX_SIZE, diagnose_text
+from .node.dumps.report import Diagnosis
 from .protocol.errors import InputError
 from .traces.files import STANDARD, FilePath, read_text
 

@@ -5,7 +5,10 @@ import safepoint as sp
 
 @sp.scenario
 def logger_reentry(
-    isolate: sp.Isolate, *, fix: Literal["none", "recursive-mutex", "no-code-compaction"] = "none"
+    isolate: sp.Isolate,
+    *,
+    fix: Literal["none", "recursive-mutex", "no-code-compaction"] = "none",
+    full_gc: bool = False,
 ) -> None:
     """A GC that starts under the logger's mutex takes that mutex again.
 
@@ -19,6 +22,10 @@ def logger_reentry(
                 async with thread.lock(logger):
                     await thread.pause_point("Logger::allows_code_compaction")
 
+    async def mark_compact(thread: sp.Thread) -> None:
+        async with thread.safepoint_scope(), thread.lock(logger):
+            await thread.pause_point("Logger::CodeMovingGCEvent")
+
     @isolate.main
     async def main(thread: sp.Thread) -> None:
         # CpuProfiler::New tells its listener of each compiled function, and the listener allocates.
@@ -26,3 +33,5 @@ def logger_reentry(
             await thread.allocate(fails=False)
             if await thread.choose(2, "the marking limit is crossed"):
                 await start_incremental_marking(thread)
+            if full_gc and await thread.choose(2, "the allocation fails"):
+                await mark_compact(thread)

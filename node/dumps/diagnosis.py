@@ -1,13 +1,15 @@
 """From the text of a dump to a diagnosis."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from msgspec import Struct, structs, to_builtins
+from msgspec import structs
 
 from ...protocol.errors import InputError
 from ...traces.files import too_large
 from .graph import Graph
 from .reader import Process, read_processes
+from .report import Bug, Finding, ThreadSummary, Wait
+from .report import Diagnosis as Diagnosis
 from .rules import Shape, mentions, table
 from .symbols import UNKNOWN
 from .threads import DumpedThread, interpret_all
@@ -15,7 +17,6 @@ from .threads import DumpedThread, interpret_all
 MAX_SIZE = 64 << 20
 MAX_LINES = 500_000
 
-Finding = Literal["none", "incomplete", "stall", "deadlock"]
 _GRAVITY = ("none", "incomplete", "stall", "deadlock")
 _MOST_NAMED = 8
 # A child begins with one thread. Its runtime may add a timer and a watchdog.
@@ -27,56 +28,6 @@ CAPTURE = (
     "eu-stack -p PID",
     "sample PID 1    # macOS",
 )
-
-
-class ThreadSummary(Struct, frozen=True):
-    name: str
-    role: str
-    job: str | None
-    state: Literal["waiting", "working", "idle", "unknown"]
-    waits_for: str | None
-    frame: str
-
-
-class Wait(Struct, frozen=True):
-    """One thread's wait. `frame` is seen; `evidence` says whether `on` is."""
-
-    thread: str
-    waits_for: str
-    frame: str
-    on: tuple[str, ...]
-    evidence: Literal["seen", "inferred"]
-    why: str
-
-
-class Bug(Struct, frozen=True):
-    scenario: str
-    title: str
-    report: str | None
-    workaround: str
-    reproduce: str
-
-
-class Diagnosis(Struct, frozen=True):
-    diagnosis: Finding
-    known_bug: str | None
-    summary: str
-    threads: tuple[ThreadSummary, ...] = ()
-    waits: tuple[Wait, ...] = ()
-    cycle: tuple[str, ...] = ()
-    bug: Bug | None = None
-    resembles: Bug | None = None
-    advice: tuple[str, ...] = ()
-    capture: tuple[str, ...] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        fields: dict[str, Any] = to_builtins(self)
-        return fields
-
-    def __str__(self) -> str:
-        from .report import report
-
-        return report(self)
 
 
 def diagnose_text(text: str, source: str = "the dump") -> Diagnosis:
@@ -233,7 +184,13 @@ class _Case:
         later = shape.barrier and self._process.later_barrier
         options = "--set barrier=later" if later else shape.options
         command = f"safepoint check {shape.scenario} {options}".strip()
-        return Bug(shape.scenario, shape.title, shape.report, shape.workaround, command)
+        return Bug(shape.scenario, shape.title, shape.report, self._workaround(shape), command)
+
+    def _workaround(self, shape: Shape) -> str:
+        jobs = {t.job for t in self._threads if t.wait == "collection" and t.job}
+        if shape.cures and (left := sorted(jobs - shape.cures)):
+            return f"None is known for a {left[0]} job, which the compilers' flags do not stop."
+        return shape.workaround
 
 
 def _hint(threads: list[DumpedThread]) -> Shape | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...protocol.graphs import find_cycle
 from .threads import DumpedThread
 
 # Jobs that run under a LocalHeap, so that a safepoint may have to wait for them.
@@ -151,15 +152,14 @@ class Graph:
 
     def cycle(self) -> list[DumpedThread]:
         """A cycle of stuck threads, starting from a main thread if it has one."""
-        path: dict[DumpedThread, None] = {}
-        thread = next((t for t in self.owners + self.threads if t in self.stuck), None)
-        while thread and thread not in path:
-            path[thread] = None
-            targets = self.stuck_targets(self.needs[thread])
-            thread = next((t for t in targets if self.joins(thread, t)), targets[0])
-        ring = list(path)[list(path).index(thread) :] if thread else []
+        ring = find_cycle((t for t in self.owners + self.threads if t in self.stuck), self._blamed)
         first = next((i for i, t in enumerate(ring) if t.owns_isolate), 0)
         return ring[first:] + ring[:first]
+
+    def _blamed(self, thread: DumpedThread) -> list[DumpedThread]:
+        """The one stuck thread that it is shown to wait for: the one that it names, if any."""
+        targets = self.stuck_targets(self.needs[thread])
+        return [next((t for t in targets if self.joins(thread, t)), targets[0])]
 
     def reachable(self, starts: Iterable[DumpedThread]) -> list[DumpedThread]:
         found = list(starts)

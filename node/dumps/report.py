@@ -1,15 +1,65 @@
-"""A diagnosis as text for a terminal."""
+"""A diagnosis: its fields, and its text for a terminal."""
 
 from collections import Counter
 from collections.abc import Iterator
 from textwrap import fill
+from typing import Any, Literal
 
-from .diagnosis import Bug, Diagnosis, ThreadSummary, Wait
+from msgspec import Struct, to_builtins
 
+Finding = Literal["none", "incomplete", "stall", "deadlock"]
 _WIDTH = 100
 
 
-def report(found: Diagnosis) -> str:
+class ThreadSummary(Struct, frozen=True):
+    name: str
+    role: str
+    job: str | None
+    state: Literal["waiting", "working", "idle", "unknown"]
+    waits_for: str | None
+    frame: str
+
+
+class Wait(Struct, frozen=True):
+    """One thread's wait. `frame` is seen; `evidence` says whether `on` is."""
+
+    thread: str
+    waits_for: str
+    frame: str
+    on: tuple[str, ...]
+    evidence: Literal["seen", "inferred"]
+    why: str
+
+
+class Bug(Struct, frozen=True):
+    scenario: str
+    title: str
+    report: str | None
+    workaround: str
+    reproduce: str
+
+
+class Diagnosis(Struct, frozen=True):
+    diagnosis: Finding
+    known_bug: str | None
+    summary: str
+    threads: tuple[ThreadSummary, ...] = ()
+    waits: tuple[Wait, ...] = ()
+    cycle: tuple[str, ...] = ()
+    bug: Bug | None = None
+    resembles: Bug | None = None
+    advice: tuple[str, ...] = ()
+    capture: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = to_builtins(self)
+        return fields
+
+    def __str__(self) -> str:
+        return _text(self)
+
+
+def _text(found: Diagnosis) -> str:
     head = fill(f"{found.diagnosis}: {found.summary}", _WIDTH, subsequent_indent="  ")
     parts = (
         [head],

@@ -42,6 +42,7 @@ class Shape(Struct, frozen=True, forbid_unknown_fields=True):
     title: str
     frame: str
     workaround: str
+    cures: frozenset[str] = frozenset()
     waits: frozenset[str] = frozenset()
     inside: str | None = None
     unless: str | None = None

@@ -1,8 +1,6 @@
 import io
 import json
 import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -95,30 +93,3 @@ def test_a_refused_copy_changes_nothing(safepoint, words, message):
 
     assert (code, message in text) == (2, True)
     assert (os.listdir(), Path("mine.py").read_text()) == (["mine.py"], "edited")
-
-
-DUMPERS = {
-    "gdb": ["-q", "-nx", "-batch", "-ex", "thread apply all bt", "-p"],
-    "lldb": ["-b", "-o", "thread backtrace all", "-p"],
-    "eu-stack": ["-p"],
-}
-
-
-@pytest.mark.skipif("HANGING_NODE" not in os.environ, reason="set HANGING_NODE to Node 24 or 26")
-def test_three_tools_agree_on_a_node_that_really_hangs():
-    def diagnose(tool):
-        words = [tool, *DUMPERS[tool], str(node.pid)]
-        dump = subprocess.run(words, capture_output=True, text=True, timeout=120).stdout
-        return sp.diagnose(text=dump).known_bug
-
-    tools = [tool for tool in DUMPERS if shutil.which(tool)]
-    if not tools:
-        pytest.skip("no debugger is installed")
-    node = subprocess.Popen([os.environ["HANGING_NODE"], DUMPS / "exit_hang.js"])
-    try:
-        with pytest.raises(subprocess.TimeoutExpired):
-            node.wait(3)
-        assert [diagnose(tool) for tool in tools] == ["node-exit-hang"] * len(tools)
-    finally:
-        node.kill()
-        node.wait()

@@ -21,9 +21,10 @@ def program(name):
 
 
 @cache
-def real_node(major):
-    """The path of Node of this major version: the one that `.ci/run` installs, or that on PATH."""
-    for path in filter(None, map(shutil.which, (TOOLS / f"node{major}" / "bin" / "node", "node"))):
-        if subprocess.check_output([path, "--version"], text=True).startswith(f"v{major}."):
+def real_node(version):
+    """The path of Node 24, say, or "18.15": the one that `.ci/run` installs, or that on PATH."""
+    places = (TOOLS / f"node{version}" / "bin" / "node", "node")
+    for path in filter(None, map(shutil.which, places)):
+        if subprocess.check_output([path, "--version"], text=True).startswith(f"v{version}."):
             return str(path)
-    pytest.skip(f"needs Node {major}")
+    pytest.skip(f"needs Node {version}")

@@ -100,6 +100,13 @@ def test_at_a_hard_limit_a_refused_request_runs_out_of_memory(name, fix, verdict
     assert result.ok or "out of memory" in result.explanation
 
 
+@pytest.mark.parametrize(
+    ("fix", "verdict"), [("no-code-compaction", "deadlock"), ("recursive-mutex", "ok")]
+)
+def test_a_full_collection_takes_the_loggers_mutex_even_without_compaction(fix, verdict):
+    assert sp.check("logger-reentry", params={"fix": fix, "full_gc": True}).verdict == verdict
+
+
 def test_a_fix_that_discards_bad_code_still_installs_good_code():
     assert sp.check("boilerplate-elements", params={"fix": "slot-dependencies"}).outcomes == 2
     assert sp.check("deprecated-map", params={"fix": "validate"}).outcomes == 3
