@@ -1,10 +1,12 @@
 """Events and waits in a few words."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 from msgspec import structs
 
+from ..protocol.cells import Cell
 from ..protocol.message import Message
 from ..protocol.thread_state import PARKED, ThreadState
 from ..protocol.values import to_json
@@ -16,7 +18,7 @@ _LONGEST_VALUE = 60
 
 def cell_name(cell: str) -> str:
     """A cell's name without the prefix that says what kind it is."""
-    return cell.partition(":")[2] or cell
+    return Cell.of(cell).label
 
 
 def show(data: Any) -> str:
@@ -186,17 +188,30 @@ _WAITS: dict[str, Callable[[Event], str]] = {
     "AwaitCompileTasks": lambda e: "waiting for compile tasks",
 }
 
+_QUESTION = re.compile(r"(?!.*\b(?:which|what|who|whom|whose|where|when|why|how|or)\b).*\?$")
+# Replay compares labels, so those of the model and the built-in scenarios cannot gain a "?".
+_OWN_QUESTIONS = (
+    "allocation fails",
+    "spurious wake-up",
+    "a late gc frees a registered object",
+    "the field changes before finalisation",
+    "the marking limit is crossed",
+    "the compile fails",
+    "the heap is nearly full",
+)
 _BOOKKEEPING = frozenset({"cell", "owner", "parked", "parked_on_heap", "atomic", "main"})
 
 
 def _asks(choice: Event) -> bool:
-    return bool(choice["options"] == 2 and choice["label"] != "choice")
+    """Whether a choice answers a yes-or-no question. Any other is a number, even if 0 or 1."""
+    label = str(choice["label"]).strip().lower()
+    return choice["options"] == 2 and (label in _OWN_QUESTIONS or bool(_QUESTION.match(label)))
 
 
 def _call(kind: str, event: Event) -> str:
     """The form for any kind that has no words of its own."""
-    cell = event.get("cell", "")
-    parts = [cell_name(cell)] if ":" in cell and not cell.startswith("state:") else []
+    cell = Cell.of(str(event.get("cell", "")))
+    parts = [cell.label] if cell.name and cell.kind != "state" else []
     parts += [f"{k}={show(v)}" for k, v in event.items() if k not in RESERVED | _BOOKKEEPING]
     return f"{kind}({', '.join(parts)})" if parts else kind
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 
+from ..protocol.cells import Cell
 from .describe import cell_name, describe
 from .events import DECLARATIONS, Event, thread_of
 
@@ -62,9 +63,9 @@ class Routes:
 
     def _target(self, thread: str, cell: str) -> str:
         """A message about another thread's state or life is drawn to that thread."""
-        kind, _, name = cell.partition(":")
-        if kind in ("state", "life") and name != thread and name in self._threads:
-            return name
+        other = Cell.of(cell).thread
+        if other and other != thread and other in self._threads:
+            return other
         return self.services.get(cell, HEAP)
 
     def _cause(self, thread: str, cell: str, event: Event) -> Event | None:

@@ -43,7 +43,7 @@ def _analysis(path: Path, trace: Importer, array: EventArray) -> Analysis:
     tally.stages = trace.stages
     times: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for span in trace.spans:
-        if span.finished:
+        if span.finished or span.kind == "time_to_safepoint":
             _count(span, activity, tally)
             times[span.thread][span.kind] += span.duration
     safepoints = [span for span in trace.spans if span.kind == "time_to_safepoint"]

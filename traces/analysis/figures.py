@@ -29,7 +29,7 @@ class Holdup(Struct, kw_only=True):
     start_us: int
     duration_us: int
     initiator: str
-    # False if the trace ends while the initiator is still waiting.
+    # False if the initiator gave up, or was still waiting when the trace ended.
     reached: bool = True
     thread: str | None = None
     phase: str | None = None
@@ -81,16 +81,6 @@ class Paths(Struct):
     slow: int = 0
 
 
-class LockUse(Struct):
-    lock: str
-    acquisitions: int
-    max_depth: int
-    waits: Durations
-    holds: Durations
-    longest_holder: str | None
-    longest_at: str | None
-
-
 class Place(Struct, frozen=True):
     """Something that a thread did, and the line that did it."""
 
@@ -110,6 +100,18 @@ class Race(Struct):
 class LockEdge(Struct):
     holds: Place
     wants: Place
+
+
+class LockUse(Struct):
+    lock: str
+    acquisitions: int
+    max_depth: int
+    waits: Durations
+    holds: Durations
+    longest_holder: str | None
+    longest_at: str | None
+    # The first few waits that never ended, each with the thread that held the lock.
+    unended: list[LockEdge]
 
 
 class LockCycle(Struct):

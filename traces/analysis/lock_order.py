@@ -1,8 +1,23 @@
 """Cycles in the order of locks, which another schedule could turn into a deadlock.
 
+Each time a thread takes a step that could have had to wait, we note a *want*: the lock that it
+wanted, and those that it held. A ring of wants, each for a lock that the next one holds, is a
+deadlock if all can happen at once. So they must be in different threads, no two may hold the same
+lock, and none may come after another because its thread waited for the other's progress.
+
 A safepoint is a reader-writer lock. Each Running thread holds RUNNING, which the initiator wants.
-The initiator holds the barrier, which a poll or an Unpark wants. Likewise main holds the collection
-barrier while it is Running, because a request for a collection waits for its next poll.
+The initiator holds the barrier, which a poll or an Unpark wants, and then STOPPED, which excludes
+RUNNING. Likewise main holds the collection barrier while it is Running, because a request for a
+collection waits for its next poll. For example, this run ends well:
+
+    compiler  locks m without parking      wants m        holds RUNNING
+    compiler  unlocks m, and parks
+    main      locks m
+    main      waits for threads to stop    wants RUNNING  holds m, the barrier, ...
+
+Yet each of the two wants is for what the other holds, and only luck put the compiler first. Had it
+parked to wait for m, it would not have held RUNNING. Had main joined it before locking m, the
+clocks would have put the two wants in order. In either case there is no cycle.
 """
 
 from collections import defaultdict, deque
@@ -11,10 +26,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ...protocol.cells import Cell
 from ...protocol.collection_barrier import COLLECTION_BARRIER
+from ...protocol.graphs import components
 from ...protocol.safepoint import BARRIER
-from ..describe import cell_name
-from .clocks import Clock, Clocks, follows, joined
+from .clocks import Clock, Clocks
 from .figures import LockCycle, LockEdge
 from .steps import Handlers, Lane, Run, Step
 
@@ -54,7 +70,7 @@ class LockOrder:
         self.gave_up = False
         self._run = run
         # Only waits for a thread's progress order these clocks. Who got a lock first is luck.
-        self._clocks = Clocks()
+        self.clocks = Clocks(run)
         self._wants: defaultdict[Want, list[Occasion]] = defaultdict(list)
         self._latest: dict[tuple[object, ...], Occasion] = {}
         self._torn_down: set[str] = set()
@@ -63,28 +79,17 @@ class LockOrder:
     def handlers(self) -> Handlers:
         return {"NotifyShutdownRequested": lambda step: self._torn_down.add(step.cell)}
 
-    def synchronise(self, step: Step) -> None:
-        self._clocks.exchange(self._run.lanes[step.actor].name, step.cell)
-
-    def access(self, step: Step) -> None:
-        """An atomic variable is how threads signal, so whoever reads one may have waited for it."""
-        thread = self._run.lanes[step.actor].name
-        if step.event != "Write":
-            self._clocks.acquire(thread, step.cell)
-        if step.event == "Write" or (step.event == "CompareExchange" and step.reply):
-            self._clocks.release(thread, step.cell)
-
     def want(
-        self, lane: Lane, lock: str, step: Step, running: bool, after: Clock | None = None
+        self, lane: Lane, lock: str, step: Step, running: bool, after: Step | None = None
     ) -> None:
         """The thread took a step that could have waited for `lock`; if `running`, without parking.
 
-        `after` has the steps of others without which it would not have taken this one.
+        `after` is a step of another without which it would not have taken this one.
         """
-        clock = self._clocks.known[lane.name]
+        clock = self.clocks.known[lane.name]
         if after:
-            clock = joined(clock, after)
-        self._clocks.marks[lane.name] = step.seq
+            clock = self.clocks.including(clock, after)
+        self.clocks.marks[lane.name] = step.seq
         key = lane.name, lock, step.at, running, *lane.held
         if (latest := self._latest.get(key)) and latest.clock is clock:
             latest.last = step.seq
@@ -102,9 +107,9 @@ class LockOrder:
 
     def cycles(self) -> list[LockCycle]:
         found: dict[frozenset[tuple[str, str]], LockCycle] = {}
-        for path, cast in self._search():
+        for path, chosen in self._search():
             key = frozenset((want.lock, want.at) for want in path)
-            found.setdefault(key, self._describe(path, cast))
+            found.setdefault(key, self._describe(path, chosen))
             if len(found) == MAX_CYCLES:
                 break
         return list(found.values())
@@ -122,30 +127,41 @@ class LockOrder:
             for index, want in holding[path[-1].lock]:
                 self._count_try()
                 longer = [*path, want]
-                if index > least and _may_join(path, want) and (cast := self._cast(longer, [])):
+                if (
+                    index > least
+                    and _may_join(path, want)
+                    and (chosen := self._coinciding(longer, []))
+                ):
                     if want.lock in path[0].held:
-                        yield longer, cast
+                        yield longer, chosen
                     else:
                         queue.append((least, longer))
 
-    def _cast(self, path: list[Want], cast: list[Occasion]) -> list[Occasion] | None:
+    def _coinciding(self, path: list[Want], chosen: list[Occasion]) -> list[Occasion] | None:
         """An occasion for each want, in different threads, such that all could coincide."""
-        if len(cast) == len(path):
-            return cast
-        for occasion in self._wants[path[len(cast)]]:
+        if len(chosen) == len(path):
+            return chosen
+        for occasion in self._wants[path[len(chosen)]]:
             self._count_try()
-            possible = not self.gave_up and all(_concurrent(occasion, other) for other in cast)
-            if possible and (whole := self._cast(path, [*cast, occasion])):
+            possible = not self.gave_up and all(
+                self._concurrent(occasion, other) for other in chosen
+            )
+            if possible and (whole := self._coinciding(path, [*chosen, occasion])):
                 return whole
         return None
+
+    def _concurrent(self, a: Occasion, b: Occasion) -> bool:
+        follows = self.clocks.follows
+        ordered = follows(a.clock, b.thread, b.last) or follows(b.clock, a.thread, a.last)
+        return a.thread != b.thread and not ordered
 
     def _count_try(self) -> None:
         self._tries += 1
         self.gave_up = self._tries > _MAX_TRIES
 
-    def _describe(self, path: list[Want], cast: list[Occasion]) -> LockCycle:
+    def _describe(self, path: list[Want], chosen: list[Occasion]) -> LockCycle:
         edges, place = [], self._run.place
-        for index, (want, occasion) in enumerate(zip(path, cast, strict=True)):
+        for index, (want, occasion) in enumerate(zip(path, chosen, strict=True)):
             held = path[index - 1].lock
             holds = place(occasion.taken[held], _words(held)[1])
             edges.append(LockEdge(holds, place(occasion.step, _words(want.lock)[2])))
@@ -153,22 +169,21 @@ class LockOrder:
 
 
 def _words(lock: str) -> tuple[str, str, str]:
-    kind, at, isolate = lock.partition("@")
-    if kind in _WORDS:
-        name, holds, wants = _WORDS[kind]
-        return name + at + isolate, holds, wants
-    return cell_name(lock), f"holds {cell_name(lock)}", f"locks {cell_name(lock)}"
+    cell = Cell.of(lock)
+    if cell.kind in _WORDS:
+        name, holds, wants = _WORDS[cell.kind]
+        return name + cell.suffix, holds, wants
+    return cell.label, f"holds {cell.label}", f"locks {cell.label}"
 
 
 def _on_cycles(wants: list[Want]) -> list[Want]:
-    """Drop the wants that nobody could block, and those that block nobody."""
-    while True:
-        held = {lock for want in wants for lock in want.held}
-        wanted = {want.lock for want in wants}
-        kept = [want for want in wants if want.lock in held and want.held & wanted]
-        if len(kept) == len(wants):
-            return kept
-        wants = kept
+    """Only these can be in a ring: a chain of wants leads back to a lock that they hold."""
+    wanted: defaultdict[str, list[str]] = defaultdict(list)
+    for want in wants:
+        for lock in want.held:
+            wanted[lock].append(want.lock)
+    group = components(wanted, lambda lock: wanted.get(lock, ()))
+    return [w for w in wants if any(group[h] == group[w.lock] for h in w.held - {w.lock})]
 
 
 def _may_join(path: list[Want], want: Want) -> bool:
@@ -181,12 +196,7 @@ def _may_join(path: list[Want], want: Want) -> bool:
 def _excludes(a: Want, b: Want) -> bool:
     """Whether something that `a` holds keeps another thread from being where `b` is."""
     for lock in a.held:
-        kind, at, isolate = lock.partition("@")
-        if kind != RUNNING and (RUNNING + at + isolate if kind == STOPPED else lock) in b.held:
+        kind, _, isolate = Cell.of(lock)
+        if kind != RUNNING and (RUNNING + isolate if kind == STOPPED else lock) in b.held:
             return True
     return False
-
-
-def _concurrent(a: Occasion, b: Occasion) -> bool:
-    ordered = follows(a.clock, b.thread, b.last) or follows(b.clock, a.thread, a.last)
-    return a.thread != b.thread and not ordered

@@ -2,25 +2,26 @@
 
 from collections import defaultdict
 
+from msgspec import Struct, field
+
 from ..describe import cell_name
-from .figures import LockUse, Paths
+from .figures import LockEdge, LockUse, Paths
 from .lock_order import LockOrder
 from .steps import Handlers, Lane, Run, Step
-from .tally import histogram, summarise
+from .tally import WORST, Histogram, histogram, summarise
 
 
-class _Mutex:
-    def __init__(self) -> None:
-        self.acquisitions = 0
-        self.owner: Lane | None = None
-        self.depth = 0
-        self.max_depth = 0
-        self.waits = histogram()
-        self.holds = histogram()
-        self.longest = -1
-        self.longest_step: Step | None = None
-        # The threads that have found it busy, and when.
-        self.waiting: dict[str, int] = {}
+class _Mutex(Struct):
+    acquisitions: int = 0
+    # The step that last took it from being free.
+    taken: Step | None = None
+    depth: int = 0
+    max_depth: int = 0
+    waits: Histogram = field(default_factory=histogram)
+    holds: Histogram = field(default_factory=histogram)
+    longest: int = -1
+    longest_step: Step | None = None
+    unended: list[LockEdge] = []
 
 
 class Locks:
@@ -35,11 +36,18 @@ class Locks:
         return {"Lock": self._lock, "TryLock": self._try_lock, "Unlock": self._unlock}
 
     def found_busy(self, step: Step) -> None:
-        self._mutexes[step.cell].waiting.setdefault(step.actor, step.t)
+        self._lanes[step.actor].wanted.setdefault(step.cell, step)
 
-    def give_up(self, step: Step) -> None:
-        for mutex in self._mutexes.values():
-            mutex.waiting.pop(step.actor, None)
+    def give_up(self, lane: Lane, now: Step) -> None:
+        """Count the thread's waits, which will never end. The holder may have cleaned up by now."""
+        place = self._run.place
+        while lane.wanted:
+            cell, wanted = lane.wanted.popitem()
+            mutex, name = self._mutexes[cell], cell_name(cell)
+            mutex.waits[now.t - wanted.t] += 1
+            if mutex.taken and len(mutex.unended) < WORST:
+                holds = place(mutex.taken, f"holds {name}")
+                mutex.unended.append(LockEdge(holds, place(wanted, f"locks {name}")))
 
     def _try_lock(self, step: Step) -> None:
         if step.reply:
@@ -48,8 +56,7 @@ class Locks:
         else:
             self.guards.slow += 1
             self.found_busy(step)
-            if owner := self._mutexes[step.cell].owner:
-                self._lanes[step.actor].contender = {owner.name: owner.held[step.cell].seq}
+            self._lanes[step.actor].contender = self._mutexes[step.cell].taken
 
     def _lock(self, step: Step) -> None:
         lane = self._lanes[step.actor]
@@ -59,15 +66,15 @@ class Locks:
         cell = step.cell
         mutex = self._mutexes[cell]
         mutex.acquisitions += 1
-        if step.actor in mutex.waiting:
-            mutex.waits[step.t - mutex.waiting.pop(step.actor)] += 1
+        if cell in lane.wanted:
+            mutex.waits[step.t - lane.wanted.pop(cell).t] += 1
         if cell in lane.held:
             mutex.depth += 1
         else:
             if running or lane.held:
                 self._order.want(lane, cell, step, running)
             lane.held[cell] = step
-            mutex.owner, mutex.depth = lane, 1
+            mutex.taken, mutex.depth = step, 1
         if mutex.depth > mutex.max_depth:
             mutex.max_depth = mutex.depth
 
@@ -75,7 +82,6 @@ class Locks:
         lane, mutex = self._lanes[step.actor], self._mutexes[step.cell]
         mutex.depth -= 1
         if mutex.depth <= 0 and (taken := lane.held.pop(step.cell, None)):
-            mutex.owner = None
             mutex.holds[duration := step.t - taken.t] += 1
             if duration > mutex.longest:
                 mutex.longest, mutex.longest_step = duration, taken
@@ -83,6 +89,7 @@ class Locks:
                 self._run.span("hold", lane, taken, step, cell_name(step.cell))
 
     def close(self, lane: Lane, last: Step) -> None:
+        self.give_up(lane, last)
         for cell, taken in lane.held.items():
             if cell in self._mutexes:
                 self._run.span("hold", lane, taken, last, cell_name(cell))
@@ -95,6 +102,7 @@ class Locks:
 
 def _use(cell: str, mutex: _Mutex) -> LockUse:
     step = mutex.longest_step
-    longest = (step.actor, step.at) if step else (None, None)
+    holder, at = (step.actor, step.at) if step else (None, None)
+    counts = mutex.acquisitions, mutex.max_depth
     times = summarise(mutex.waits), summarise(mutex.holds)
-    return LockUse(cell_name(cell), mutex.acquisitions, mutex.max_depth, *times, *longest)
+    return LockUse(cell_name(cell), *counts, *times, holder, at, mutex.unended)

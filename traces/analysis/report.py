@@ -16,6 +16,7 @@ from .figures import (
     Holdup,
     Jobs,
     LockCycle,
+    LockEdge,
     LockUse,
     Paths,
     Pauses,
@@ -90,6 +91,7 @@ def report(analysis: Analysis, paint: Paint = plain) -> str:
         _table(_jobs(analysis), paint),
         _reasons(analysis),
         _table(_locks(analysis), paint),
+        *(_unended(wait, paint) for use in analysis.locks for wait in use.unended),
         _table(_paths(analysis), paint),
         *(_race(race, paint) for race in analysis.races),
         *(_cycle(cycle, paint) for cycle in analysis.lock_cycles),
@@ -200,6 +202,12 @@ def _paths(analysis: Analysis) -> Iterator[_Row]:
 def _place(place: Place, lead: str, paint: Paint) -> Iterator[str]:
     yield printable(f"  {lead} {place.action} at {place.at} (event {place.seq})")
     yield paint(printable(f"      {place.text}"), "dim")
+
+
+def _unended(wait: LockEdge, paint: Paint) -> Iterator[str]:
+    yield paint("A wait for a lock never ended", "bold")
+    for place in (wait.wants, wait.holds):
+        yield from _place(place, place.thread, paint)
 
 
 def _race(race: Race, paint: Paint) -> Iterator[str]:

@@ -9,13 +9,14 @@ from ..describe import cell_name
 from ..events import isolate_of
 from .figures import Holdup
 from .lock_order import RUNNING, STOPPED, LockOrder
-from .spans import SpanKind
 from .steps import Handlers, Lane, Run, Step
 
 
 class _Safepoint(Struct):
     initiator: Lane
     armed: Step
+    # The initiator has neither seen the world stop nor given up.
+    waiting: bool = True
     stopped: Step | None = None
     # The threads that were Running when they were flagged, and have yet to stop.
     awaited: dict[str, Lane] = {}
@@ -112,11 +113,16 @@ class Safepoints:
         lane, isolate = safepoint.initiator, isolate_of(step.cell)
         self._order.want(lane, RUNNING + isolate, step, True)
         safepoint.stopped = lane.held[STOPPED + isolate] = step
+        if safepoint.waiting:
+            duration = self._end_wait(safepoint, step, isolate)
+            if safepoint.latest and duration > self._tally.least_worst:
+                self._tally.add_holdup(_holdup(safepoint, step, *safepoint.latest))
+
+    def _end_wait(self, safepoint: _Safepoint, step: Step, isolate: str) -> int:
+        safepoint.waiting = False
         self._tally.time_to_safepoint[duration := step.t - safepoint.armed.t] += 1
-        if self._run.spans is not None:
-            self._run.span("time_to_safepoint", lane, safepoint.armed, step, "", isolate)
-        if safepoint.latest and duration > self._tally.least_worst:
-            self._tally.add_holdup(_holdup(safepoint, step, *safepoint.latest))
+        self._run.span("time_to_safepoint", safepoint.initiator, safepoint.armed, step, "", isolate)
+        return duration
 
     def _disarm(self, step: Step) -> None:
         isolate = isolate_of(step.cell)
@@ -170,21 +176,26 @@ class Safepoints:
 
     # The end
 
-    def report_unreached(self, now: Step, waits: dict[str, Step | None]) -> None:
-        """Any trace may happen to end in a safepoint. That is news only if it is stuck or slow."""
-        longest = max(self._tally.time_to_safepoint, default=0)
-        for safepoint in self._safepoints.values():
-            for late in safepoint.awaited.values():
-                if late.name in waits or now.t - safepoint.armed.t > longest:
-                    late.charge_delay(now.t)
-                    holdup = _holdup(safepoint, now, late, waits.get(late.name), late.delay or {})
-                    self._tally.add_holdup(holdup)
+    def give_up(self, now: Step, why: str, initiator: Lane | None = None) -> None:
+        """Count the waits for a safepoint that will never be reached: one thread's, or all."""
+        for cell, safepoint in self._safepoints.items():
+            if safepoint.waiting and (initiator is None or initiator is safepoint.initiator):
+                longest = max(self._tally.time_to_safepoint, default=0)
+                duration = self._end_wait(safepoint, now, isolate_of(cell))
+                for late in safepoint.awaited.values():
+                    # Any trace may end in a safepoint. That is news only if it is stuck or slow.
+                    if not self._run.over or late.state == "blocked" or duration > longest:
+                        late.charge_delay(now.t)
+                        holdup = _holdup(safepoint, now, late, late.since, late.delay or {}, why)
+                        self._tally.add_holdup(holdup)
+                if safepoint.latest and not safepoint.awaited and not self._run.over:
+                    # The last to stop was cancelled too, and its clean-up came first.
+                    self._tally.add_holdup(_holdup(safepoint, now, *safepoint.latest))
 
     def close(self, last: Step) -> None:
         for cell, safepoint in self._safepoints.items():
-            kind: SpanKind = "stopped" if safepoint.stopped else "time_to_safepoint"
-            begun = safepoint.stopped or safepoint.armed
-            self._run.span(kind, safepoint.initiator, begun, last, detail=isolate_of(cell))
+            if stopped := safepoint.stopped:
+                self._run.span("stopped", safepoint.initiator, stopped, last, "", isolate_of(cell))
         for scopes in (*self._scopes.values(), self._leaving.values()):
             for scope in scopes:
                 self._end_pause(scope, last)
@@ -193,16 +204,23 @@ class Safepoints:
 
 
 def _holdup(
-    safepoint: _Safepoint, end: Step, lane: Lane, step: Step | None, delay: dict[str, int]
+    safepoint: _Safepoint,
+    end: Step,
+    lane: Lane,
+    step: Step | None,
+    delay: dict[str, int],
+    why: str = "",
 ) -> Holdup:
+    """`step` is how the thread stopped; or, given `why` the wait was over, how it last changed."""
     phase = max(delay, key=delay.__getitem__, default=lane.phase_name)
     doing = f"{lane.name} was Running" + (f" in {phase}" if phase else "")
-    if step is None:
-        outcome = "and had not stopped when the trace ended"
-    elif step.event == "blocked":
-        outcome = f"and is blocked without parking at {step.at}"
+    at = step.at if step else ""
+    if step and step.event == "blocked":
+        outcome = f"and is blocked without parking at {at}"
+    elif why or not step:
+        outcome = f"{f'since {at}, ' if at else ''}and had not stopped when {why}"
     else:
-        outcome = f"until it {'parked' if step.event == 'NotifyPark' else 'polled'} at {step.at}"
+        outcome = f"until it {'parked' if step.event == 'NotifyPark' else 'polled'} at {at}"
     return Holdup(
         start_us=safepoint.armed.t,
         duration_us=end.t - safepoint.armed.t,
@@ -210,7 +228,7 @@ def _holdup(
         reached=safepoint.stopped is not None,
         thread=lane.name,
         phase=phase or None,
-        at=step.at if step else None,
+        at=at or None,
         explanation=f"{doing} {outcome}",
         seq=safepoint.armed.seq,
     )

@@ -1,10 +1,13 @@
 """The few keys of an event that analysis reads, and what it remembers about each thread."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
+from ...protocol.message import Message, own_messages
+from ..events import DECLARATIONS
 from .figures import Place
 from .spans import Span, SpanKind
 from .tally import Tally
@@ -46,6 +49,21 @@ class Step(Struct, gc=False):
     explanation: Any = None
 
 
+class Traits(Struct, gc=False):
+    """What a kind of event orders. The defaults are those of an event that is no message."""
+
+    acquires: bool = False
+    releases: bool = False
+    tries: bool = False
+    signals: bool = False
+    access: str = ""
+
+    @classmethod
+    def of(cls, kind: type[Message]) -> "Traits":
+        acquires, releases = (kind.orders in (half, "acq_rel") for half in ("acquire", "release"))
+        return cls(acquires, releases, kind.tries, kind.signals, kind.access)
+
+
 Handlers: TypeAlias = dict[str, Callable[[Step], None]]
 State: TypeAlias = Literal["running", "parked", "blocked"]
 
@@ -57,16 +75,20 @@ class Lane(Struct):
     # "" for the first isolate, and "@name" for another.
     isolate: str
     main: bool
-    parked: bool
-    state: State
-    since: Step | None
+    # The way to its entry in a vector clock.
+    branch: tuple[int, ...]
     time: dict[str, int]
+    parked: bool = True
+    state: State = "parked"
+    since: Step | None = None
     # Its wait is one of a deadlock.
     stuck: bool = False
     # The mutexes and barriers that it holds, each with the step that took it.
     held: dict[str, Step] = {}
-    # While a guard has parked it: who made the mutex busy, and with which step.
-    contender: dict[str, int] | None = None
+    # The mutexes that it has found busy and not yet got, each with the step that did.
+    wanted: dict[str, Step] = {}
+    # While a guard has parked it: the step of another that made the mutex busy.
+    contender: Step | None = None
     phase: Step | None = None
     job: Step | None = None
     # While a safepoint waits for it: the time that it has spent in each phase since the request.
@@ -84,12 +106,19 @@ class Lane(Struct):
             self.delay_since = now
 
 
+def _own_traits() -> dict[str, Traits]:
+    unanswered = dict.fromkeys((*DECLARATIONS, "blocked", "pending"), Traits())
+    return unanswered | {name: Traits.of(kind) for name, kind in own_messages().items()}
+
+
 class Run:
     """What the parts of the tracker share."""
 
     def __init__(self, *, keep_spans: bool) -> None:
         # By actor, so that the GC actor leads to main.
         self.lanes: dict[str, Lane] = {}
+        # By kind. One that the protocol does not know may order anything on its cell.
+        self.traits = defaultdict(lambda: Traits.of(Message), _own_traits())
         self.sources: dict[str, str] = {}
         self.tally = Tally()
         self.spans: list[Span] | None = [] if keep_spans else None

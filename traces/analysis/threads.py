@@ -52,7 +52,9 @@ class Threads:
 
     def _new_lane(self, name: str, main: bool) -> Lane:
         time = dict.fromkeys(("running", "parked", "blocked", "compiling", "collecting"), 0)
-        self._lanes[name] = lane = Lane(name, isolate_of(name), main, True, "parked", None, time)
+        # Sixteen threads share a branch, and sixteen branches a larger one.
+        branch = tuple(f"{len(self.all):x}"[:-1].encode())
+        self._lanes[name] = lane = Lane(name, isolate_of(name), main, branch, time)
         if thread_of(f"gc{lane.isolate}") == name:
             self._lanes[f"gc{lane.isolate}"] = lane
         self.all.append(lane)
@@ -78,10 +80,6 @@ class Threads:
         self.absent -= {step.actor, lane.name}
         self._enter(lane, "parked" if lane.parked else "running", step)
         lane.stuck = False
-
-    def waits(self) -> dict[str, Step | None]:
-        """The `blocked` event of each thread that is."""
-        return {lane.name: lane.since for lane in self.all if lane.state == "blocked"}
 
     def _count(self, operation: str, step: Step, done: bool) -> None:
         key = operation, step.actor
@@ -137,9 +135,8 @@ class Threads:
             self._retrying.add(("allocation", step.actor))
 
     def _exit(self, step: Step) -> None:
-        lane = self._lanes[step.actor]
-        self._order.synchronise(step)
-        self.close(lane, step)
+        self._order.clocks.order(step)
+        self.close(self._lanes[step.actor], step)
 
     def _enter_phase(self, step: Step) -> None:
         lane = self._lanes[step.actor]

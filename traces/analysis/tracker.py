@@ -5,16 +5,17 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 from pathlib import Path
 
+from ...protocol.cells import Cell
 from ...protocol.errors import InputError
-from ...protocol.message import own_messages
+from ...protocol.message import Message, own_messages
 from ..events import DECLARATIONS, INTERRUPTED
 from ..reader import Batch, RunReader
 from .lock_order import LockOrder
 from .locks import Locks
-from .races import SILENT, RaceFinder
+from .races import RaceFinder
 from .report import Analysis, WholeTrace
 from .safepoints import Safepoints
-from .steps import Handlers, Lane, Run, Step
+from .steps import Handlers, Run, Step, Traits
 from .tally import ranked
 from .threads import Threads
 
@@ -22,11 +23,6 @@ from .threads import Threads
 MAX_KEPT_EVENTS = 2_000_000
 
 _MODELLED = ("stepped", "checker", "script")
-# Steps of a collection, and accesses to the JavaScript heap: no thread waits for these as such.
-_UNORDERED_MODULES = (
-    *("thread_state", "safepoint", "global_safepoint", "collection_barrier", "requested_gc"),
-    *("heap", "handles", "words"),
-)
 
 
 def follow(path: Path, reader: RunReader, batches: Iterable[Batch], *, keep: bool) -> WholeTrace:
@@ -55,19 +51,20 @@ class Tracker:
         self._locks = Locks(run, self._order)
         self._races = RaceFinder(run)
         self._own = self._wire()
-        self._handlers = defaultdict(lambda: self._order.synchronise, self._own)
+        self._handlers = defaultdict(lambda: self._order.clocks.order, self._own)
         self._start = self._last = Step("", "", 0)
         self._end: Step | None = None
         self._batch: list[Step] = []
-        self._deadlocked = False
         self._count = 0
         self._line = 1
 
     def _wire(self) -> Handlers:
-        handlers: Handlers = dict.fromkeys(SILENT, _ignore)
-        for kind, message in own_messages().items():
-            if message.__module__.rpartition(".")[2] in _UNORDERED_MODULES:
-                handlers[kind] = _ignore
+        # A kind that is left out signals, as a message of the scenario's own may.
+        handlers: Handlers = {
+            kind: self._access if traits.access else _ignore
+            for kind, traits in self.run.traits.items()
+            if traits.access or not traits.signals
+        }
         for part in (self._order, self._threads, self._safepoints, self._locks):
             handlers |= part.handlers()
         self._change_state = handlers["Unpark"]
@@ -79,7 +76,7 @@ class Tracker:
             "end": self._conclude,
             "blocked": self._block,
             "Unpark": self._unpark,
-            **dict.fromkeys(("Read", "Write", "WaitUntil", "CompareExchange"), self._access),
+            INTERRUPTED: self._interrupt,
         }
 
     def feed(self, lines: Sequence[int], steps: list[Step]) -> None:
@@ -101,7 +98,7 @@ class Tracker:
             cause = f"there is no thread {error}" if type(error) is KeyError else error
             line = lines[steps.index(step)]
             raise InputError(f"{self._path}:{line}: the event is malformed ({cause})") from None
-        self._last = self._now(steps[-1])
+        self._now(steps[-1])
         self._count += len(steps)
         self._line = lines[-1]
 
@@ -114,10 +111,11 @@ class Tracker:
             )
 
     def _now(self, step: Step) -> Step:
-        """A declaration, with the time of the latest event that has one."""
-        earlier = self._batch[: step.seq - self._count + 1]
-        time = next((s.t for s in reversed(earlier) if s.t), self._last.t)
-        return Step("", step.run, step.seq, time)
+        """Move `_last` on to a step. A declaration gets the time of the latest that has one."""
+        since = self._batch[max(0, self._last.seq - self._count) : step.seq - self._count + 1]
+        time = next((s.t for s in reversed(since) if s.t), self._last.t)
+        self._last = Step("", step.run, step.seq, time)
+        return self._last
 
     def _begin(self, step: Step) -> None:
         self._start = step
@@ -133,12 +131,10 @@ class Tracker:
         self.run.sources[step.at] = str(step.text)
 
     def _declare_kind(self, step: Step) -> None:
-        """A note, a message of the scenario's own, or one of ours with another rule."""
-        self._races.declare(step.kind, step=bool(step.step))
-        if step.kind not in self._own:
-            self._handlers[step.kind] = self._order.synchronise if step.step else _ignore
-        elif step.step and step.kind not in own_messages():
-            self._handlers[step.kind] = self._order.synchronise
+        """A note orders nothing. A rule of the scenario's own may order anything on its cell."""
+        self.run.traits[step.kind] = Traits.of(Message) if step.step else Traits()
+        if step.kind not in self._own or (step.step and step.kind not in own_messages()):
+            self._handlers[step.kind] = self._order.clocks.order if step.step else _ignore
 
     def _block(self, step: Step) -> None:
         self._threads.block(step)
@@ -147,19 +143,19 @@ class Tracker:
 
     def _wake(self, step: Step) -> None:
         if step.event == INTERRUPTED:
-            self._locks.give_up(step)
-            if step.cause == "deadlock":
-                self._deadlock(step, [self.run.lanes[step.actor]])
+            self._interrupt(step)
         if step.event not in DECLARATIONS:
             self._threads.wake(step)
 
-    def _deadlock(self, now: Step, lanes: list[Lane]) -> None:
-        """A live driver goes on to free the threads, so this need not be the trace's end."""
-        for lane in lanes:
+    def _interrupt(self, step: Step) -> None:
+        """What follows is a live driver's clean-up, which must not pass for the end of a wait."""
+        lane = self.run.lanes[step.actor]
+        self._locks.give_up(lane, step)
+        if step.cause != "deadlock":
+            self._safepoints.give_up(step, f"{lane.name} gave up ({step.cause})", lane)
+        elif lane.state == "blocked":
             lane.stuck = True
-        if not self._deadlocked:
-            self._deadlocked = True
-            self._safepoints.report_unreached(now, self._threads.waits())
+            self._safepoints.give_up(step, "the deadlock was found")
 
     def _unpark(self, step: Step) -> None:
         self._change_state(step)
@@ -168,17 +164,16 @@ class Tracker:
     def _access(self, step: Step) -> None:
         if not step.atomic:
             self._races.needed = True
-        elif step.cell.startswith("variable:"):
-            self._order.access(step)
+        elif Cell.of(step.cell).kind == "variable":
+            # An atomic variable is how threads signal, so whoever reads one may have waited for it.
+            self._order.clocks.order(step)
 
     def finish(self) -> Analysis:
         run, threads, start, end = self.run, self._threads, self._start, self._end
         run.over = True
-        if end and end.verdict == "deadlock":
-            self._deadlock(self._last, threads.all)
-        else:
-            self._safepoints.report_unreached(self._last, threads.waits())
+        self._safepoints.give_up(self._last, "the trace ended")
         for lane in threads.all:
+            lane.stuck = end is not None and end.verdict == "deadlock"
             threads.close(lane, self._last)
             self._locks.close(lane, self._last)
         self._safepoints.close(self._last)

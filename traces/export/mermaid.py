@@ -1,6 +1,7 @@
 """A Mermaid sequence diagram of a run's last steps, or of a real trace's worst safepoint."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from textwrap import wrap
 
@@ -10,63 +11,88 @@ from ..describe import printable
 from ..events import DECLARATIONS, Event
 from ..routes import SERVICE, Routes, words
 
-# Mermaid refuses a text of over 50,000 characters, and few readers want that much.
+# Mermaid refuses a longer text. It counts as JavaScript does, in UTF-16 code units.
+MAX_LENGTH = 50_000
 DEFAULT_EVENTS = 120
+_FENCE = len("```mermaid\n```\n")
+# How much is shown of a name, of a step and of the verdict. Escaping may make each 9 times as long.
+_NAME, _STEP, _VERDICT = 60, 300, 2000
 _WIDTH = 44
 # Anything else could end a statement, begin a comment or become markup. `wrap:` is a keyword.
 _UNSAFE = re.compile(r"[^\w .,:()'=+/!?@\[\]-]|(?<=wrap):|^:")
 
 
 def diagram(trace: WholeTrace, limit: int | None = None) -> str:
-    drawing = _Drawing()
-    draw = drawing.run if trace.events else drawing.safepoint
-    body = list(draw(trace, DEFAULT_EVENTS if limit is None else limit))
-    order = {t.thread: rank for rank, t in enumerate(trace.analysis.threads)}
-    ranked = sorted(drawing.ids, key=lambda name: order.get(name, len(order)))
-    everyone = ",".join(dict.fromkeys(drawing.ids[n] for n in (ranked[0], ranked[-1])))
-    lines = [
-        f"participant {drawing.ids[name]} as {_escaped(name.removeprefix(SERVICE))}"
-        for name in ranked
-    ]
-    lines += [f"Note over {everyone}: {line}" if whole else line for whole, line in body]
-    return "sequenceDiagram\n" + "".join(f"    {line}\n" for line in lines)
+    """Shows as many of the `limit` events as Mermaid has room for."""
+    routes = Routes()
+    rows = [(event, *routes.follow(event)[:2]) for event in trace.events]
+    rows = [row for row in rows if _is_shown(row[0])]
+    # No line is as short as ten characters.
+    limit = min(DEFAULT_EVENTS if limit is None else limit, MAX_LENGTH // 10)
+
+    def draw(count: int) -> str:
+        drawing = _Drawing(trace)
+        return drawing.text(drawing.run(rows, count) if trace.events else drawing.safepoint(count))
+
+    def is_too_long(count: int) -> bool:
+        return len(draw(count).encode("utf-16-le")) // 2 + _FENCE >= MAX_LENGTH
+
+    return draw(
+        bisect_left(range(limit), True, key=is_too_long) - 1 if is_too_long(limit) else limit
+    )
 
 
 def _escaped(text: str) -> str:
-    return _UNSAFE.sub(lambda match: f"#{ord(match[0])};", printable(text))
+    return _UNSAFE.sub(lambda match: f"#{ord(match[0])};", text)
 
 
-def _wrapped(text: str, width: int = _WIDTH) -> str:
-    lines = [
-        piece for line in text.split("\n") for piece in wrap(line, width, break_long_words=False)
-    ]
-    return "<br/>".join(map(_escaped, lines)) or "."
+def _clipped(text: str, most: int) -> str:
+    """Printable, apart from the ends of lines."""
+    text = "\n".join(map(printable, text[: most + 1].split("\n")))
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def _wrapped(text: str, width: int = _WIDTH, most: int = _STEP) -> str:
+    lines = _clipped(text, most).split("\n")
+    pieces = [piece for line in lines for piece in wrap(line, width, break_long_words=False)]
+    return "<br/>".join(map(_escaped, pieces)) or "."
 
 
 class _Drawing:
     """Yields each line, and whether it is a note across the whole diagram."""
 
-    def __init__(self) -> None:
+    def __init__(self, trace: WholeTrace) -> None:
+        self._trace = trace
         # Names are free text, so a participant goes by a number.
-        self.ids: dict[str, str] = {}
+        self._ids: dict[str, str] = {}
 
     def _id(self, name: str) -> str:
-        return self.ids.setdefault(name, f"p{len(self.ids)}")
+        return self._ids.setdefault(name, f"p{len(self._ids)}")
 
-    def run(self, trace: WholeTrace, limit: int) -> Iterator[tuple[bool, str]]:
-        analysis, routes = trace.analysis, Routes()
-        rows = [(event, routes.follow(event)[:2]) for event in trace.events]
-        rows = [row for row in rows if _is_shown(row[0])]
-        omitted = max(0, len(rows) - limit)
+    def text(self, drawn: Iterator[tuple[bool, str]]) -> str:
+        body = list(drawn)
+        order = {t.thread: rank for rank, t in enumerate(self._trace.analysis.threads)}
+        ranked = sorted(self._ids, key=lambda name: order.get(name, len(order)))
+        everyone = ",".join(dict.fromkeys(self._ids[n] for n in (ranked[0], ranked[-1])))
+        lines = [
+            f"participant {self._ids[name]} as {_wrapped(name.removeprefix(SERVICE), _NAME, _NAME)}"
+            for name in ranked
+        ]
+        lines += [f"Note over {everyone}: {line}" if whole else line for whole, line in body]
+        return "sequenceDiagram\n" + "".join(f"    {line}\n" for line in lines)
+
+    def run(self, rows: list[tuple[Event, str, str]], limit: int) -> Iterator[tuple[bool, str]]:
+        analysis, omitted = self._trace.analysis, max(0, len(rows) - limit)
         self._id(analysis.threads[0].thread if analysis.threads else "main")
         cut = f"; {omitted:,} earlier events are left out" if omitted else ""
-        yield True, _wrapped(analysis.title + cut, 80)
-        for event, (thread, target) in rows[omitted:]:
+        yield True, _wrapped(_clipped(analysis.title, _STEP // 2) + cut, 80)
+        for event, thread, target in rows[omitted:]:
             if event["event"] == "loop":
                 yield True, "the steps from here on can repeat for ever"
             else:
                 yield False, self._step(event, thread, target)
-        yield True, _wrapped(f"{analysis.verdict}: {analysis.explanation}".removesuffix(": "), 80)
+        verdict = f"{analysis.verdict}: {analysis.explanation}".removesuffix(": ")
+        yield True, _wrapped(verdict, 80, _VERDICT)
 
     def _step(self, event: Event, thread: str, target: str) -> str:
         text = _wrapped(("GC: " if event.get("actor") != thread else "") + words(event))
@@ -75,7 +101,8 @@ class _Drawing:
         failed = "violation" in event or event["event"] in ("blocked", "pending")
         return f"{self._id(thread)}{'--x' if failed else '->>'}{self._id(target)}: {text}"
 
-    def safepoint(self, trace: WholeTrace, limit: int) -> Iterator[tuple[bool, str]]:
+    def safepoint(self, limit: int) -> Iterator[tuple[bool, str]]:
+        trace = self._trace
         worst = trace.analysis.time_to_safepoint.worst
         if not worst:
             self._id("main")

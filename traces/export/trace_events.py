@@ -109,7 +109,10 @@ def _slices(span: Span, tracks: _Tracks) -> Iterator[Event]:
         return
     detail = {"pause": "type", "job": "function"}.get(span.kind)
     event |= {"ts": span.start, "args": {detail: span.detail} if detail else {}}
-    if not span.finished:
+    if not span.finished and span.kind == "time_to_safepoint":
+        # It counts for as long as it lasted, and a slice with no end would have no duration.
+        yield event | {"ph": "X", "dur": span.duration, "args": {"reached": False}}
+    elif not span.finished:
         yield event | {"ph": "B"}
     elif span.kind == "pause":
         yield event | {"ph": "B"}

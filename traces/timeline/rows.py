@@ -4,10 +4,11 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Any
 
+from ...protocol.cells import Cell
 from ...protocol.message import own_messages
 from ...protocol.thread_state import ThreadState
 from ..analysis.spans import Span, span_text
-from ..describe import cell_name, show
+from ..describe import show
 from ..events import DECLARATIONS, Event
 from ..routes import HEAP, SERVICE, Routes, words
 
@@ -117,21 +118,21 @@ class Rows:
     def _value(self, cell: str, value: Any) -> int:
         # Most steps leave a record as it was. Plain values are compared as text, since 1 == 1.0.
         old = self._values.get(cell)
-        if old is None or cell.startswith(("variable:", "heap:")) or old[0] != value:
+        if old is None or Cell.of(cell).kind in ("variable", "heap") or old[0] != value:
             old = self._values[cell] = value, self.texts[_value_text(cell, value)]
         return old[1]
 
     def described_cells(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "name": cell_name(cell)
-                if cell.startswith(("mutex:", "variable:", "state:", "cell:"))
-                else cell,
-                "group": _group(cell, self.routes.services.get(cell, HEAP)),
-                "initial": self.texts[self.initial.get(cell, "")],
-            }
-            for cell in self.cells
-        ]
+        return list(map(self._describe_cell, self.cells))
+
+    def _describe_cell(self, text: str) -> dict[str, Any]:
+        cell = Cell.of(text)
+        service = self.routes.services.get(text, HEAP).removeprefix(SERVICE).partition(" ")[0]
+        return {
+            "name": cell.label if cell.kind in ("mutex", "variable", "state", "cell") else text,
+            "group": cell.kind if cell.thread else service,
+            "initial": self.texts[self.initial.get(text, "")],
+        }
 
 
 def _tone(event: Event) -> int:
@@ -143,15 +144,10 @@ def _tone(event: Event) -> int:
     return BLOCKED if event["event"] == "blocked" and str(event.get("on")) not in _IDLE else NOTE
 
 
-def _group(cell: str, service: str) -> str:
-    kind = cell.partition(":")[0]
-    return kind if kind in ("state", "life") else service.removeprefix(SERVICE).partition(" ")[0]
-
-
 def _value_text(cell: str, value: Any) -> str:
-    if cell.startswith("state:") and type(value) is int and 0 <= value < 8:
-        return str(ThreadState(value)).replace("+", " + ")
-    match cell.partition(":")[0], value:
+    match Cell.of(cell).kind, value:
+        case "state", int() if 0 <= value < 8:
+            return str(ThreadState(value)).replace("+", " + ")
         case "mutex", None:
             return "free"
         case "mutex", {"owner": owner, "depth": depth}:

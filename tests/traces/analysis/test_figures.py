@@ -89,7 +89,7 @@ def test_the_worst_safepoint_names_the_last_thread_and_its_longest_phase(tmp_pat
     assert "until it parked at test_figures.py:" in worst.explanation
 
 
-def test_a_safepoint_that_is_never_reached_is_reported_and_not_counted(tmp_path):
+def test_a_safepoint_that_is_never_reached_is_reported_and_counted(tmp_path):
     sp.check("maglev", without=["parked-wait"], trace=tmp_path / "t.jsonl")
 
     analysis = sp.analyze(tmp_path / "t.jsonl")
@@ -98,7 +98,7 @@ def test_a_safepoint_that_is_never_reached_is_reported_and_not_counted(tmp_path)
     assert (analysis.verdict, analysis.ok, analysis.time_to_safepoint.count) == (
         "deadlock",
         False,
-        0,
+        1,
     )
     assert (worst.reached, worst.thread) == (False, "maglev")
     assert "blocked without parking" in worst.explanation
