@@ -11,9 +11,9 @@ from msgspec import structs, to_builtins
 from .jit.snapshot import Snapshot
 from .jit.views.dot import to_dot
 from .jit.views.history import History, counts, outline
-from .jit.views.page import to_html
 from .jit.views.text import to_text
 from .jit.views.turbolizer import to_turbolizer
+from .pages import graph_page
 from .protocol.errors import InputError, unknown
 from .traces.files import MAX_SOURCE_BYTES, FilePath, read_source, write_file
 
@@ -21,7 +21,7 @@ FORMATS: dict[str, Callable[[History], str]] = {
     "text": to_text,
     "dot": to_dot,
     "turbolizer": to_turbolizer,
-    "html": to_html,
+    "html": graph_page,
 }
 _SUFFIXES = {
     **dict.fromkeys(("", ".txt"), "text"),

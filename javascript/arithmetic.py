@@ -4,9 +4,10 @@ import operator
 from collections.abc import Callable
 
 from ..jit.js.bytecode import Op
-from ..jit.js.feedback import LONG_STRING, Hint
+from ..jit.js.cons_string import LONG_STRING, ConsString
+from ..jit.js.feedback import Hint
 from ..jit.js.operators import BINARY, UNARY, strict_equals
-from ..jit.js.values import NUMBERS, PRIMITIVES, Value
+from ..jit.js.values import NUMBERS, PRIMITIVES, STRINGS, Value
 from .vector import Frame, Handler
 from .wiring import Wiring
 
@@ -34,7 +35,7 @@ _COVERED: dict[int, frozenset[type]] = {
     0: frozenset(),
     Hint.SIGNED_SMALL: frozenset({int}),
     Hint.NUMBER: NUMBERS,
-    Hint.STRING: frozenset({str}),
+    Hint.STRING: STRINGS,
     Hint.ANY: PRIMITIVES,
 }
 
@@ -72,7 +73,8 @@ def binary(w: Wiring) -> Handler:
         return _concatenation(w)
     source, accumulator, result, following = w.flow
     (left,), slow, hint = w.registers, w.slow(), w.site.hint
-    general, covered = BINARY[w.op], _COVERED[hint]
+    # Long strings are left to the slow path, which knows their limit.
+    general, covered = BINARY[w.op], _COVERED[hint] - {ConsString}
     on_smis, on_doubles = _ON_SMIS.get(w.op, general), _ON_DOUBLES.get(w.op, general)
 
     def smis(r: Frame) -> int:
@@ -96,11 +98,9 @@ def binary(w: Wiring) -> Handler:
 
     def primitives(r: Frame) -> int:
         a, b = r[left], r[source]
-        if type(a) in covered and type(b) in covered:
-            value = general(a, b)
-            if type(value) is not str or len(value) < LONG_STRING:
-                r[accumulator] = r[result] = value
-                return following
+        if type(a) in covered and type(b) in covered and type(value := general(a, b)) in covered:
+            r[accumulator] = r[result] = value
+            return following
         return slow(r)
 
     return smis if hint == Hint.SIGNED_SMALL else numbers if hint == Hint.NUMBER else primitives

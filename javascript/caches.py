@@ -12,7 +12,7 @@ from ..actors.objects import (
 )
 from ..jit.js.bytecode import Bytecode, Op
 from ..jit.js.feedback import Hint
-from ..jit.js.values import HOLE, PRIMITIVES, Value
+from ..jit.js.values import HOLE, PRIMITIVES, STRINGS, Value
 from .properties import EXOTIC_STORES
 from .runtime import Runtime
 from .vector import Frame, Handler
@@ -23,7 +23,7 @@ ALLOCATION_COST = 8  # Loop turns.
 
 def load_uncached(rt: Runtime, receiver: Value, name: str) -> Value:
     """None if the slow path must look: what seems to be missing may be exotic."""
-    if type(receiver) is str:
+    if type(receiver) in STRINGS:
         if name == "length":
             return len(receiver)
         receiver = rt.realm.string_prototype
@@ -55,7 +55,7 @@ def load_named(w: Wiring) -> Handler:
 
     def megamorphic(r: Frame) -> int:
         receiver = r[register]
-        if only_strings and type(receiver) is not str:
+        if only_strings and type(receiver) not in STRINGS:
             return slow(r)
         if (value := load_uncached(rt, receiver, name)) is None:
             return slow(r)
@@ -97,7 +97,7 @@ def load_keyed(w: Wiring) -> Handler:
 
     def character(r: Frame) -> int:
         text, index = r[register], r[source]
-        if type(text) is str and type(index) is int and 0 <= index < len(text):
+        if type(text) in STRINGS and type(index) is int and 0 <= index < len(text):
             r[accumulator] = r[result] = text[index]
             return following
         return slow(r)
@@ -148,8 +148,10 @@ def call_builtin(w: Wiring) -> Handler | None:
     callee, slow, target, inputs = w.registers[0], w.slow(), w.site.target, w.site.inputs
     if target is None or type(target.shared) is Bytecode or not (direct := target.shared.direct):
         return None
+    endpoint, line = w.rt.endpoint, w.site.source
 
     def call(r: Frame) -> int:
+        endpoint.source = line
         if r[callee] is not target or (value := direct(*inputs(r)[1:])) is None:
             return slow(r)
         r[accumulator] = r[result] = value

@@ -2,6 +2,7 @@
 
 from ..actors.objects import JSFunction
 from ..jit.js import values
+from ..jit.js.cons_string import String
 from ..jit.js.values import MAX_STRING_LENGTH, PRIMITIVES, Key, Number, Value
 from .errors import range_error, type_error
 from .runtime import Runtime
@@ -13,7 +14,7 @@ async def to_primitive(rt: Runtime, value: Value, prefer_string: bool = False) -
     for name in ("toString", "valueOf") if prefer_string else ("valueOf", "toString"):
         method = await rt.heap.get(value, name)
         if type(method) is JSFunction:
-            result = await rt.call(method, value, ())
+            result = await rt.call_back(method, value, ())
             if type(result) in PRIMITIVES:
                 return result
     raise type_error("Cannot convert object to primitive value")
@@ -29,6 +30,11 @@ async def to_integer(rt: Runtime, value: Value) -> Number:
 
 async def to_string(rt: Runtime, value: Value) -> str:
     return values.to_string(await to_primitive(rt, value, prefer_string=True))
+
+
+async def to_unflattened_string(rt: Runtime, value: Value) -> String:
+    """For those who need not read all of a long string."""
+    return values.to_unflattened_string(await to_primitive(rt, value, prefer_string=True))
 
 
 async def to_key(rt: Runtime, value: Value) -> Key:

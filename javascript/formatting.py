@@ -12,7 +12,7 @@ from ..actors.objects import (
     load_property,
     own_keys,
 )
-from ..jit.js.values import HOLE, PRIMITIVES, Value, is_minus_zero, to_string
+from ..jit.js.values import HOLE, PRIMITIVES, STRINGS, Value, is_minus_zero, to_string
 from .errors import Unsupported
 
 _ESCAPES = {ord(c): f"\\{e}" for c, e in zip("\b\t\n\f\r\\", "btnfr\\", strict=True)}
@@ -48,7 +48,7 @@ def class_name(holder: JSObject) -> str | None:
 def brief(value: Value) -> str:
     """A few words, as in V8's own messages."""
     if type(value) in PRIMITIVES:
-        return f'"{value}"' if type(value) is str else primitive_text(value)
+        return f'"{value}"' if type(value) in STRINGS else primitive_text(value)
     if type(value) is JSFunction:
         return f"function {value.name}"
     return "[object Array]" if type(value) is JSArray else f"#<{class_name(value) or 'Object'}>"
@@ -58,9 +58,9 @@ def describe(value: Value) -> str:
     """As much as fits in a message."""
     if is_error(value):
         name, message = (load_property(value, key) for key in ("name", "message"))
-        return ": ".join(each for each in (name, message) if each and type(each) is str)
+        return ": ".join(str(each) for each in (name, message) if each and type(each) in STRINGS)
     try:
-        return brief(value) if type(value) is str else inspect(value)
+        return brief(value) if type(value) in STRINGS else inspect(value)
     except Unsupported:
         return brief(value)
 
@@ -68,7 +68,7 @@ def describe(value: Value) -> str:
 def inspect(value: Value, outer: tuple[JSObject, ...] = ()) -> str:
     """Node's `util.inspect`, for what it would put on one line. Anything else is refused."""
     if type(value) in PRIMITIVES:
-        return _quoted(value) if type(value) is str else primitive_text(value)
+        return _quoted(str(value)) if type(value) in STRINGS else primitive_text(value)
     if value in outer or is_error(value) or _is_special(value):
         raise Unsupported("console.log of an error, a cycle, a prototype or a long array")
     name, keys = class_name(value), own_keys(value)

@@ -100,7 +100,7 @@ class Interpreter(Runtime):
             vector = function.feedback
             if vector is None:
                 if type(function.shared) is not Bytecode:
-                    self.budget -= function.shared.cost(this)
+                    self.budget -= function.shared.cost
                     return await function.shared.call(self, this, *arguments)
                 vector = self.vector_of(function)
             vector.budget -= 1

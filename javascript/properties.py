@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..actors.objects import JSArray, JSFunction, JSObject, Map, has_own
 from ..jit.js.bytecode import Bytecode
-from ..jit.js.values import NULL, PRIMITIVES, Key, Value
+from ..jit.js.values import NULL, PRIMITIVES, STRINGS, Key, Value
 from .conversions import to_array_length
 from .errors import Unsupported, type_error
 from .formatting import brief
@@ -68,7 +68,7 @@ async def get(rt: Runtime, receiver: Value, key: Key) -> Value:
     rt.budget -= LOOKUP_COST
     if receiver is None or receiver is NULL:
         raise type_error(f"Cannot read properties of {brief(receiver)} (reading '{key}')")
-    if type(receiver) is str and _is_in_string(receiver, key):
+    if type(receiver) in STRINGS and _is_in_string(receiver, key):
         return receiver[key] if type(key) is int else len(receiver)
     if receiver is rt.realm.global_object and rt.realm.has_global_property(str(key)):
         return rt.realm.load_global(str(key))
@@ -112,7 +112,7 @@ async def put(rt: Runtime, receiver: Value, key: Key, value: Value, strict: bool
 
 def has_own_property(rt: Runtime, holder: Value, key: Key) -> bool:
     if type(holder) in PRIMITIVES:
-        return type(holder) is str and _is_in_string(holder, key)
+        return type(holder) in STRINGS and _is_in_string(holder, key)
     if holder is rt.realm.global_object:
         return rt.realm.has_global_property(str(key))
     return has_own(holder, key) or is_exotic(rt, holder, key)

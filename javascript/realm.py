@@ -5,13 +5,15 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from msgspec import Struct
 
-from ..actors.objects import Heap, JSArray, JSFunction, JSObject, Map, load_property
+from ..actors.objects import Heap, JSFunction, JSObject, Map, load_property
 from ..jit.js.compiler import Script
+from ..jit.js.cons_string import ConsString
 from ..jit.js.values import HOLE, NULL, PRIMITIVES, Key, Value
 from .errors import EngineError, Unsupported, uninitialized
 from .standard import CONSTANTS, ERRORS, UNSUPPORTED
 
-_WRAPPERS = {str: "String", int: "Number", float: "Number", bool: "Boolean"}
+BUILTIN_COST = 4  # Roughly how many turns of a tight loop take as long as a call.
+_WRAPPERS = {str: "String", ConsString: "String", int: "Number", float: "Number", bool: "Boolean"}
 _FIXED = {"undefined": None, "NaN": math.nan, "Infinity": math.inf}
 
 
@@ -27,12 +29,7 @@ class Builtin(Struct, frozen=True):
     construct: Native | None = None  # None for a constructor whose `new` is unsupported.
     # The common case, with no frame: takes the receiver and arguments, and gives None to decline.
     direct: Callable[..., Value] | None = None
-
-    def cost(self, this: Value) -> int:
-        """Roughly how many turns of a tight loop take as long as a call."""
-        if type(this) is JSArray and not self.name.endswith(("push", "pop", ".shift")):
-            return 4 + len(this.elements)
-        return 64 if self.name in ("print", "console.log") else 4
+    cost: int = BUILTIN_COST
 
 
 Builtins = Mapping[str, Mapping[str, Builtin]]  # By the path of the holder, and then by name.

@@ -45,6 +45,13 @@ class Runtime(ABC):
     @abstractmethod
     def vector_of(self, function: JSFunction) -> FeedbackVector: ...
 
+    async def call_back(self, function: Value, this: Value, arguments: tuple[Value, ...]) -> Value:
+        """A call after which a built-in goes on, so that what it does next is still on its line."""
+        site = self.site
+        result = await self.call(function, this, arguments)
+        self.site, self.endpoint.source = site, site.source
+        return result
+
     def new_closure(self, code: Bytecode, context: Value) -> JSFunction:
         self.allocated += 1
         return self.heap.new_function(

@@ -4,9 +4,10 @@ from collections.abc import Awaitable
 
 from ..actors.objects import AllocationSite, JSArray, JSFunction, JSObject, try_construct
 from ..jit.js.bytecode import ARITHMETIC, COMPARISONS, THIS, Bytecode, Op
-from ..jit.js.feedback import LONG_STRING, Hint
+from ..jit.js.cons_string import ConsString
+from ..jit.js.feedback import Hint
 from ..jit.js.operators import BINARY, UNARY, strict_equals
-from ..jit.js.values import HOLE, NULL, PRIMITIVES, Value
+from ..jit.js.values import HOLE, NULL, PRIMITIVES, STRINGS, Value
 from . import properties
 from .arithmetic import is_concatenation, widened
 from .builtins import RUNTIME
@@ -15,6 +16,8 @@ from .conversions import check_string_length, to_key, to_primitive
 from .errors import Thrown, Unsupported, type_error, uninitialized
 from .runtime import Runtime
 from .vector import Site, SlowPath
+
+CONS_COST = 4  # Loop turns.
 
 
 async def _load_global(rt: Runtime, site: Site) -> Value:
@@ -36,7 +39,8 @@ async def _throw_if_hole(rt: Runtime, site: Site, value: Value) -> Value:
 
 async def _binary(rt: Runtime, site: Site, left: Value, right: Value) -> Value:
     op = site.instruction.op
-    if op is Op.Add and site.hint in (0, Hint.STRING) and str in (type(left), type(right)):
+    has_string = type(left) in STRINGS or type(right) in STRINGS
+    if op is Op.Add and site.hint in (0, Hint.STRING) and has_string:
         site.record_hint(Hint.STRING if is_concatenation(left, right) else Hint.ANY)
     else:
         site.record_hint(widened(site.hint, left, right))
@@ -49,9 +53,9 @@ async def _binary(rt: Runtime, site: Site, left: Value, right: Value) -> Value:
     result = BINARY[op](left, right)
     if op in ARITHMETIC:
         site.record_hint(widened(site.hint, result))
-    if type(result) is str:
+    if type(result) is ConsString:
         check_string_length(len(result))
-        rt.budget -= len(result) // LONG_STRING * 4
+        rt.budget -= CONS_COST
     return result
 
 
@@ -74,7 +78,7 @@ def _receiver(rt: Runtime, site: Site, value: Value) -> Value:
 
 
 async def _get_named(rt: Runtime, site: Site, receiver: Value) -> Value:
-    site.record_hint(Hint.STRING if type(receiver) is str else Hint.ANY)
+    site.record_hint(Hint.STRING if type(receiver) in STRINGS else Hint.ANY)
     if site.is_megamorphic and (value := load_uncached(rt, receiver, site.operand)) is not None:
         return value
     try:
@@ -112,7 +116,7 @@ def _record_element(site: Site, receiver: Value, key: Value, stores: bool) -> No
 
 
 async def _get_keyed(rt: Runtime, site: Site, receiver: Value, key: Value) -> Value:
-    is_character = type(receiver) is str and type(key) is int and 0 <= key < len(receiver)
+    is_character = type(receiver) in STRINGS and type(key) is int and 0 <= key < len(receiver)
     site.record_hint(Hint.STRING if is_character else Hint.ANY)
     _record_element(site, receiver, key, stores=False)
     if is_character:

@@ -10,15 +10,16 @@ from . import operators as ops
 from . import types
 from .graph import Node
 from .js import maths, operators, values
-from .js.feedback import LONG_STRING
+from .js.cons_string import LONG_STRING, ConsString
 from .types import Type
 
 HELPERS: dict[str, Any] = {
+    "ConsString": ConsString,
     "HOLE": HOLE,
     "LONG_STRING": LONG_STRING,
     "NAN": math.nan,
     "NULL": NULL,
-    "NUMBERS": frozenset({int, float}),
+    "NUMBERS": values.NUMBERS,
     "divide": operators.divide,
     "exponentiate": operators.exponentiate,
     "modulo": operators.modulo,
@@ -34,7 +35,8 @@ _NOT_OF_TYPE = {
     types.DOUBLE: "type({0}) is not float",
     types.NUMBER: "type({0}) not in NUMBERS",
     types.NOT_SMI: "type({0}) is int",
-    types.STRING: "type({0}) is not str",
+    types.STRING: "type({0}) is not str and type({0}) is not ConsString",
+    # Only what is about to be copied into a short string is checked for this.
     types.STRING_OR_SMI: "type({0}) is not str and type({0}) is not int",
     types.OBJECT: "not isinstance({0}, JSObject)",
     types.NOT_HOLE: "{0} is HOLE",

@@ -7,7 +7,7 @@ from typing import Any
 from . import operators as ops
 from . import types
 from .graph import Node, Nodes
-from .js.feedback import LONG_STRING
+from .js.cons_string import LONG_STRING
 from .js.values import MAX_STRING_LENGTH, SMI_MAX, SMI_MIN
 from .operators import Operator, Sort
 from .semantics import evaluate

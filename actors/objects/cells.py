@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...jit.js.cons_string import ConsString
 from ...protocol.objects import CONSTANT, CONSTANT_TYPE, MUTABLE, UNDEFINED_CELL
 from ...protocol.values import same
 from .code import PROPERTY_CELL_CHANGED_GROUP
@@ -15,7 +16,7 @@ def try_store_global(cell: PropertyCell, value: Any) -> bool:
     if cell_type == MUTABLE or (cell_type == CONSTANT_TYPE and _same_type(cell.value, value)):
         cell.value = value
         return True
-    return cell_type == CONSTANT and is_identical(cell.value, value)
+    return cell_type == CONSTANT and _is_identical(cell.value, value)
 
 
 async def set_global(heap: HeapState, cell: PropertyCell, value: Any) -> None:
@@ -42,8 +43,10 @@ async def _change(heap: HeapState, cell: PropertyCell, cell_type: str, value: An
     heap.deoptimize_group(cell, PROPERTY_CELL_CHANGED_GROUP)
 
 
-def is_identical(a: Any, b: Any) -> bool:
-    return a is b or (type(a) is type(b) and not isinstance(a, JSObject) and same(a, b))
+def _is_identical(a: Any, b: Any) -> bool:
+    return a is b or (
+        type(a) is type(b) and not isinstance(a, JSObject | ConsString) and same(a, b)
+    )
 
 
 def _same_type(old: Any, new: Any) -> bool:

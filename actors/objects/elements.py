@@ -23,16 +23,21 @@ from .state import HeapState
 MAX_GAP = 1024
 MAX_FAST_ARRAY_LENGTH = 32 * 1024 * 1024
 MAX_LENGTH_TO_PRETRANSITION = 8192
+MAX_MOVED_ELEMENTS = 16 * 1024
 
 
 class NumberDictionary:
-    """Sparse elements, with the few methods of a list that fast elements use."""
+    """Elements in a hash table, with the few methods of a list that fast elements use.
 
-    __slots__ = ("entries", "length")
+    Sparse arrays need one. So does a long queue: moving `origin`, the key of element 0, takes the
+    place of moving every element, as V8 moves the start of a backing store.
+    """
+
+    __slots__ = ("entries", "length", "origin")
 
     def __init__(self, elements: list[Any]) -> None:
         self.entries = {index: value for index, value in enumerate(elements) if value is not HOLE}
-        self.length = len(elements)
+        self.length, self.origin = len(elements), 0
 
     def __len__(self) -> int:
         return self.length
@@ -40,23 +45,43 @@ class NumberDictionary:
     def __getitem__(self, index: int) -> Any:
         if index >= self.length:
             raise IndexError(index)
-        return self.entries.get(index, HOLE)
+        return self.entries.get(self.origin + index, HOLE)
 
     def __setitem__(self, index: int, value: Any) -> None:
-        self.entries[index] = value
+        self.entries[self.origin + index] = value
 
     def append(self, value: Any) -> None:
-        self.entries[self.length] = value
+        self[self.length] = value
         self.length += 1
 
-    def pop(self) -> Any:
-        self.length -= 1
-        return self.entries.pop(self.length, HOLE)
+    def pop(self) -> None:
+        self.resize(self.length - 1)
+
+    def items(self) -> list[tuple[int, Any]]:
+        return [(key - self.origin, value) for key, value in self.entries.items()]
 
     def resize(self, length: int) -> None:
-        if length < self.length:
-            self.entries = {index: each for index, each in self.entries.items() if index < length}
+        self._take(range(length, self.length))
         self.length = length
+
+    def splice(self, start: int, end: int, values: list[Any]) -> None:
+        """As `self[start:end] = values`. Only the shorter side of the range moves."""
+        growth = len(values) - (end - start)
+        self._take(range(start, end))
+        if start < self.length - end:
+            moved = self._take(range(start))
+            self.origin -= growth
+        else:
+            moved = [(index + growth, each) for index, each in self._take(range(end, self.length))]
+        self.length += growth
+        for index, value in (*moved, *enumerate(values, start)):
+            self[index] = value
+
+    def _take(self, indices: range) -> list[tuple[int, Any]]:
+        """Removes a range, in the time that it or the table takes to walk, whichever is less."""
+        is_short = len(indices) < len(self.entries)
+        present = indices if is_short else [index for index, _ in self.items() if index in indices]
+        return [(index, self.entries.pop(self.origin + index, HOLE)) for index in present]
 
 
 def load_element(receiver: JSObject, index: int) -> Any:
@@ -108,7 +133,7 @@ def as_elements(values: Iterable[Any], kind: str) -> list[Any]:
 
 def element_indices(holder: JSObject) -> list[int]:
     elements = holder.elements
-    pairs = elements.entries.items() if type(elements) is NumberDictionary else enumerate(elements)
+    pairs = elements.items() if type(elements) is NumberDictionary else enumerate(elements)
     return sorted(index for index, value in pairs if value is not HOLE)
 
 
@@ -138,6 +163,23 @@ async def delete_element(heap: HeapState, holder: JSObject, index: int) -> None:
     if 0 <= index < len(holder.elements):
         await _generalize(heap, holder, HOLEY_SMI)
         holder.elements[index] = HOLE
+
+
+async def splice_elements(
+    heap: HeapState, array: JSArray, start: int, end: int, values: list[Any]
+) -> None:
+    """Put `values` in place of a range. Holes move too, so none may hide an inherited element."""
+    if values:
+        await _generalize(heap, array, kind_for(values))
+        values = as_elements(values, array.map.elements_kind)
+    # A list moves all that follows the range, though some hundred times faster than Python can.
+    is_near_front = len(array.elements) - end > max(MAX_MOVED_ELEMENTS, 256 * start)
+    if type(array.elements) is list and is_near_front:
+        array.elements = NumberDictionary(array.elements)
+    if type(array.elements) is list:
+        array.elements[start:end] = values
+    else:
+        array.elements.splice(start, end, values)
 
 
 async def _resize(heap: HeapState, holder: JSObject, length: int) -> None:
@@ -185,4 +227,4 @@ async def _transition_elements_kind(heap: HeapState, holder: JSObject, kind: str
     if kind == DICTIONARY:
         holder.elements = NumberDictionary(holder.elements)
     elif kind in DOUBLE_KINDS and old_kind not in DOUBLE_KINDS:
-        holder.elements[:] = as_elements(holder.elements, kind)
+        holder.elements = as_elements(holder.elements, kind)

@@ -13,6 +13,7 @@ class Heap(HeapState):
     new_array = elements.new_array
     get_element = elements.get_element
     set_element = elements.set_element
+    splice = elements.splice_elements
     set_global = cells.set_global
     construct = functions.construct
     complete_slack_tracking = functions.complete_slack_tracking

@@ -8,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ...jit.js.cons_string import ConsString
 from ...protocol.objects import CONSTANT, CONSTANT_TYPE, HOLE, ODDBALLS, ArrayLiteral, Oddball, Ref
 from ...protocol.values import same, without_surrogates
 from ...protocol.words import (
@@ -58,7 +59,7 @@ class Mirror:
 
     def encode(self, value: Any) -> Any:
         if not isinstance(value, HeapThing):
-            return value
+            return str(value) if type(value) is ConsString else value
         if value not in self._refs:
             name = without_surrogates(_name(value))
             self._uses[name] += 1

@@ -22,6 +22,8 @@ from .registry import builtin, require_coercible, require_function
 
 MAX_VISITED_LENGTH = 2**24
 
+Visit = tuple[Value, int, JSArray]  # What a callback gets: an element, its index and the array.
+
 
 def _array(this: Value) -> JSArray:
     if type(require_coercible(this)) is not JSArray:
@@ -38,12 +40,30 @@ def _length(this: Value) -> int:
 
 def _element(array: JSArray, index: int) -> Value:
     """The element, own or inherited, or the hole."""
+    if index < len(array.elements) and (value := array.elements[index]) is not HOLE:
+        return value
     value = load_element(array, index)
     return HOLE if value is None and not any(has_own(o, index) for o in chain(array)) else value
 
 
-def _elements(this: Value, start: int = 0, end: int | None = None) -> list[Value]:
-    return [_element(this, index) for index in range(_length(this))[start:end]]
+def _visit(rt: Runtime, this: Value, indices: range | None = None) -> Iterator[Visit]:
+    """Each element, as it is when its turn comes. The budget pays only for those reached."""
+    for index in range(_length(this)) if indices is None else indices:
+        rt.budget -= 1
+        yield _element(this, index), index, this
+
+
+def _elements(rt: Runtime, this: Value, indices: range | None = None) -> list[Value]:
+    return [value for value, _, _ in _visit(rt, this, indices)]
+
+
+def _present(rt: Runtime, this: Value) -> Iterator[Visit]:
+    return (visit for visit in _visit(rt, this) if visit[0] is not HOLE)
+
+
+def _every_index(rt: Runtime, this: Value, indices: range | None = None) -> Iterator[Visit]:
+    """A hole reads as undefined."""
+    return ((None if each is HOLE else each, i, this) for each, i, _ in _visit(rt, this, indices))
 
 
 def values_of(this: Value) -> list[Value]:
@@ -51,6 +71,7 @@ def values_of(this: Value) -> list[Value]:
 
 
 async def _write(rt: Runtime, array: JSArray, start: int, values: list[Value]) -> None:
+    rt.budget -= len(values)
     for index, value in enumerate(values, start):
         if value is HOLE:
             await rt.heap.delete(array, index)
@@ -58,11 +79,20 @@ async def _write(rt: Runtime, array: JSArray, start: int, values: list[Value]) -
             await rt.heap.set_element(array, index, value)
 
 
-async def _replace(rt: Runtime, array: JSArray, start: int, end: int, new: list[Value]) -> Value:
+async def _replace(
+    rt: Runtime, array: JSArray, start: int, end: int, new: list[Value]
+) -> list[Value]:
     """Puts `new` in place of a range. Returns what was there."""
-    removed, tail = _elements(array, start, end), new + _elements(array, end)
-    await _write(rt, array, start, tail)
-    await rt.heap.set(array, "length", start + len(tail))
+    indices = range(_length(array))
+    removed = _elements(rt, array, indices[start:end])
+    is_plain = rt.heap.no_elements_protector.value and not array.map.is_prototype_map
+    if is_plain and end <= len(indices):
+        rt.budget -= min(start, len(indices) - end) // 16
+        await rt.heap.splice(array, start, end, new)
+    else:
+        tail = new + _elements(rt, array, indices[end:])
+        await _write(rt, array, start, tail)
+        await rt.heap.set(array, "length", start + len(tail))
     return removed
 
 
@@ -106,14 +136,8 @@ async def pop(rt: Runtime, this: Value, *_: Value) -> Value:
 
 @builtin("Array.prototype.shift")
 async def shift(rt: Runtime, this: Value, *_: Value) -> Value:
-    if not _length(this):
-        return None
-    first = load_element(this, 0)
-    if type(this.elements) is list and rt.heap.no_elements_protector.value:
-        del this.elements[0]
-    else:
-        await _replace(rt, this, 0, 1, [])
-    return first
+    (first,) = await _replace(rt, this, 0, 1, []) if _length(this) else [None]
+    return None if first is HOLE else first
 
 
 @builtin("Array.prototype.unshift")
@@ -140,7 +164,7 @@ async def _range(rt: Runtime, this: Value, start: Value = None, end: Value = Non
 
 @builtin("Array.prototype.slice")
 async def slice_(rt: Runtime, this: Value, *bounds: Value) -> Value:
-    return rt.heap.new_array(_element(this, i) for i in await _range(rt, this, *bounds[:2]))
+    return rt.heap.new_array(_elements(rt, this, await _range(rt, this, *bounds[:2])))
 
 
 @builtin("Array.prototype.fill")
@@ -153,27 +177,27 @@ async def fill(rt: Runtime, this: Value, value: Value = None, *bounds: Value) ->
 @builtin("Array.prototype.concat")
 async def concat(rt: Runtime, this: Value, *items: Value) -> Value:
     parts = [
-        _elements(each) if type(each) is JSArray else [each] for each in (_array(this), *items)
+        _elements(rt, each) if type(each) is JSArray else [each] for each in (_array(this), *items)
     ]
     return rt.heap.new_array(value for part in parts for value in part)
 
 
 @builtin("Array.prototype.reverse")
 async def reverse(rt: Runtime, this: Value, *_: Value) -> Value:
-    await _write(rt, this, 0, _elements(this)[::-1])
+    await _write(rt, this, 0, _elements(rt, this)[::-1])
     return this
 
 
 @builtin("Array.prototype.indexOf")
 async def index_of(rt: Runtime, this: Value, wanted: Value = None, *start: Value) -> Value:
-    indices = await _range(rt, this, *start[:1])
-    return next((index for index in indices if strict_equals(_element(this, index), wanted)), -1)
+    visits = _visit(rt, this, await _range(rt, this, *start[:1]))
+    return next((index for value, index, _ in visits if strict_equals(value, wanted)), -1)
 
 
 @builtin("Array.prototype.includes")
 async def includes(rt: Runtime, this: Value, wanted: Value = None, *start: Value) -> Value:
-    values = (load_element(this, index) for index in await _range(rt, this, *start[:1]))
-    return any(strict_equals(value, wanted) or same_value(value, wanted) for value in values)
+    visits = _every_index(rt, this, await _range(rt, this, *start[:1]))
+    return any(strict_equals(each, wanted) or same_value(each, wanted) for each, _, _ in visits)
 
 
 @builtin("Array.prototype.join")
@@ -185,10 +209,8 @@ async def join(rt: Runtime, this: Value, separator: Value = None, *_: Value) -> 
     rt.realm.joining.add(this)
     try:
         parts = [
-            ""
-            if (value := load_element(this, i)) is None or value is NULL
-            else await to_string(rt, value)
-            for i in range(length)
+            "" if value is None or value is NULL else await to_string(rt, value)
+            for value, _, _ in _every_index(rt, this, range(length))
         ]
     finally:
         rt.realm.joining.remove(this)
@@ -201,43 +223,39 @@ async def array_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
     return await rt.call(await rt.heap.get(_array(this), "join"), this, ())
 
 
-def _present(array: JSArray) -> Iterator[tuple[Value, int, JSArray]]:
-    """A callback's arguments for each element that is there when its turn comes."""
-    for index in range(_length(array)):
-        if (value := _element(array, index)) is not HOLE:
-            yield value, index, array
-
-
-def _every_index(array: JSArray) -> Iterator[tuple[Value, int, JSArray]]:
-    return ((load_element(array, index), index, array) for index in range(_length(array)))
-
-
 @builtin("Array.prototype.map")
 async def map_(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
     results = [HOLE] * _length(this)
     require_function(callback)
-    for visit in _present(this):
-        results[visit[1]] = await rt.call(callback, more[0] if more else None, visit)
+    for visit in _present(rt, this):
+        results[visit[1]] = await rt.call_back(callback, more[0] if more else None, visit)
     return rt.heap.new_array(results)
 
 
 @builtin("Array.prototype.filter")
 async def filter_(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
     receiver, test = more[0] if more else None, require_function(callback)
-    kept = [each[0] for each in _present(this) if to_boolean(await rt.call(test, receiver, each))]
+    kept = [
+        each[0]
+        for each in _present(rt, this)
+        if to_boolean(await rt.call_back(test, receiver, each))
+    ]
     return rt.heap.new_array(kept)
 
 
 def _search(
-    visits: Callable[[JSArray], Iterator[tuple[Value, ...]]],
+    visits: Callable[[Runtime, Value], Iterator[Visit]],
     stop_on: bool | None,
     found: Callable[..., Value],
     otherwise: Value,
 ) -> Native:
     async def search(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
         require_function(callback)
-        for visit in visits(this):
-            if to_boolean(await rt.call(callback, more[0] if more else None, visit)) is stop_on:
+        for visit in visits(rt, this):
+            if (
+                to_boolean(await rt.call_back(callback, more[0] if more else None, visit))
+                is stop_on
+            ):
                 return found(*visit)
         return otherwise
 
@@ -254,12 +272,12 @@ builtin("Array.prototype.findIndex")(_search(_every_index, True, lambda _, index
 @builtin("Array.prototype.reduce")
 async def reduce(rt: Runtime, this: Value, callback: Value = None, *initial: Value) -> Value:
     require_function(callback)
-    visits = _present(this)
+    visits = _present(rt, this)
     if not (first := initial or next(visits, ())):
         raise type_error("Reduce of empty array with no initial value")
     total = first[0]
     for visit in visits:
-        total = await rt.call(callback, None, (total, *visit))
+        total = await rt.call_back(callback, None, (total, *visit))
     return total
 
 
@@ -270,11 +288,11 @@ async def sort(rt: Runtime, this: Value, compare: Value = None, *_: Value) -> Va
     async def precedes(a: Value, b: Value) -> bool:
         if compare is None:
             return await to_string(rt, a) < await to_string(rt, b)
-        return await to_number(rt, await rt.call(compare, None, (a, b))) < 0
+        return await to_number(rt, await rt.call_back(compare, None, (a, b))) < 0
 
     if compare is not None:
         require_function(compare)
-    values = _elements(this)
+    values = _elements(rt, this)
     done: list[Value] = []
     for value in values:
         if value is not None and value is not HOLE:

@@ -8,7 +8,7 @@ from ...actors.objects import JSFunction
 from ...jit.js.values import NULL, Value
 from ..errors import type_error
 from ..formatting import brief
-from ..realm import Builtin, Native
+from ..realm import BUILTIN_COST, Builtin, Native
 
 N = TypeVar("N", bound=Native)
 
@@ -21,18 +21,19 @@ RUNTIME: dict[str, Native] = {}
 
 def builtin(
     *paths: str,
-    constructor: bool = False,
     with_new: bool = False,
+    constructor: bool = False,
     direct: Callable[..., Value] | None = None,
+    cost: int = BUILTIN_COST,
 ) -> Callable[[N], N]:
     """`with_new` makes a constructor whose `new` does the same as a call."""
 
     def register(function: N) -> N:
+        construct = function if with_new else None
         for path in paths:
             holder, _, name = path.rpartition(".")
-            construct = function if with_new else None
             BUILTINS[holder][name] = Builtin(
-                path, function, constructor or with_new, construct, direct
+                path, function, constructor or with_new, construct, direct, cost
             )
         return function
 

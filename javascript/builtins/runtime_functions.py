@@ -1,15 +1,15 @@
 """The runtime functions that the bytecode generator calls."""
 
 from ...actors.objects import JSArray, JSFunction, JSObject, has_own, own_keys
-from ...jit.js.values import NULL, PRIMITIVES, Key, Value, from_code_units, to_code_units
+from ...jit.js.values import NULL, PRIMITIVES, STRINGS, Key, Value, from_code_units, to_code_units
 from .. import properties
-from ..conversions import to_key, to_string
+from ..conversions import to_key, to_string, to_unflattened_string
 from ..errors import Thrown, Unsupported, type_error
 from ..formatting import brief
 from ..runtime import Runtime
 from .registry import require_coercible, runtime
 
-runtime("ToString")(to_string)
+runtime("ToString")(to_unflattened_string)
 
 
 @runtime("InitializeGlobal")
@@ -105,7 +105,7 @@ def enumerable_keys(rt: Runtime, value: Value) -> list[Key]:
     if value is rt.realm.global_object:
         raise Unsupported("listing the properties of the global object")
     if type(value) in PRIMITIVES:
-        return list(range(len(value))) if type(value) is str else []
+        return list(range(len(value))) if type(value) in STRINGS else []
     return own_keys(value)
 
 
@@ -128,7 +128,8 @@ async def for_in_filter(rt: Runtime, subject: Value, name: str) -> bool:
 
 @runtime("ForOfPrepare")
 async def for_of_prepare(rt: Runtime, subject: Value) -> Value:
-    if type(subject) is str:
+    if type(subject) in STRINGS:
+        subject = str(subject)
         if "\ufffd" in from_code_units(subject.replace("\ufffd", " ")):
             raise Unsupported("iterating over a string with a lone surrogate")
         return rt.heap.new_array(map(to_code_units, from_code_units(subject)))

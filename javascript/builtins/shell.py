@@ -2,24 +2,27 @@
 
 import re
 
-from ...jit.js.values import Value
+from ...jit.js.values import STRINGS, Value
 from ..conversions import to_string
 from ..errors import Unsupported
 from ..formatting import inspect
 from ..runtime import Runtime
 from .registry import builtin
 
+PRINT_COST = 64  # Loop turns.
 
-@builtin("print")
+
+@builtin("print", cost=PRINT_COST)
 async def print_(rt: Runtime, this: Value, *values: Value) -> None:
     await rt.host.print(" ".join([await to_string(rt, value) for value in values]))
 
 
-@builtin("console.log")
+@builtin("console.log", cost=PRINT_COST)
 async def log(rt: Runtime, this: Value, *values: Value) -> None:
-    if len(values) > 1 and type(values[0]) is str and re.search("%[sdifjoOc%]", values[0]):
+    if len(values) > 1 and type(values[0]) in STRINGS and re.search("%[sdifjoOc%]", str(values[0])):
         raise Unsupported("a format string in console.log")
-    await rt.host.print(" ".join(each if type(each) is str else inspect(each) for each in values))
+    shown = (str(each) if type(each) in STRINGS else inspect(each) for each in values)
+    await rt.host.print(" ".join(shown))
 
 
 @builtin("gc")

@@ -2,9 +2,17 @@
 
 import math
 from collections.abc import Awaitable, Callable
+from functools import reduce
 
-from ...jit.js.values import WHITE_SPACE, Number, Value, to_int32
-from ..conversions import check_string_length, to_integer, to_number, to_string
+from ...jit.js.cons_string import String, concatenate, find, substring
+from ...jit.js.values import STRINGS, WHITE_SPACE, Number, Value, to_int32
+from ..conversions import (
+    check_string_length,
+    to_integer,
+    to_number,
+    to_string,
+    to_unflattened_string,
+)
 from ..errors import Unsupported, range_error, type_error
 from ..runtime import Runtime
 from .registry import builtin, require_coercible
@@ -14,7 +22,7 @@ Converter = Callable[[Runtime, Value], Awaitable[Value]]
 
 @builtin("String", constructor=True)
 async def string(rt: Runtime, this: Value, value: Value = "", *_: Value) -> Value:
-    return await to_string(rt, value)
+    return await to_unflattened_string(rt, value)
 
 
 @builtin("String.fromCharCode")
@@ -24,27 +32,27 @@ async def from_char_code(rt: Runtime, this: Value, *codes: Value) -> Value:
 
 @builtin("String.prototype.toString", "String.prototype.valueOf")
 async def value_of(rt: Runtime, this: Value, *_: Value) -> Value:
-    if type(this) is not str:
+    if type(this) not in STRINGS:
         raise type_error("String.prototype.valueOf requires that 'this' be a String")
     return this
 
 
 @builtin("String.prototype.concat")
 async def concat(rt: Runtime, this: Value, *more: Value) -> Value:
-    parts = [await to_string(rt, each) for each in (require_coercible(this), *more)]
+    parts = [await to_unflattened_string(rt, each) for each in (require_coercible(this), *more)]
     check_string_length(sum(map(len, parts)))
-    return "".join(parts)
+    return reduce(concatenate, parts)
 
 
 def _method(name: str, function: Callable[..., Value], *converters: Converter) -> None:
     """A method that is a pure function of its converted arguments. A list becomes an array."""
 
     def at_index(this: Value, index: Value = None, *_: Value) -> Value:
-        return function(this, index) if type(this) is str and type(index) is int else None
+        return function(this, index) if type(this) in STRINGS and type(index) is int else None
 
     @builtin(f"String.prototype.{name}", direct=at_index if name.startswith("char") else None)
     async def method(rt: Runtime, this: Value, *arguments: Value) -> Value:
-        text = await to_string(rt, require_coercible(this))
+        text = await to_unflattened_string(rt, require_coercible(this))
         padded = (*arguments, None, None)
         result = function(
             text, *[await to(rt, a) for to, a in zip(converters, padded, strict=False)]
@@ -59,22 +67,26 @@ def _or(default: Value, convert: Converter) -> Converter:
     return optional
 
 
-def _clamp(text: str, position: Number) -> int:
+def _clamp(text: String, position: Number) -> int:
     return int(min(max(position, 0), len(text)))
 
 
-def _relative(text: str, position: Number) -> int:
+def _relative(text: String, position: Number) -> int:
     return _clamp(text, position + len(text) if position < 0 else position)
 
 
-def _repeat(text: str, count: Number) -> str:
+def _holds(text: String, part: str, start: int) -> bool:
+    return substring(text, start, start + len(part)) == part
+
+
+def _repeat(text: String, count: Number) -> str:
     if count < 0 or count == math.inf:
         raise range_error(f"Invalid count value: {'Infinity' if count > 0 else count}")
     check_string_length(len(text) * count)
-    return text and text * int(count)
+    return str(text) * int(count) if text else ""
 
 
-def _padding(text: str, length: Number, filler: str) -> str:
+def _padding(text: String, length: Number, filler: str) -> str:
     if not filler or length <= len(text):
         return ""
     check_string_length(length)
@@ -82,7 +94,8 @@ def _padding(text: str, length: Number, filler: str) -> str:
     return (filler * (missing // len(filler) + 1))[:missing]
 
 
-def _split(text: str, separator: str | None, limit: Number) -> list[str]:
+def _split(string: String, separator: str | None, limit: Number) -> list[str]:
+    text = str(string)
     parts = [text] if separator is None else text.split(separator) if separator else list(text)
     return parts[: to_int32(limit) & 0xFFFFFFFF]
 
@@ -98,16 +111,18 @@ _FILLER = _or(" ", to_string)
 
 _method("charAt", lambda s, i: s[i] if 0 <= i < len(s) else "", to_integer)
 _method("charCodeAt", lambda s, i: ord(s[i]) if 0 <= i < len(s) else math.nan, to_integer)
-_method("indexOf", lambda s, part, i: s.find(part, _clamp(s, i)), to_string, to_integer)
-_method("includes", lambda s, part, i: part in s[_clamp(s, i) :], to_string, to_integer)
-_method("startsWith", lambda s, part, i: s.startswith(part, _clamp(s, i)), to_string, to_integer)
-_method("endsWith", lambda s, part, end: s.endswith(part, 0, _clamp(s, end)), to_string, _END)
-_method("slice", lambda s, a, b: s[_relative(s, a) : _relative(s, b)], to_integer, _END)
-_method("substring", lambda s, *e: s[_clamp(s, min(e)) : _clamp(s, max(e))], to_integer, _END)
+_method("indexOf", lambda s, part, i: find(s, part, _clamp(s, i)), to_string, to_integer)
+_method("includes", lambda s, part, i: find(s, part, _clamp(s, i)) >= 0, to_string, to_integer)
+_method("startsWith", lambda s, part, i: _holds(s, part, _clamp(s, i)), to_string, to_integer)
+_method(
+    "endsWith", lambda s, part, end: _holds(s, part, _clamp(s, end) - len(part)), to_string, _END
+)
+_method("slice", lambda s, a, b: substring(s, _relative(s, a), _relative(s, b)), to_integer, _END)
+_method("substring", lambda s, *e: substring(s, *sorted(_clamp(s, i) for i in e)), to_integer, _END)
 _method("repeat", _repeat, to_integer)
-_method("padStart", lambda s, *padding: _padding(s, *padding) + s, to_integer, _FILLER)
-_method("padEnd", lambda s, *padding: s + _padding(s, *padding), to_integer, _FILLER)
+_method("padStart", lambda s, *how: concatenate(_padding(s, *how), s), to_integer, _FILLER)
+_method("padEnd", lambda s, *how: concatenate(s, _padding(s, *how)), to_integer, _FILLER)
 _method("split", _split, _or(None, to_string), _or(-1, to_number))
-_method("trim", lambda s: s.strip(WHITE_SPACE))
-_method("toUpperCase", lambda s: _whole_characters(s).upper())
-_method("toLowerCase", lambda s: _whole_characters(s).lower())
+_method("trim", lambda s: str(s).strip(WHITE_SPACE))
+_method("toUpperCase", lambda s: _whole_characters(str(s)).upper())
+_method("toLowerCase", lambda s: _whole_characters(str(s)).lower())

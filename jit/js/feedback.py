@@ -7,8 +7,6 @@ from msgspec import Struct
 from ...protocol.objects import Ref
 from .bytecode import Bytecode
 
-LONG_STRING = 2**13  # Only the slow path makes a longer one: it knows the limit.
-
 
 class Hint(IntEnum):
     """The operands of an operator. Hints join with `|`."""

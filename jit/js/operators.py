@@ -5,18 +5,20 @@ import operator
 from collections.abc import Callable
 
 from .bytecode import Op
+from .cons_string import concatenate
 from .values import (
     NULL,
     NUMBERS,
     PRIMITIVES,
     SMI_MAX,
     SMI_MIN,
+    STRINGS,
     Number,
     Value,
     canonical,
     to_int32,
     to_number,
-    to_string,
+    to_unflattened_string,
 )
 
 
@@ -29,7 +31,7 @@ def to_boolean(value: Value) -> bool:
 def strict_equals(left: Value, right: Value) -> bool:
     if type(left) in NUMBERS:
         return type(right) in NUMBERS and left == right
-    return left is right or (type(left) is str and left == right)
+    return left is right or (type(left) in STRINGS and bool(left == right))
 
 
 def same_value(left: Value, right: Value) -> bool:
@@ -39,7 +41,8 @@ def same_value(left: Value, right: Value) -> bool:
     return strict_equals(left, right)
 
 
-_TYPES = {type(None): "undefined", bool: "boolean", int: "number", float: "number", str: "string"}
+_TYPES = {type(None): "undefined", bool: "boolean", int: "number", float: "number"}
+_TYPES |= dict.fromkeys(STRINGS, "string")
 
 
 def type_of(value: Value) -> str:
@@ -49,14 +52,14 @@ def type_of(value: Value) -> str:
 def loose_equals(left: Value, right: Value) -> bool:
     if left is None or left is NULL or right is None or right is NULL:
         return (left is None or left is NULL) and (right is None or right is NULL)
-    if type(left) is str and type(right) is str:
+    if type(left) in STRINGS and type(right) in STRINGS:
         return left == right
     return to_number(left) == to_number(right)
 
 
 def _relation(test: Callable[[Value, Value], bool]) -> Callable[[Value, Value], bool]:
     def compare(left: Value, right: Value) -> bool:
-        if type(left) is str and type(right) is str:
+        if type(left) in STRINGS and type(right) in STRINGS:
             return test(left, right)
         return test(to_number(left), to_number(right))
 
@@ -69,8 +72,8 @@ def _boxed(result: Number) -> Number:
 
 
 def add(left: Value, right: Value) -> Value:
-    if type(left) is str or type(right) is str:
-        return to_string(left) + to_string(right)
+    if type(left) in STRINGS or type(right) in STRINGS:
+        return concatenate(to_unflattened_string(left), to_unflattened_string(right))
     return _boxed(to_number(left) + to_number(right))
 
 

@@ -1,7 +1,8 @@
 """Primitive values, and the conversions between them.
 
 Undefined is `None`. A Smi is an `int`, always within int32; every other number is a `float`.
-A string holds one UTF-16 code unit in each character.
+A string is a `str` or, if it is long, perhaps a `ConsString`. Each of its characters is one UTF-16
+code unit.
 """
 
 import math
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 from ...protocol.objects import HOLE as HOLE
 from ...protocol.objects import NULL as NULL
 from ...protocol.objects import Oddball
+from .cons_string import ConsString, String
 
 Value: TypeAlias = Any  # Any JavaScript value. Objects belong to the heap, a layer above.
 Number: TypeAlias = int | float
@@ -18,8 +20,9 @@ Key: TypeAlias = str | int  # Of a property. An `int` is an array index.
 
 SMI_MIN, SMI_MAX = -(2**31), 2**31 - 1
 MAX_STRING_LENGTH = 2**26
-PRIMITIVES: frozenset[type] = frozenset({type(None), Oddball, bool, int, float, str})
 NUMBERS: frozenset[type] = frozenset({int, float})
+STRINGS: frozenset[type] = frozenset({str, ConsString})
+PRIMITIVES: frozenset[type] = NUMBERS | STRINGS | {type(None), Oddball, bool}
 
 WHITE_SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
     map(chr, range(0x2000, 0x200B))
@@ -63,8 +66,8 @@ def to_integer(number: Number) -> Number:
 def to_number(primitive: Value) -> Number:
     if type(primitive) in NUMBERS:
         return primitive  # type: ignore[no-any-return]
-    if type(primitive) is str:
-        return string_to_number(primitive)
+    if type(primitive) in STRINGS:
+        return string_to_number(str(primitive))
     return math.nan if primitive is None else int(primitive is True)
 
 
@@ -80,13 +83,17 @@ def string_to_number(text: str) -> Number:
 def to_string(primitive: Value) -> str:
     if type(primitive) is str:
         return primitive
-    if type(primitive) is int:
+    if type(primitive) in (int, ConsString):
         return str(primitive)
     if type(primitive) is float:
         return _double_to_string(primitive)
     if type(primitive) is bool:
         return "true" if primitive else "false"
     return "undefined" if primitive is None else "null"
+
+
+def to_unflattened_string(primitive: Value) -> String:
+    return primitive if type(primitive) is ConsString else to_string(primitive)
 
 
 def _double_to_string(number: float) -> str:

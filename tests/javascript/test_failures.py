@@ -3,6 +3,8 @@
 import pytest
 from js_scripts import TIERS, printed, run_script
 
+from safepoint.actors.endpoint import endpoint_of
+from safepoint.actors.objects import Heap
 from safepoint.protocol.errors import InputError
 
 
@@ -129,3 +131,23 @@ def test_an_assertion_is_silent_when_it_holds_and_a_violation_when_not(holds, fa
     assert (result.verdict, result.output) == ("invariant", "held\n")
     assert complaint in result.explanation
     assert f"script.js:2: {fails}" in str(result)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "[1].map(f)",  # It makes its result after the call of `f`.
+        "Array({valueOf: f}, 1).slice({valueOf: f})",
+    ],
+)
+def test_a_built_in_works_on_its_own_line_after_it_has_called_the_script(statement, monkeypatch):
+    lines, new_array = [], Heap.new_array
+
+    def watched(heap, values):
+        lines.append(endpoint_of(heap.thread).source[1])
+        return new_array(heap, values)
+
+    monkeypatch.setattr(Heap, "new_array", watched)
+
+    assert run_script(f"function f() {{ return Object.keys({{}}).length; }}\n{statement};").ok
+    assert lines[-2:] == [1, 2]
