@@ -53,7 +53,7 @@ def loose_equals(left: Value, right: Value) -> bool:
     if left is None or left is NULL or right is None or right is NULL:
         return (left is None or left is NULL) and (right is None or right is NULL)
     if type(left) in STRINGS and type(right) in STRINGS:
-        return left == right
+        return bool(left == right)
     return to_number(left) == to_number(right)
 
 

@@ -42,7 +42,6 @@ while (rest) { rest = rest.slice(rest.indexOf(">") + 1 || rest.length); fields++
 console.log(fields);
 let doubled = "ab";
 try { for (;;) doubled += doubled; } catch (e) { console.log(e.name, doubled.slice(-3)); }
-
 function total(q) {
   let h = 0;
   for (let i = 0; i < q.length; i += 7) h = (h * 31 + (i in q ? String(q[i]).length : 9)) | 0;
