@@ -28,8 +28,7 @@ def node_exit_hang(
     async def compile_job(thread: sp.Thread) -> None:
         await thread.release(compiling)
         async with thread.unparked():
-            # Each compiler allocates here, TurboFan too, so the fix must move them all to main.
-            if fix != "no-background-allocation":
+            if fix != "no-background-allocation":  # It takes every compiler, TurboFan too.
                 await thread.allocate()
 
     @isolate.main
