@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ...protocol.message import Message, own_messages
 from ..events import DECLARATIONS
@@ -22,7 +22,7 @@ class Step(Struct, gc=False):
     event: str
     run: str
     seq: int
-    t: int = 0
+    t: Annotated[int, Meta(ge=0, le=1 << 53)] = 0
     actor: str = ""
     at: str = ""
     cell: Any = ""

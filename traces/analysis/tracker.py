@@ -55,6 +55,7 @@ class Tracker:
         self._start = self._last = Step("", "", 0)
         self._end: Step | None = None
         self._batch: list[Step] = []
+        self._notes: set[str] = set()
         self._count = 0
         self._line = 1
 
@@ -92,12 +93,12 @@ class Tracker:
                 handler = handlers[step.event]
                 if handler is not _ignore and step.violation is None:
                     handler(step)
+            self._check_cells(lines, steps)
             if self._races.needed:
                 self._races.feed(steps)
         except (KeyError, TypeError, AttributeError) as error:
             cause = f"there is no thread {error}" if type(error) is KeyError else error
-            line = lines[steps.index(step)]
-            raise InputError(f"{self._path}:{line}: the event is malformed ({cause})") from None
+            raise self._malformed(lines[steps.index(step)], cause) from None
         self._now(steps[-1])
         self._count += len(steps)
         self._line = lines[-1]
@@ -109,6 +110,18 @@ class Tracker:
                 f"{self._path}:{lines[gap]}: event {self._count + gap} of the run is missing or "
                 "damaged, just before this line"
             )
+
+    def _check_cells(self, lines: Sequence[int], steps: list[Step]) -> None:
+        """The decoder cannot, because a note may use the key `cell` for anything."""
+        try:
+            "".join([step.cell for step in steps])  # The quickest test that all are strings.
+        except TypeError:
+            for line, step in zip(lines, steps, strict=True):
+                if type(step.cell) is not str and step.event not in self._notes:
+                    raise self._malformed(line, "its `cell` is not a string") from None
+
+    def _malformed(self, line: int, cause: object) -> InputError:
+        return InputError(f"{self._path}:{line}: the event is malformed ({cause})")
 
     def _now(self, step: Step) -> Step:
         """Move `_last` on to a step. A declaration gets the time of the latest that has one."""
@@ -133,6 +146,8 @@ class Tracker:
     def _declare_kind(self, step: Step) -> None:
         """A note orders nothing. A rule of the scenario's own may order anything on its cell."""
         self.run.traits[step.kind] = Traits.of(Message) if step.step else Traits()
+        if not step.step:
+            self._notes.add(step.kind)
         if step.kind not in self._own or (step.step and step.kind not in own_messages()):
             self._handlers[step.kind] = self._order.clocks.order if step.step else _ignore
 

@@ -19,7 +19,8 @@ QUERY = """select json_object(
     'process', (select name from process where pid = 1),
     'slices', (
         select json_group_array(json_array(thread.name, slice.name, ts / 1000, dur))
-        from slice left join thread_track on thread_track.id = track_id left join thread using (utid)
+        from slice left join thread_track on thread_track.id = track_id
+        left join thread using (utid)
     )
 )"""
 
