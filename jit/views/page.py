@@ -1,6 +1,5 @@
 """All that the page's scripts are told, to lay out the models' graphs side by side."""
 
-from importlib import import_module
 from typing import Any
 
 from msgspec import to_builtins
@@ -120,8 +119,3 @@ def _operand(node: NodeView) -> str | None:
     text = text.removeprefix("object:")
     is_numbered = node.operator == "Parameter" and text.isdigit()
     return visible(f"param {text}" if is_numbered else text or node.operator)
-
-
-def to_html(history: History) -> str:
-    """Until `ir` calls `graph_page` itself."""
-    return str(import_module("safepoint.pages").graph_page(history))

@@ -1,7 +1,6 @@
 """The parts of an Analysis. The names are also the keys of `analyze --json`."""
 
-from importlib import import_module
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -117,10 +116,3 @@ class LockUse(Struct):
 class LockCycle(Struct):
     locks: list[str]
     edges: list[LockEdge]
-
-
-def __getattr__(name: str) -> Any:
-    """Until the package's public names take Analysis from report.py."""
-    if name != "Analysis":
-        raise AttributeError(name)
-    return import_module(f"{__package__}.report").Analysis
