@@ -8,8 +8,8 @@ from ..jit.js.cons_string import LONG_STRING, ConsString
 from ..jit.js.feedback import Hint
 from ..jit.js.operators import BINARY, UNARY, strict_equals
 from ..jit.js.values import NUMBERS, PRIMITIVES, STRINGS, Value
-from .vector import Frame, Handler
-from .wiring import Wiring
+from .feedback_vector import Frame, Handler
+from .operands import Operands
 
 Operator = Callable[[Value, Value], Value]
 
@@ -54,9 +54,9 @@ def is_concatenation(a: Value, b: Value) -> bool:
     return (type(a), type(b)) in _CONCATENATED and len(f"{a}{b}") < LONG_STRING
 
 
-def _concatenation(w: Wiring) -> Handler:
-    source, accumulator, result, following = w.flow
-    (left,), slow = w.registers, w.slow()
+def _concatenation(at: Operands) -> Handler:
+    source, accumulator, result, following = at.flow
+    (left,), slow = at.registers, at.slow()
 
     def concatenate(r: Frame) -> int:
         a, b = r[left], r[source]
@@ -68,14 +68,14 @@ def _concatenation(w: Wiring) -> Handler:
     return concatenate
 
 
-def binary(w: Wiring) -> Handler:
-    if w.op is Op.Add and w.site.hint == Hint.STRING:
-        return _concatenation(w)
-    source, accumulator, result, following = w.flow
-    (left,), slow, hint = w.registers, w.slow(), w.site.hint
+def binary(at: Operands) -> Handler:
+    if at.op is Op.Add and at.site.hint == Hint.STRING:
+        return _concatenation(at)
+    source, accumulator, result, following = at.flow
+    (left,), slow, hint = at.registers, at.slow(), at.site.hint
     # Long strings are left to the slow path, which knows their limit.
-    general, covered = BINARY[w.op], _COVERED[hint] - {ConsString}
-    on_smis, on_doubles = _ON_SMIS.get(w.op, general), _ON_DOUBLES.get(w.op, general)
+    general, covered = BINARY[at.op], _COVERED[hint] - {ConsString}
+    on_smis, on_doubles = _ON_SMIS.get(at.op, general), _ON_DOUBLES.get(at.op, general)
 
     def smis(r: Frame) -> int:
         a, b = r[left], r[source]
@@ -106,11 +106,11 @@ def binary(w: Wiring) -> Handler:
     return smis if hint == Hint.SIGNED_SMALL else numbers if hint == Hint.NUMBER else primitives
 
 
-def comparison(w: Wiring) -> Handler:
-    (left,), source, accumulator = w.registers, w.source, w.vector.accumulator
-    if_true, if_false = w.branch_at(w.offset + 1)
-    slow, hint = w.slow(), w.site.hint
-    compare, covered = (BINARY if hint == Hint.ANY else _COMPARE)[w.op], _COVERED[hint]
+def comparison(at: Operands) -> Handler:
+    (left,), source, accumulator = at.registers, at.source, at.vector.accumulator
+    if_true, if_false = at.branch_at(at.offset + 1)
+    slow, hint = at.slow(), at.site.hint
+    compare, covered = (BINARY if hint == Hint.ANY else _COMPARE)[at.op], _COVERED[hint]
 
     def identity(r: Frame) -> int:
         value = r[accumulator] = strict_equals(r[left], r[source])
@@ -123,13 +123,13 @@ def comparison(w: Wiring) -> Handler:
             return if_true if value else if_false
         return slow(r)
 
-    return identity if hint == Hint.ANY and w.op is Op.TestEqualStrict else primitives
+    return identity if hint == Hint.ANY and at.op is Op.TestEqualStrict else primitives
 
 
-def unary(w: Wiring) -> Handler:
-    source, accumulator, result, following = w.flow
-    slow, general, covered = w.slow(), UNARY[w.op], _COVERED[w.site.hint]
-    step = {Op.Inc: 1, Op.Dec: -1}.get(w.op, 0)
+def unary(at: Operands) -> Handler:
+    source, accumulator, result, following = at.flow
+    slow, general, covered = at.slow(), UNARY[at.op], _COVERED[at.site.hint]
+    step = {Op.Inc: 1, Op.Dec: -1}.get(at.op, 0)
 
     def count(r: Frame) -> int:
         a = r[source]

@@ -21,12 +21,12 @@ from ..jit.pipeline import Options, Pipeline
 from ..jit.snapshot import Snapshot
 from ..jit.views.history import History
 from ..protocol.errors import InputError, unknown
+from .compilation_unit import compilation_unit
+from .feedback_vector import FeedbackVector
 from .host import Host
 from .interpreter import Interpreter
 from .scenario import MAX_STEPS, load_script
-from .snapshots import compilation_unit
 from .stack import segmented
-from .vector import FeedbackVector
 
 MAGLEV = "maglev"
 

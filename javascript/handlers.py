@@ -12,10 +12,10 @@ from ..actors.objects import try_store_global
 from ..jit.js.bytecode import ARITHMETIC, COMPARISONS, READS_ACCUMULATOR, UNARY, Op
 from ..jit.js.operators import to_boolean, type_of
 from ..jit.js.values import HOLE
-from . import arithmetic, caches
+from . import arithmetic, inline_caches
+from .feedback_vector import FeedbackVector, Frame, Handler
+from .operands import RETURN, Operands
 from .runtime import Runtime
-from .vector import FeedbackVector, Frame, Handler
-from .wiring import Wiring
 
 
 def make_handler(rt: Runtime, vector: FeedbackVector, offset: int) -> Handler:
@@ -25,14 +25,14 @@ def make_handler(rt: Runtime, vector: FeedbackVector, offset: int) -> Handler:
         source = first.registers[0] if first.op is Op.Ldar else vector.constant_slots[offset]
         offset += instructions[offset + 1].op in READS_ACCUMULATOR
     op = instructions[offset].op
-    wiring = Wiring(rt, vector, offset, source)
-    return (op in _MAKERS and _MAKERS[op](wiring)) or wiring.slow()
+    operands = Operands(rt, vector, offset, source)
+    return (op in _MAKERS and _MAKERS[op](operands)) or operands.slow()
 
 
-def _move(w: Wiring) -> Handler:
-    source, accumulator, result, following = w.flow
-    if w.op is Op.Star:
-        result, following = w.operand, w.land(w.offset + 1)
+def _move(at: Operands) -> Handler:
+    source, accumulator, result, following = at.flow
+    if at.op is Op.Star:
+        result, following = at.operand, at.land(at.offset + 1)
 
     def move(r: Frame) -> int:
         r[accumulator] = r[result] = r[source]
@@ -41,14 +41,14 @@ def _move(w: Wiring) -> Handler:
     return move
 
 
-def _jump(w: Wiring) -> Handler:
-    target = w.land(w.operand)
+def _jump(at: Operands) -> Handler:
+    target = at.land(at.operand)
     return lambda r: target
 
 
-def _branch(w: Wiring) -> Handler:
-    source, accumulator, *_ = w.flow
-    if_true, if_false = w.branch_at(w.offset)
+def _branch(at: Operands) -> Handler:
+    source, accumulator, *_ = at.flow
+    if_true, if_false = at.branch_at(at.offset)
 
     def branch(r: Frame) -> int:
         value = r[accumulator] = r[source]
@@ -57,8 +57,8 @@ def _branch(w: Wiring) -> Handler:
     return branch
 
 
-def _jump_loop(w: Wiring) -> Handler:
-    rt, header, interrupt = w.rt, int(w.operand), ~w.offset
+def _jump_loop(at: Operands) -> Handler:
+    rt, header, interrupt = at.rt, int(at.operand), ~at.offset
 
     def jump_loop(r: Frame) -> int:
         rt.budget = budget = rt.budget - 1
@@ -67,9 +67,9 @@ def _jump_loop(w: Wiring) -> Handler:
     return jump_loop
 
 
-def _load_global(w: Wiring) -> Handler | None:
-    _, accumulator, result, following = w.flow
-    cell, slow = w.rt.heap.globals.get(w.operand), w.slow()
+def _load_global(at: Operands) -> Handler | None:
+    _, accumulator, result, following = at.flow
+    cell, slow = at.rt.heap.globals.get(at.operand), at.slow()
     if cell is None:
         return None
 
@@ -82,9 +82,9 @@ def _load_global(w: Wiring) -> Handler | None:
     return load_global
 
 
-def _store_global(w: Wiring) -> Handler | None:
-    source, accumulator, result, following = w.flow
-    cell, slow = w.rt.heap.globals.get(w.operand), w.slow()
+def _store_global(at: Operands) -> Handler | None:
+    source, accumulator, result, following = at.flow
+    cell, slow = at.rt.heap.globals.get(at.operand), at.slow()
     if cell is None:
         return None
 
@@ -97,10 +97,10 @@ def _store_global(w: Wiring) -> Handler | None:
     return store_global
 
 
-def _context_slot(w: Wiring) -> Handler:
-    source, accumulator, result, following = w.flow
-    (register,), (depth, index) = w.registers, w.operand
-    outwards, stores = (0,) * depth, w.op is Op.StaContextSlot
+def _context_slot(at: Operands) -> Handler:
+    source, accumulator, result, following = at.flow
+    (register,), (depth, index) = at.registers, at.operand
+    outwards, stores = (0,) * depth, at.op is Op.StaContextSlot
 
     def load_nearest(r: Frame) -> int:
         r[accumulator] = r[result] = r[register][index]
@@ -118,9 +118,9 @@ def _context_slot(w: Wiring) -> Handler:
     return context_slot if depth or stores else load_nearest
 
 
-def _throw_if_hole(w: Wiring) -> Handler:
-    source, accumulator, result, following = w.flow
-    slow = w.slow()
+def _throw_if_hole(at: Operands) -> Handler:
+    source, accumulator, result, following = at.flow
+    slow = at.slow()
 
     def throw_if_hole(r: Frame) -> int:
         if r[source] is HOLE:
@@ -131,33 +131,33 @@ def _throw_if_hole(w: Wiring) -> Handler:
     return throw_if_hole
 
 
-_MAKERS: dict[Op, Callable[[Wiring], Handler | None]] = {
+_MAKERS: dict[Op, Callable[[Operands], Handler | None]] = {
     Op.LdaConstant: _move,
     Op.Ldar: _move,
     Op.Star: _move,
     Op.LdaGlobal: _load_global,
     Op.StaGlobal: _store_global,
-    Op.CreateContext: lambda w: w.compute(lambda r: [r[w.registers[0]], *w.operand]),
-    Op.CloneContext: lambda w: w.compute(lambda r: r[w.registers[0]].copy()),
+    Op.CreateContext: lambda at: at.compute(lambda r: [r[at.registers[0]], *at.operand]),
+    Op.CloneContext: lambda at: at.compute(lambda r: r[at.registers[0]].copy()),
     Op.LdaContextSlot: _context_slot,
     Op.StaContextSlot: _context_slot,
     Op.ThrowIfHole: _throw_if_hole,
     **dict.fromkeys(ARITHMETIC, arithmetic.binary),
     **dict.fromkeys(COMPARISONS, arithmetic.comparison),
     **dict.fromkeys(UNARY, arithmetic.unary),
-    Op.LogicalNot: lambda w: w.compute(lambda r: not to_boolean(r[w.source])),
-    Op.TypeOf: lambda w: w.compute(lambda r: type_of(r[w.source])),
-    Op.GetNamedProperty: caches.load_named,
-    Op.SetNamedProperty: caches.store_named,
-    Op.DefineNamedOwnProperty: caches.store_named,
-    Op.GetKeyedProperty: caches.load_keyed,
-    Op.SetKeyedProperty: caches.store_keyed,
-    Op.CreateObjectLiteral: caches.literal,
-    Op.CreateArrayLiteral: caches.literal,
-    Op.Call: caches.call_builtin,
+    Op.LogicalNot: lambda at: at.compute(lambda r: not to_boolean(r[at.source])),
+    Op.TypeOf: lambda at: at.compute(lambda r: type_of(r[at.source])),
+    Op.GetNamedProperty: inline_caches.load_named,
+    Op.SetNamedProperty: inline_caches.store_named,
+    Op.DefineNamedOwnProperty: inline_caches.store_named,
+    Op.GetKeyedProperty: inline_caches.load_keyed,
+    Op.SetKeyedProperty: inline_caches.store_keyed,
+    Op.CreateObjectLiteral: inline_caches.literal,
+    Op.CreateArrayLiteral: inline_caches.literal,
+    Op.Call: inline_caches.call_builtin,
     Op.Jump: _jump,
     Op.JumpIfTrue: _branch,
     Op.JumpIfFalse: _branch,
     Op.JumpLoop: _jump_loop,
-    Op.Return: Wiring.leave,
+    Op.Return: lambda at: at.exit(RETURN),
 }

@@ -22,21 +22,21 @@ from collections.abc import Awaitable
 from ..actors.endpoint import endpoint_of
 from ..actors.objects import Heap, JSFunction
 from ..actors.thread import Thread
-from ..jit.js.bytecode import CLOSURE, Bytecode
+from ..jit.js.bytecode import Bytecode
 from ..jit.js.compiler import Script
 from ..jit.js.values import Value
 from ..protocol.errors import InputError
 from .builtins import BUILTINS
 from .errors import Misuse, Thrown, range_error, type_error
+from .feedback_vector import FeedbackVector, Frame, Handler, Site, Source
 from .formatting import brief, describe
 from .handlers import make_handler
 from .host import Host
+from .operands import RETURN
 from .realm import Realm
 from .runtime import Runtime
 from .slow_paths import SLOW_PATHS
 from .stack import MAX_DEPTH, SEGMENT_DEPTH, NewSegment
-from .vector import FeedbackVector, Frame, Handler, Site, Source
-from .wiring import RETURN
 
 CALL_COST = 24  # Instructions.
 
@@ -133,9 +133,9 @@ class Interpreter(Runtime):
                 frame[accumulator] = await site.run(self, site, *site.inputs(frame))
                 offset = site.next
             except Thrown as thrown:
-                offset = await self._unwind(vector, frame, site.offset, thrown)
+                offset = await self._find_handler(vector, frame, site.offset, thrown)
 
-    async def _unwind(
+    async def _find_handler(
         self, vector: FeedbackVector, frame: Frame, offset: int, thrown: Thrown
     ) -> int:
         """The offset of the handler that catches an exception. Raises it again if none does."""
@@ -155,26 +155,28 @@ class Interpreter(Runtime):
         return site.run(self, site, *inputs)  # type: ignore[no-any-return]
 
     async def deoptimize(
-        self,
-        closure: JSFunction,
-        offset: int,
-        registers: list[Value],
-        accumulator: Value,
-        reason: str | None,
-        owner: JSFunction | None = None,
-        thrown: Exception | None = None,
+        self, closure: JSFunction, offset: int, values: Frame, reason: str | None, owner: JSFunction
     ) -> Value:
-        """Finishes a compiled activation in the interpreter. A `reason` makes it eager."""
-        if thrown is not None and not isinstance(thrown, Thrown):
-            raise thrown
+        """Finishes a compiled activation in the interpreter. A `reason` makes it eager.
+
+        `values` are the registers and the accumulator. `owner`'s code may have inlined `closure`.
+        """
         vector = closure.feedback
-        frame = [*registers, accumulator, *vector.constants]
-        frame[CLOSURE] = closure
-        if thrown is not None:
-            offset = await self._unwind(vector, frame, offset, thrown)
-        elif self.host.tiering:
-            if reason is not None:
-                vector.failed_checks[offset, reason] += 1
-            self.endpoint.source = self.source_of(vector.bytecode.instructions[offset].line)
-            self.host.tiering.on_bailout((owner or closure).feedback, reason)
-        return await self._resume(vector, frame, offset)
+        if reason is not None:
+            vector.failed_checks[offset, reason] += 1
+        self.endpoint.source = self.source_of(vector.bytecode.instructions[offset].line)
+        assert self.host.tiering
+        self.host.tiering.on_bailout(owner.feedback, reason)
+        return await self._resume(vector, vector.restored_frame(closure, values), offset)
+
+    async def unwind(
+        self, closure: JSFunction, offset: int, registers: Frame, error: Exception
+    ) -> Value:
+        """Compiled code never runs a `catch`. It leaves the rest of the call to the interpreter."""
+        if not isinstance(error, Thrown):
+            raise error
+        vector = closure.feedback
+        frame = vector.restored_frame(closure, [*registers, None])
+        return await self._resume(
+            vector, frame, await self._find_handler(vector, frame, offset, error)
+        )

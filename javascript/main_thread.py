@@ -21,7 +21,7 @@ from .tiering import TIERS, TieringManager
 
 # A seed gives each thread about as many steps, so a large job could outlast the script. After
 # this many checks the main thread takes more steps for each, and the job catches up.
-PATIENCE = 64
+CHECKS_BEFORE_EXTRA_POLLS = 64
 EXTRA_POLLS = 5
 
 
@@ -96,7 +96,9 @@ class MainThread(Host):
             self._oracle.record_interrupt_check()
         if self.tiering and self.tiering.compilers.pending:
             self._checks_with_jobs += 1
-            for _ in range(EXTRA_POLLS if self._checks_with_jobs > PATIENCE else 0):
+            for _ in range(
+                EXTRA_POLLS if self._checks_with_jobs > CHECKS_BEFORE_EXTRA_POLLS else 0
+            ):
                 await self._thread.poll()
             await self.tiering.compilers.handle_interrupts()
         else:

@@ -1,7 +1,13 @@
 """The oracle: a second run of the script, in the interpreter alone, kept in step with the first.
 
-It is given the same answers to questions about tiers, so any other difference in what the two
-print is a wrong answer from compiled code.
+This *reference* has a heap of its own and sends no messages, so the schedule cannot affect it. It
+is a coroutine that pauses whenever it prints. Each time that the run under test prints or ends,
+the oracle resumes the reference until it does something too, and compares the two. If stale code
+prints 1 where the reference prints 2, the run fails there with a "wrong answer".
+
+A script may ask a question that does depend on the schedule, such as `isOptimized(f)`. The
+reference is given the answers that the run under test got, so any other difference is the fault of
+compiled code. Until such code has run there is nothing to doubt, and the reference is not started.
 """
 
 import types

@@ -9,7 +9,7 @@ from .conversions import to_array_length
 from .errors import Unsupported, type_error
 from .formatting import brief
 from .runtime import Runtime
-from .standard import CONSTANTS, UNSUPPORTED_NAMES
+from .standard_library import CONSTANTS, UNSUPPORTED_NAMES
 
 LOOKUP_COST = 12  # Loop turns.
 

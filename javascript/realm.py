@@ -10,7 +10,7 @@ from ..jit.js.compiler import Script
 from ..jit.js.cons_string import ConsString
 from ..jit.js.values import HOLE, NULL, PRIMITIVES, Key, Value
 from .errors import EngineError, Unsupported, uninitialized
-from .standard import CONSTANTS, ERRORS, UNSUPPORTED
+from .standard_library import CONSTANTS, ERRORS, UNSUPPORTED
 
 BUILTIN_COST = 4  # Roughly how many turns of a tight loop take as long as a call.
 _WRAPPERS = {str: "String", ConsString: "String", int: "Number", float: "Number", bool: "Boolean"}

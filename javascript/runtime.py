@@ -12,9 +12,9 @@ from ..actors.objects import JSFunction
 from ..jit.js.bytecode import Bytecode
 from ..jit.js.values import SMI_MAX, Value
 from .errors import EngineError, Thrown
+from .feedback_vector import FeedbackVector, Site
 from .host import Host
 from .realm import Realm
-from .vector import FeedbackVector, Site
 
 # While no job can interrupt, a stack check is a message only now and then. The budget counts the
 # calls and loop turns until the next. Costly work spends it too, so steps keep pace with time.

@@ -11,11 +11,11 @@ from ..jit.js.values import HOLE, NULL, PRIMITIVES, STRINGS, Value
 from . import properties
 from .arithmetic import is_concatenation, widened
 from .builtins import RUNTIME
-from .caches import load_uncached, store_uncached
 from .conversions import check_string_length, to_key, to_primitive
 from .errors import Thrown, Unsupported, type_error, uninitialized
+from .feedback_vector import Site, SlowPath
+from .inline_caches import load_uncached, store_uncached
 from .runtime import Runtime
-from .vector import Site, SlowPath
 
 CONS_COST = 4  # Loop turns.
 

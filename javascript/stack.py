@@ -3,6 +3,11 @@
 JavaScript calls are nested coroutines, so that any of them can wait for a reply. Python limits
 that nesting, and each reply passes through all of it. The stack is therefore cut into short
 segments, of which only the newest is ever resumed.
+
+Every `SEGMENT_DEPTH` calls the interpreter awaits a `NewSegment` in place of the callee. That
+travels up like a message to the driver, but `segmented` catches it, and runs the callee directly.
+At depth 70 it holds the segments 0-31, 32-63 and 64-70, and a reply passes through seven calls.
+When a segment returns or raises, the one before it is resumed with the value or the exception.
 """
 
 import types

@@ -7,14 +7,14 @@ from ..actors.compiler import Compilers
 from ..actors.objects import Code, JSArray, JSFunction, JSObject
 from ..jit.code import link
 from ..jit.js.values import Value
+from .compilation_unit import compilation_unit
+from .feedback_vector import MAGLEV_BUDGET, FeedbackVector
 from .realm import Realm
-from .snapshots import compilation_unit
-from .vector import MAGLEV_BUDGET, FeedbackVector
 
 TIERS = ("interpreter", "maglev", "turbofan")
 
 TURBOFAN_BUDGET = 600
-CLOSE_CHECKS = 800
+CHECKS_AFTER_FIRST_JOB = 800
 MAX_DEOPTIMIZATIONS = 8
 MAX_JOBS = 32  # For one function.
 MAX_OPTIMIZED_SIZE = 20_000  # Instructions.
@@ -27,7 +27,7 @@ class TieringManager:
         self.compilers = compilers
         self.has_run_code = False
         self._has_queued = False
-        self._close_checks = 0
+        self._checks_to_send = 0
         compilers.on_finalized = self._on_finalized
 
     def wants_every_check(self) -> bool:
@@ -36,8 +36,8 @@ class TieringManager:
         That lasts a while after the first job, so that a run with many places to install code is
         also a long one, which `check` samples.
         """
-        self._close_checks -= 1
-        return self.compilers.pending > 0 or self._close_checks > 0
+        self._checks_to_send -= 1
+        return self.compilers.pending > 0 or self._checks_to_send > 0
 
     def request(self, vector: FeedbackVector, tier: str, concurrent: bool) -> None:
         """Marks the function. Its next call does the rest."""
@@ -62,7 +62,7 @@ class TieringManager:
         ):
             vector.jobs += 1
             if concurrent and not self._has_queued:
-                self._has_queued, self._close_checks = True, CLOSE_CHECKS
+                self._has_queued, self._checks_to_send = True, CHECKS_AFTER_FIRST_JOB
             unit = compilation_unit(self._realm, function)
             vector.compiled_from = {each: each.sites_run for each in self._vectors(unit.payload)}
             await self.compilers.compile(vector, tier, unit, concurrent=concurrent)

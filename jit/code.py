@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from functools import lru_cache
 from hashlib import blake2b
 from types import CodeType
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from ..protocol.objects import Ref
 from ..protocol.values import Blob
@@ -33,19 +33,14 @@ class CompiledCode(NamedTuple):
         return Blob(blake2b(ascii(self).encode(), digest_size=12).hexdigest(), self)
 
 
-class Installed(Protocol):
-    @property
-    def marked(self) -> bool: ...
-
-
 def link(
     compiled: CompiledCode,
-    code: Installed,
+    code: object,
     dereference: Callable[[Ref], Any],
     object_class: type,
     array_class: type,
 ) -> Entry:
-    """The function `(rt, closure, this, args)`. It deoptimises lazily once `code` is marked."""
+    """The function `(rt, closure, this, args)`. It deoptimises lazily once `code.marked`."""
 
     async def deoptimize(rt: Any, index: int, *values: Any) -> Any:
         reason, frames, thrown = compiled.exits[index]
@@ -57,19 +52,12 @@ def link(
             for register, value in zip(frame.registers, live, strict=True):
                 registers[register] = value
             if thrown:
-                offset = frame.offset - 1
-                return await rt.deoptimize(
-                    closure, offset, registers, None, None, thrown=accumulator
-                )
+                return await rt.unwind(closure, frame.offset - 1, registers, accumulator)
             if depth and (frame.awaits == "call" or isinstance(result, object_class)):
                 accumulator = result
+            why = None if depth else reason
             result = await rt.deoptimize(
-                closure,
-                frame.offset,
-                registers,
-                accumulator,
-                None if depth else reason,
-                owner=owner,
+                closure, frame.offset, [*registers, accumulator], why, owner
             )
         return result
 

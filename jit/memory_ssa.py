@@ -1,6 +1,15 @@
 """Rewrites the order of the control chain as the edges of a model.
 
-This is SSA construction over hidden variables: memory, its slices, and I/O.
+The builder chains every effect in source order. A model keeps only the order that matters, by
+treating memory as a variable: a store takes one state of it and yields the next, and a load names
+the state that it reads. Some models have a variable for each *slice*, the accesses that can
+overlap, and one for I/O. In `p.x = 1; p.y = 2; return p.x` the load takes the second store's state
+if memory is whole, and the first store's if `.x` is a slice.
+
+This is ordinary SSA construction over those hidden variables. Blocks are visited with dominators
+first, keeping the latest node for each variable. A merge gets a phi where its arms differ. A loop
+gets one for each variable that it writes, whose back edge is filled in at the end. A call may touch
+anything, so it takes all slices, bundled in a MergeMem, and replaces them all.
 """
 
 from collections.abc import Iterator

@@ -11,9 +11,10 @@ from ..protocol.errors import unknown
 from ..protocol.refs import Declined
 from ..protocol.values import Blob
 from .broker import Broker
-from .builder import Policy, build_graph
+from .builder.assembler import Policy
+from .builder.function import build_graph
 from .cfg import Cfg
-from .codegen import generate
+from .codegen.emitter import generate
 from .graph import Graph
 from .js.feedback import FunctionSnapshot
 from .memory_ssa import mark_blocks, thread_memory

@@ -1,4 +1,19 @@
-"""Global code motion: gives every floating node a block, and every block an order."""
+"""Global code motion: gives every floating node a block, and every block an order.
+
+A node *floats* if it has no control input. It may then go in any block that its inputs dominate and
+that dominates its uses. Those blocks form one path in the dominator tree, found in two passes:
+
+1. Early: inputs first, each node takes the deepest block of its inputs.
+2. Late: users first, it takes the common dominator of its uses, and then leaves every loop that
+   its early block is outside of.
+
+So in `for (...) if (c) use(a * b)`, the product goes before the loop if `a` and `b` come from
+there, and otherwise inside the `if`.
+
+One order is not in the graph. A load must run before a *kill*, a store or call that replaces the
+memory state which it reads, yet in most models no edge joins the two. `_Kills` lifts the load above
+any such block, and orders the pair where they share one. Last, each block is sorted.
+"""
 
 from heapq import heapify, heappop, heappush
 from random import Random

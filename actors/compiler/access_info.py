@@ -49,11 +49,8 @@ async def _descriptor(reader: HeapReader, map: Ref, name: str) -> Descriptor | N
 async def _field_access(
     reader: HeapReader, map: Ref, descriptor: Descriptor, mode: AccessMode
 ) -> AccessInfo | None:
-    index, representation, field_map = (
-        descriptor.index,
-        descriptor.representation,
-        descriptor.field_type,
-    )
+    index, representation = descriptor.index, descriptor.representation
+    field_map = descriptor.field_type
     if representation == NONE:
         return None
     if representation != TAGGED:

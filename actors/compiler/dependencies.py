@@ -1,7 +1,16 @@
 """Commits a job's dependencies on the main thread.
 
-The locks gave the job a consistent view. These make sure that it is still true, and that the
-code is thrown away when it stops being so.
+A *dependency* is a fact that compiled code relies on and does not test, such as "x is a Smi in this
+map". The locks gave the job a consistent view of the heap, but the script has run on since. So each
+fact passes through three stages:
+
+1. The job notes it, with the value that it saw (`HeapReader.depend`). The heap knows nothing yet.
+2. `commit` looks again, on the main thread. If `p.x = "text"` ran meanwhile, the job is discarded.
+3. Otherwise the code joins a *group* on the map or cell. If `p.x = "text"` runs later, the map
+   updater deoptimises that group.
+
+The script cannot run between the last two, so no change is missed. `KINDS` says, for each kind of
+fact, how to look at it again and which group watches it.
 """
 
 from collections.abc import Callable, Iterable

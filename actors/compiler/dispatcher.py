@@ -1,6 +1,7 @@
 """The main thread's side of compiling: prepare, finalise, flush and tear down."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from ...protocol.jobs import (
     AwaitCompileTasks,
@@ -143,13 +144,9 @@ class Compilers:
         self._maybe_busy[tier] = False
         if self.pool.blockable:
             await self.thread.send(Resume(self._queues[tier], None))
-        wait = AwaitCompileTasks(self._queues[tier])
-        if not park:
-            await self.thread.send(wait)
-            return
         # Parked, so that a worker which needs a collection is refused rather than left waiting.
-        async with self.thread.parked():
-            await self.thread.send(wait)
+        async with self.thread.parked() if park else nullcontext():
+            await self.thread.send(AwaitCompileTasks(self._queues[tier]))
 
     async def _take_finished_jobs(self, tier: str) -> tuple[ExecutedJob, ...]:
         if all(tier != each for _, each in self._jobs.values()):

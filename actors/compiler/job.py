@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from ...protocol.jobs import ExecutedJob, Job
 from ...protocol.refs import Declined
@@ -23,46 +23,33 @@ class Pipeline(Protocol):
 MakePipeline = Callable[[JSHeapBroker, str, Any], Pipeline]
 
 
-class Region(NamedTuple):
-    """Phases that run in one scope."""
-
-    unparked: bool
-    phases: tuple[str, ...]
-
-
-def _running(*phases: str) -> Region:
-    return Region(True, phases)
-
-
-def _parked(*phases: str) -> Region:
-    return Region(False, phases)
-
-
-REGIONS = {
+# Each tier's phases, in groups that run in one scope: Running, with the heap, or else Parked.
+RUNNING, PARKED = True, False
+REGIONS: dict[str, tuple[tuple[bool, *tuple[str, ...]], ...]] = {
     "maglev": (
-        _running("MaglevGraphBuilding", "MaglevLoopOptimization", "MaglevPhiUntagging"),
-        _parked("MaglevDeadNodeMarking", "MaglevRegisterAllocation"),
-        _running("MaglevCodeAssembly"),
+        (RUNNING, "MaglevGraphBuilding", "MaglevLoopOptimization", "MaglevPhiUntagging"),
+        (PARKED, "MaglevDeadNodeMarking", "MaglevRegisterAllocation"),
+        (RUNNING, "MaglevCodeAssembly"),
     ),
     # TurboFan is Parked by default, and each phase that needs the heap unparks for itself.
     "turbofan": (
-        _running("TFGraphBuilder"),
-        _parked("TFTrimming"),
-        _running("TFTyper"),
-        _running("TFTypedLowering"),
-        _running("TFLoopPeeling"),
-        _running("TFLoadElimination"),
-        _running("TFEscapeAnalysis"),
-        _running("TFSimplifiedLowering"),
-        _running("TFGenericLowering"),
-        _parked("TFEarlyOptimization", "TFScheduling"),
-        _running("TFBuildTurboshaftGraph"),
-        _parked("TFInstructionSelection", "TFRegisterAllocation"),
-        _running("TFCodeAssembly"),
+        (RUNNING, "TFGraphBuilder"),
+        (PARKED, "TFTrimming"),
+        (RUNNING, "TFTyper"),
+        (RUNNING, "TFTypedLowering"),
+        (RUNNING, "TFLoopPeeling"),
+        (RUNNING, "TFLoadElimination"),
+        (RUNNING, "TFEscapeAnalysis"),
+        (RUNNING, "TFSimplifiedLowering"),
+        (RUNNING, "TFGenericLowering"),
+        (PARKED, "TFEarlyOptimization", "TFScheduling"),
+        (RUNNING, "TFBuildTurboshaftGraph"),
+        (PARKED, "TFInstructionSelection", "TFRegisterAllocation"),
+        (RUNNING, "TFCodeAssembly"),
     ),
 }
 TIER_OF_PHASE = {
-    phase: tier for tier, regions in REGIONS.items() for each in regions for phase in each.phases
+    phase: tier for tier, regions in REGIONS.items() for _, *phases in regions for phase in phases
 }
 
 
@@ -79,9 +66,9 @@ async def execute(
     broker.enter("MaglevCompiler::Compile" if job.tier == "maglev" else "PipelineImpl::Run")
     try:
         pipeline = make_pipeline(broker, job.tier, job.unit.payload)
-        for region in REGIONS[job.tier]:
-            async with _scope(thread, job.tier, region):
-                for phase in region.phases:
+        for needs_heap, *phases in REGIONS[job.tier]:
+            async with _scope(thread, job.tier, needs_heap):
+                for phase in phases:
                     await reach(phase)
                     await pipeline.run_phase(phase)
                     if phase == "MaglevCodeAssembly":  # TurboFan leaves the code object to main.
@@ -93,8 +80,8 @@ async def execute(
     return executed
 
 
-def _scope(thread: Thread, tier: str, region: Region) -> Scope | nullcontext[None]:
-    if not region.unparked or "unparked-scope" in thread.isolate.without:
+def _scope(thread: Thread, tier: str, needs_heap: bool) -> Scope | nullcontext[None]:
+    if not needs_heap or "unparked-scope" in thread.isolate.without:
         return nullcontext()
     if tier == "maglev":
         thread.note("v8", function="UnparkedScopeIfOnBackground")

@@ -1,4 +1,7 @@
-"""Gives an event the line of the algorithm that caused it, and not that of a helper."""
+"""Gives an event the line of the algorithm that caused it, and not that of a helper.
+
+While a script runs, its own line is already set as the source, and stays.
+"""
 
 from collections.abc import Callable
 from sys import _getframe

@@ -1,4 +1,18 @@
-"""MapUpdater: finds or builds the map that is general enough, under `map_updater_access`."""
+"""MapUpdater: finds or builds the map that is general enough, under `map_updater_access`.
+
+Maps form a tree, in which each edge adds one field: `{}` to `{x}` to `{x, y}`. A map promises
+something about each field, such as "x is a constant Smi". A store that breaks the promise needs a
+more general map, and there are two ways to get one.
+
+- If objects can keep their layout (const to mutable, Smi to Tagged), the field is changed *in
+  place*, in the map that added it and in all of that map's descendants.
+- Otherwise, as for `p.x = 0.5`, which needs a box, the updater follows the fields from the root as
+  far as existing maps fit. There, at the *split map* `{}`, it deprecates the old branch `{x}`,
+  `{x, y}` and builds a new one. Other objects migrate to it when they are next used.
+
+Either way many words change, one at a time. A compiler takes the same lock to read a map, and so
+never sees half of the change.
+"""
 
 from collections import deque
 from dataclasses import replace

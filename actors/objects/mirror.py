@@ -1,7 +1,17 @@
 """Keeps what compilers can see of the heap in step with the main thread's private objects.
 
-Every message is a point at which the schedule can branch, so few are sent. An object is
-published only when a job can reach it, and while no job is outstanding a write is merely noted.
+Threads share no Python objects. The main thread works on those of `model.py`, and a compiler reads
+copies of their words (`protocol/words.py`) by message. The mirror sends the messages that write
+those copies. Each is a point at which the schedule can branch, so it sends few:
+
+- `ref` gives an object the name by which a job knows it. Before the job starts, `publish` copies
+  the named objects and all that a compiler can reach from them.
+- After each store that V8 makes to a map or a boilerplate, the algorithm calls `write`. That is a
+  message only if the object is published and a job is outstanding. With no job, the object is just
+  noted, and published again with the next.
+
+So `map.is_stable = False` followed by `await mirror.write(map, "is_stable")` is one store of V8's,
+and a compiler can run between it and the next, unless a lock keeps it out.
 """
 
 from collections import Counter, deque

@@ -169,8 +169,7 @@ async def _normalize(heap: HeapState, holder: JSObject) -> None:
     map = old_map.detached_copy([])
     map.is_dictionary_map, map.is_stable = True, False
     await notify_leaf_map_layout_change(heap, old_map)
-    names = [field.name for field in old_map.descriptors]
-    holder.dictionary, holder.fields = dict(zip(names, holder.fields, strict=True)), []
+    holder.dictionary, holder.fields = dict(zip(_names(holder), holder.fields, strict=True)), []
     await migrate_to_map(heap, holder, map)
 
 

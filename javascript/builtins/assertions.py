@@ -75,7 +75,7 @@ def _array_equals(expected: Value, found: Value) -> bool:
 
 builtin("assertEquals")(_comparison(deep_equals, True))
 builtin("assertNotEquals")(_comparison(deep_equals, False))
-builtin("assertSame")(_comparison(same_value, True))
+_assert_same = builtin("assertSame")(_comparison(same_value, True))
 builtin("assertNotSame")(_comparison(same_value, False))
 builtin("assertArrayEquals")(_comparison(_array_equals, True))
 builtin("assertTrue")(_against(True))
@@ -117,26 +117,27 @@ async def _outcome(rt: Runtime, code: Value) -> tuple[bool, Value]:
         rt.site, rt.endpoint.source = site, site.source
 
 
+async def _thrown_by(rt: Runtime, code: Value) -> Value:
+    threw, exception = await _outcome(rt, code)
+    await _expect(rt, threw, "nothing was thrown", ())
+    return exception
+
+
 @builtin("assertThrows")
 async def assert_throws(rt: Runtime, this: Value, code: Value = None, *more: Value) -> None:
     kind, message = (*more, None, None)[:2]
-    threw, exception = await _outcome(rt, code)
-    await _expect(rt, threw, "nothing was thrown", ())
+    exception = await _thrown_by(rt, code)
     if kind is not None:
         await assert_instanceof(rt, this, exception, kind)
     if message is not None:
-        await _comparison(same_value, True)(
-            rt, this, message, await properties.get(rt, exception, "message")
-        )
+        await _assert_same(rt, this, message, await properties.get(rt, exception, "message"))
 
 
 @builtin("assertThrowsEquals")
 async def assert_throws_equals(
     rt: Runtime, this: Value, code: Value = None, expected: Value = None, *_: Value
 ) -> None:
-    threw, exception = await _outcome(rt, code)
-    await _expect(rt, threw, "nothing was thrown", ())
-    await _comparison(same_value, True)(rt, this, expected, exception)
+    await _assert_same(rt, this, expected, await _thrown_by(rt, code))
 
 
 @builtin("assertDoesNotThrow")

@@ -9,10 +9,10 @@ from ...jit.js.compiler import Script
 from ...jit.js.values import Value
 from ...protocol.errors import InputError, unknown
 from ..errors import Misuse
+from ..feedback_vector import FeedbackVector
 from ..formatting import brief
 from ..realm import Native
 from ..runtime import Runtime
-from ..vector import FeedbackVector
 from .registry import RUNTIME, runtime
 
 

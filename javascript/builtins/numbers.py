@@ -7,13 +7,13 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 from ...jit.js import values
 from ...jit.js.maths import MATH
-from ...jit.js.operators import negate, to_boolean, type_of
+from ...jit.js.operators import negate, to_boolean
 from ...jit.js.values import DECIMAL, NUMBERS, WHITE_SPACE, Number, Value, canonical, to_int32
 from ..conversions import to_integer, to_number, to_string
-from ..errors import Unsupported, range_error, type_error
+from ..errors import Unsupported, range_error
 from ..realm import Native
 from ..runtime import Runtime
-from .registry import builtin
+from .registry import builtin, require_primitive
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _ARITY = {"Math.max": None, "Math.min": None, "Math.pow": 2, "Math.imul": 2}
@@ -57,30 +57,14 @@ async def boolean(rt: Runtime, this: Value, value: Value = None, *_: Value) -> V
     return to_boolean(value)
 
 
-def _receiver(this: Value, kind: str) -> Value:
-    if type_of(this) != kind.lower():
-        raise type_error(f"{kind}.prototype.valueOf requires that 'this' be a {kind}")
-    return this
-
-
-@builtin("Boolean.prototype.valueOf")
-async def boolean_value(rt: Runtime, this: Value, *_: Value) -> Value:
-    return _receiver(this, "Boolean")
-
-
 @builtin("Boolean.prototype.toString")
 async def boolean_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
-    return values.to_string(_receiver(this, "Boolean"))
-
-
-@builtin("Number.prototype.valueOf")
-async def number_value(rt: Runtime, this: Value, *_: Value) -> Value:
-    return _receiver(this, "Number")
+    return values.to_string(require_primitive(this, "Boolean"))
 
 
 @builtin("Number.prototype.toString")
 async def number_to_string(rt: Runtime, this: Value, radix: Value = None, *_: Value) -> Value:
-    _receiver(this, "Number")
+    require_primitive(this, "Number")
     base = 10 if radix is None else await to_integer(rt, radix)
     if not 2 <= base <= 36:
         raise range_error("toString() radix must be between 2 and 36")
@@ -97,7 +81,7 @@ async def number_to_string(rt: Runtime, this: Value, radix: Value = None, *_: Va
 
 @builtin("Number.prototype.toFixed")
 async def to_fixed(rt: Runtime, this: Value, digits: Value = None, *_: Value) -> Value:
-    _receiver(this, "Number")
+    require_primitive(this, "Number")
     places = await to_integer(rt, digits)
     if not 0 <= places <= 100:
         raise range_error("toFixed() digits argument must be between 0 and 100")

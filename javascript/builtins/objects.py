@@ -10,9 +10,9 @@ from ..errors import Unsupported, type_error
 from ..formatting import is_error
 from ..realm import Builtin, Native
 from ..runtime import Runtime
-from ..standard import ERRORS
+from ..standard_library import ERRORS
 from .arrays import values_of
-from .registry import builtin, require_coercible, require_function
+from .registry import builtin, require_coercible, require_function, require_primitive
 from .runtime_functions import enumerable_keys
 
 
@@ -104,6 +104,18 @@ async def is_prototype_of(rt: Runtime, this: Value, value: Value = None, *_: Val
 @builtin("Object.prototype.valueOf")
 async def value_of(rt: Runtime, this: Value, *_: Value) -> Value:
     return _object(this)
+
+
+def _primitive_value_of(kind: str) -> Native:
+    async def value_of(rt: Runtime, this: Value, *_: Value) -> Value:
+        return require_primitive(this, kind)
+
+    return value_of
+
+
+builtin("Boolean.prototype.valueOf")(_primitive_value_of("Boolean"))
+builtin("Number.prototype.valueOf")(_primitive_value_of("Number"))
+builtin("String.prototype.valueOf", "String.prototype.toString")(_primitive_value_of("String"))
 
 
 @builtin("Object.prototype.toString")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...actors.objects import JSFunction
+from ...jit.js.operators import type_of
 from ...jit.js.values import NULL, Value
 from ..errors import type_error
 from ..formatting import brief
@@ -58,3 +59,9 @@ def require_coercible(value: Value) -> Value:
     if value is None or value is NULL:
         raise type_error("Cannot convert undefined or null to object")
     return value
+
+
+def require_primitive(this: Value, kind: str) -> Value:
+    if type_of(this) != kind.lower():
+        raise type_error(f"{kind}.prototype.valueOf requires that 'this' be a {kind}")
+    return this

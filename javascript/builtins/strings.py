@@ -13,7 +13,7 @@ from ..conversions import (
     to_string,
     to_unflattened_string,
 )
-from ..errors import Unsupported, range_error, type_error
+from ..errors import Unsupported, range_error
 from ..runtime import Runtime
 from .registry import builtin, require_coercible
 
@@ -28,13 +28,6 @@ async def string(rt: Runtime, this: Value, value: Value = "", *_: Value) -> Valu
 @builtin("String.fromCharCode")
 async def from_char_code(rt: Runtime, this: Value, *codes: Value) -> Value:
     return "".join([chr(to_int32(await to_number(rt, code)) & 0xFFFF) for code in codes])
-
-
-@builtin("String.prototype.toString", "String.prototype.valueOf")
-async def value_of(rt: Runtime, this: Value, *_: Value) -> Value:
-    if type(this) not in STRINGS:
-        raise type_error("String.prototype.valueOf requires that 'this' be a String")
-    return this
 
 
 @builtin("String.prototype.concat")

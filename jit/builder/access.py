@@ -30,28 +30,22 @@ def _fitted(frame: AbstractFrame, value: Node, type: Type) -> Node:
     return frame.check_type(value, type, "not a Smi" if type == SMI else "wrong representation")
 
 
-async def load_global(frame: AbstractFrame) -> Node | None:
+async def global_variable(frame: AbstractFrame) -> Node | None:
     name = frame.instruction.operand
     cell = frame.function.globals.get(name)
     info = cell and await frame.broker.global_access(cell)
     if not info:
         return None
+    type = _cell_type(info.cell_type, info.representation)
+    location = ops.global_cell(name, type or ANY)
+    if frame.instruction.op is Op.StaGlobal:
+        if type is None:
+            return None
+        value = frame.check_type(frame.inputs[0], type, "wrong cell type")
+        return frame.emit(ops.StoreGlobal, frame.constant(cell), value, param=location)
     if info.cell_type == objects.CONSTANT:
         return frame.constant(info.value)
-    type = _cell_type(info.cell_type, info.representation) or ANY
-    return frame.emit(ops.LoadGlobal, frame.constant(cell), param=ops.global_cell(name, type))
-
-
-async def store_global(frame: AbstractFrame) -> Node | None:
-    name = frame.instruction.operand
-    cell = frame.function.globals.get(name)
-    info = cell and await frame.broker.global_access(cell)
-    type = info and _cell_type(info.cell_type, info.representation)
-    if not type:
-        return None
-    value = frame.check_type(frame.inputs[0], type, "wrong cell type")
-    location = ops.global_cell(name, type)
-    return frame.emit(ops.StoreGlobal, frame.constant(cell), value, param=location)
+    return frame.emit(ops.LoadGlobal, frame.constant(cell), param=location)
 
 
 def _cell_type(cell_type: str, representation: str) -> Type | None:

@@ -61,8 +61,8 @@ LOCAL: dict[Op, Callable[[AbstractFrame], Node | None]] = {
 }
 
 THROUGH_BROKER: dict[Op, Callable[[AbstractFrame], Awaitable[Node | None]]] = {
-    Op.LdaGlobal: access.load_global,
-    Op.StaGlobal: access.store_global,
+    Op.LdaGlobal: access.global_variable,
+    Op.StaGlobal: access.global_variable,
     Op.GetNamedProperty: access.named_property,
     Op.SetNamedProperty: access.named_property,
     Op.DefineNamedOwnProperty: access.named_property,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from .bytecode import Bytecode, Instruction
-from .early import MAX_NESTING, check_syntax
+from .early_errors import MAX_NESTING, check_syntax
 from .scopes import Scopes
 from .source import Source
 from .statements import Generator

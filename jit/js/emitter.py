@@ -46,6 +46,11 @@ class Emitter:
         label.append(self.offset)
         self.emit(op)
 
+    def jump_ahead(self, op: Op = Op.Jump) -> Label:
+        """Jumps to a new label."""
+        self.emit(op)
+        return [self.offset - 1]
+
     def bind(self, label: Label) -> None:
         for offset in label:
             self.instructions[offset] = replace(self.instructions[offset], operand=self.offset)

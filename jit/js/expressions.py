@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from . import literals
 from .bytecode import THIS, Op
-from .early import FUNCTIONS, PROPERTIES
+from .early_errors import FUNCTIONS, PROPERTIES
 from .emitter import Emitter, Label
 from .literals import COMPUTED, constant
 from .source import field, parts, unwrap
@@ -100,10 +100,7 @@ class Expressions(Emitter, ABC):
                 self.expression(node)
             self.jump(label, Op.JumpIfTrue if when else Op.JumpIfFalse)
 
-    def _identifier(self, node: Node) -> None:
-        self.load_variable(node)
-
-    _shorthand_property_identifier = _identifier
+    _identifier = _shorthand_property_identifier = Emitter.load_variable
 
     def _this(self, node: Node) -> None:
         self.load_variable(node)
@@ -117,10 +114,9 @@ class Expressions(Emitter, ABC):
 
     def _ternary_expression(self, node: Node) -> None:
         otherwise: Label = []
-        done: Label = []
         self.branch(field(node, "condition"), otherwise, when=False)
         self.expression(field(node, "consequence"))
-        self.jump(done)
+        done = self.jump_ahead()
         self.bind(otherwise)
         self.expression(field(node, "alternative"))
         self.bind(done)
@@ -187,18 +183,15 @@ class Expressions(Emitter, ABC):
 
     def _short_circuit(self, operator: str) -> Label:
         """Jumps, with the accumulator intact, if it settles the operator."""
-        done: Label = []
-        if operator == "??":
-            left = self.star()
-            self.load_constant(NULL)
-            self.emit(Op.TestEqual, left)
-            nullish: Label = []
-            self.jump(nullish, Op.JumpIfTrue)
-            self.emit(Op.Ldar, left)
-            self.jump(done)
-            self.bind(nullish)
-        else:
-            self.jump(done, Op.JumpIfFalse if operator == "&&" else Op.JumpIfTrue)
+        if operator != "??":
+            return self.jump_ahead(Op.JumpIfFalse if operator == "&&" else Op.JumpIfTrue)
+        left = self.star()
+        self.load_constant(NULL)
+        self.emit(Op.TestEqual, left)
+        nullish = self.jump_ahead(Op.JumpIfTrue)
+        self.emit(Op.Ldar, left)
+        done = self.jump_ahead()
+        self.bind(nullish)
         return done
 
     def _receiver(self, node: Node, whole: Node) -> int:

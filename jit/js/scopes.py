@@ -9,7 +9,7 @@ from dataclasses import field as default
 
 from tree_sitter import Node
 
-from .early import FUNCTIONS
+from .early_errors import FUNCTIONS
 from .source import Source, field, parts, unwrap
 
 LEXICAL = ("let", "const")

@@ -160,8 +160,7 @@ class Generator(Expressions):
         self.branch(field(node, "condition"), skip, when=False)
         self._statement(field(node, "consequence"))
         if alternative := node.child_by_field_name("alternative"):
-            otherwise, skip = skip, []
-            self.jump(skip)
+            otherwise, skip = skip, self.jump_ahead()
             self.bind(otherwise)
             self._statement(parts(alternative)[0])
         self.bind(skip)
@@ -325,10 +324,9 @@ class Generator(Expressions):
         self.bind(block.entry)
         self._statement(field(finalizer, "body"))
         for token, then in enumerate(block.exits):
-            other: Label = []
             self.load_constant(token)
             self.emit(Op.TestEqualStrict, block.token)
-            self.jump(other, Op.JumpIfFalse)
+            other = self.jump_ahead(Op.JumpIfFalse)
             self.emit(Op.Ldar, block.value)
             then()
             self.bind(other)
@@ -337,8 +335,7 @@ class Generator(Expressions):
         start = self.offset
         self._statement(field(node, "body"))
         if clause := node.child_by_field_name("handler"):
-            done: Label = []
-            self.jump(done)
+            done = self.jump_ahead()
             self._handlers.append(Handler(start, self.offset, self.offset))
             exception = self.star()
             with self._block(clause):

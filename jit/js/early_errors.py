@@ -1,6 +1,7 @@
 """Refuses, before the run, unsupported syntax and the errors that the grammar lets through.
 
-Errors about names are found with the scopes, and misplaced jumps by the bytecode generator.
+The standard calls those *early errors*. Errors about names are found with the scopes, and misplaced
+jumps by the bytecode generator.
 """
 
 from collections.abc import Callable, Iterator

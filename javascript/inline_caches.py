@@ -13,10 +13,10 @@ from ..actors.objects import (
 from ..jit.js.bytecode import Bytecode, Op
 from ..jit.js.feedback import Hint
 from ..jit.js.values import HOLE, PRIMITIVES, STRINGS, Value
+from .feedback_vector import Frame, Handler
+from .operands import Operands
 from .properties import EXOTIC_STORES
 from .runtime import Runtime
-from .vector import Frame, Handler
-from .wiring import Wiring
 
 ALLOCATION_COST = 8  # Loop turns.
 
@@ -37,10 +37,10 @@ def store_uncached(receiver: Value, name: str, value: Value) -> bool:
     return is_ordinary and try_store(receiver, name, value)
 
 
-def load_named(w: Wiring) -> Handler:
-    _, accumulator, result, following = w.flow
-    (register,), name, slow, maps = w.registers, w.operand, w.slow(), w.site.maps
-    rt, only_strings = w.rt, w.site.hint == Hint.STRING
+def load_named(at: Operands) -> Handler:
+    _, accumulator, result, following = at.flow
+    (register,), name, slow, maps = at.registers, at.operand, at.slow(), at.site.maps
+    rt, only_strings = at.rt, at.site.hint == Hint.STRING
 
     def cached(r: Frame) -> int:
         receiver = r[register]
@@ -62,14 +62,14 @@ def load_named(w: Wiring) -> Handler:
         r[accumulator] = r[result] = value
         return following
 
-    return megamorphic if w.site.is_megamorphic else cached
+    return megamorphic if at.site.is_megamorphic else cached
 
 
-def store_named(w: Wiring) -> Handler:
-    source, accumulator, result, following = w.flow
-    (register,), name, slow, maps = w.registers, w.operand, w.slow(), w.site.maps
-    store = try_store if w.op is Op.SetNamedProperty else try_define
-    any_map = w.site.is_megamorphic and name not in EXOTIC_STORES
+def store_named(at: Operands) -> Handler:
+    source, accumulator, result, following = at.flow
+    (register,), name, slow, maps = at.registers, at.operand, at.slow(), at.site.maps
+    store = try_store if at.op is Op.SetNamedProperty else try_define
+    any_map = at.site.is_megamorphic and name not in EXOTIC_STORES
 
     def cached(r: Frame) -> int:
         receiver, value = r[register], r[source]
@@ -82,9 +82,9 @@ def store_named(w: Wiring) -> Handler:
     return cached
 
 
-def load_keyed(w: Wiring) -> Handler:
-    source, accumulator, result, following = w.flow
-    (register,), slow, maps, any_map = w.registers, w.slow(), w.site.maps, w.site.is_megamorphic
+def load_keyed(at: Operands) -> Handler:
+    source, accumulator, result, following = at.flow
+    (register,), slow, maps, any_map = at.registers, at.slow(), at.site.maps, at.site.is_megamorphic
 
     def element(r: Frame) -> int:
         array, index = r[register], r[source]
@@ -102,13 +102,18 @@ def load_keyed(w: Wiring) -> Handler:
             return following
         return slow(r)
 
-    return character if w.site.hint == Hint.STRING else element
+    return character if at.site.hint == Hint.STRING else element
 
 
-def store_keyed(w: Wiring) -> Handler:
-    source, accumulator, result, following = w.flow
-    (register, key), slow, maps, any_map = w.registers, w.slow(), w.site.maps, w.site.is_megamorphic
-    may_grow = any_map or w.site.out_of_bounds
+def store_keyed(at: Operands) -> Handler:
+    source, accumulator, result, following = at.flow
+    (register, key), slow, maps, any_map = (
+        at.registers,
+        at.slow(),
+        at.site.maps,
+        at.site.is_megamorphic,
+    )
+    may_grow = any_map or at.site.out_of_bounds
 
     def element(r: Frame) -> int:
         array, index, value = r[register], r[key], r[source]
@@ -126,9 +131,9 @@ def store_keyed(w: Wiring) -> Handler:
     return element
 
 
-def literal(w: Wiring) -> Handler | None:
-    _, accumulator, result, following = w.flow
-    rt, slow, site = w.rt, w.slow(), w.site.allocation_site
+def literal(at: Operands) -> Handler | None:
+    _, accumulator, result, following = at.flow
+    rt, slow, site = at.rt, at.slow(), at.site.allocation_site
     if site is None:
         return None
 
@@ -143,12 +148,12 @@ def literal(w: Wiring) -> Handler | None:
     return copy
 
 
-def call_builtin(w: Wiring) -> Handler | None:
-    _, accumulator, result, following = w.flow
-    callee, slow, target, inputs = w.registers[0], w.slow(), w.site.target, w.site.inputs
+def call_builtin(at: Operands) -> Handler | None:
+    _, accumulator, result, following = at.flow
+    callee, slow, target, inputs = at.registers[0], at.slow(), at.site.target, at.site.inputs
     if target is None or type(target.shared) is Bytecode or not (direct := target.shared.direct):
         return None
-    endpoint, line = w.rt.endpoint, w.site.source
+    endpoint, line = at.rt.endpoint, at.site.source
 
     def call(r: Frame) -> int:
         endpoint.source = line

@@ -5,14 +5,18 @@ from typing import Any
 
 from ..jit.js.bytecode import Op
 from ..jit.js.values import Value
+from .feedback_vector import FeedbackVector, Frame, Handler, Site
 from .runtime import Runtime
-from .vector import FeedbackVector, Frame, Handler, Site
 
 RETURN = -(2**29)  # In place of an offset: the function returns its accumulator.
 
 
-class Wiring:
-    """`source` is the frame slot that holds what the instruction expects in the accumulator."""
+class Operands:
+    """The instruction for which a handler is being made.
+
+    `source` is the frame slot that holds what it expects in the accumulator. That is the register
+    or constant itself if the handler also does the load before it.
+    """
 
     def __init__(self, rt: Runtime, vector: FeedbackVector, offset: int, source: int) -> None:
         self.rt, self.vector, self.offset, self.source = rt, vector, offset, source
@@ -49,12 +53,10 @@ class Wiring:
         return self.land(offset), self.land(offset)
 
     def slow(self) -> Handler:
-        return self._exit(~self.offset)
+        return self.exit(~self.offset)
 
-    def leave(self) -> Handler:
-        return self._exit(RETURN)
-
-    def _exit(self, code: int) -> Handler:
+    def exit(self, code: int) -> Handler:
+        """A handler that leaves the dispatch loop with `code`."""
         source, accumulator = self.source, self.vector.accumulator
 
         def exit_loop(r: Frame) -> int:

@@ -13,8 +13,8 @@ from ..jit.js.feedback import (
     PropertyFeedback,
 )
 from ..protocol.values import Blob
+from .feedback_vector import Site
 from .realm import Realm
-from .vector import Site
 
 MAX_INLINED_SIZE = 60  # Instructions.
 MAX_INLINING_DEPTH = 3

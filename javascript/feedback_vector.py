@@ -129,6 +129,9 @@ class FeedbackVector:
             arguments = (arguments + (None,) * count)[:count]
         return [this, function, function.context, *arguments, *self._rest_of_frame]
 
+    def restored_frame(self, function: JSFunction, values: list[Value]) -> Frame:
+        return [*values[:CLOSURE], function, *values[CLOSURE + 1 :], *self.constants]
+
     @property
     def misspeculated(self) -> tuple[int, ...]:
         """Where a check has failed twice. Only a wrong map leaves new feedback each time."""
