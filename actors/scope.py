@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine
 from types import TracebackType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from ..protocol.errors import ScenarioError
 from .endpoint import Endpoint
@@ -17,7 +17,7 @@ async def nothing(thread: Endpoint, *args: object) -> None:
 class Scope:
     """Runs `enter(thread, *args)`, the block, and `leave(thread, *args)`."""
 
-    __slots__ = ("args", "enter", "leave", "site", "thread")
+    __slots__ = ("args", "enter", "indivisible", "leave", "site", "thread")
 
     def __init__(self, thread: Endpoint, enter: Half, leave: Half, args: tuple[Any, ...]) -> None:
         self.thread = thread
@@ -25,6 +25,15 @@ class Scope:
         self.leave = leave
         self.args = args
         self.site = thread.site
+        self.indivisible = False
+
+    def indivisibly(self) -> Self:
+        """Mark the block as one update, which a live driver's cancellation must not cut in two.
+
+        The block must await nothing but its thread.
+        """
+        self.indivisible = True
+        return self
 
     def __aenter__(self) -> Awaitable[None]:
         if self.thread.unawaited is self:

@@ -9,6 +9,7 @@ from ..actors.endpoint import Endpoint
 from ..actors.faults import place
 from ..actors.process import Process
 from ..actors.waiters import is_blocked
+from ..protocol import graphs
 from ..protocol.errors import Verdict
 from ..protocol.message import Message
 from ..protocol.thread_state import ThreadState
@@ -46,16 +47,9 @@ def standing(process: Process, thread: Endpoint, message: Message | None) -> Sta
 
 def find_cycle(stuck: Sequence[Standing]) -> list[Standing]:
     """Some threads that each wait for the next, the last for the first; or none."""
-    left = {thread.actor: thread for thread in stuck}
-    while dead_ends := [n for n, t in left.items() if not any(w in left for w in t.waits_for)]:
-        for name in dead_ends:
-            del left[name]
-    path: dict[str, Standing] = {}
-    current = next(iter(left), None)
-    while current is not None and current not in path:
-        path[current] = left[current]
-        current = next(other for other in left[current].waits_for if other in left)
-    return [] if current is None else list(path.values())[list(path).index(current) :]
+    named = {thread.actor: thread for thread in stuck}
+    cycle = graphs.find_cycle(named, lambda name: filter(named.__contains__, named[name].waits_for))
+    return [named[name] for name in cycle]
 
 
 def deadlock_text(stuck: Sequence[Standing]) -> str:
@@ -69,6 +63,13 @@ def deadlock_text(stuck: Sequence[Standing]) -> str:
     if len(stuck) > 4:
         waits.append(f"{len(stuck) - 4} more are blocked")
     return f"{'; '.join(waits)}; and no thread is left that could end the wait"
+
+
+def at_step_limit(limit: int, standings: Sequence[Standing]) -> Ending:
+    """Threads that wait for each other are deadlocked, however long a bystander could go on."""
+    if cycle := find_cycle([thread for thread in standings if thread.status == "blocked"]):
+        return Ending("deadlock", deadlock_text(cycle))
+    return Ending("inconclusive", f"the run had not ended at the limit of {limit:,} steps")
 
 
 def race_text(accesses: Sequence[tuple[str, Site, Message]]) -> str:

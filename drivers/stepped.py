@@ -1,28 +1,35 @@
 """The stepped driver: resumes the threads' coroutines directly, one message at a time."""
 
+import itertools
+from bisect import bisect_left
 from collections.abc import Callable, Coroutine
 from operator import attrgetter
 from typing import Any
 
 from ..actors.faults import Abandoned, foreign_await, located, suspended_at
 from ..actors.process import Process, ThreadSpec
+from ..actors.service import ServiceActor
+from ..actors.services import Services
 from ..actors.thread_actor import ThreadActor, live_out
-from ..actors.waiters import Waiters, is_blocked
-from ..protocol.errors import Verdict, Violation
+from ..actors.waiters import is_blocked
+from ..protocol.errors import Violation
 from ..protocol.lifecycle import Choose
 from ..protocol.message import Message
 from ..protocol.values import Value
-from ..protocol.variables import conflict, may_race
+from ..protocol.variables import may_race
 from ..traces.events import BLOCKED, PENDING
 from ..traces.journal import Journal
-from .ending import Ending, Standing, deadlock_text, race_text, standing
+from .ending import Ending, Standing, deadlock_text, standing
 
 _BATCH = 1024
+# Under a policy, a step wakes no more of a queue than this. Each that loses must be tried again.
+CROWD = 16
 _NUMBER = attrgetter("number")
+_TICKET = attrgetter("ticket")
 
 
 class SteppedThread(ThreadActor):
-    __slots__ = ("coroutine", "message", "number", "result", "waiting")
+    __slots__ = ("coroutine", "message", "number", "patient", "result", "ticket", "waiting")
 
     def __init__(self, spec: ThreadSpec, journal: Journal, number: int) -> None:
         super().__init__(spec, journal.entries.append)
@@ -31,8 +38,11 @@ class SteppedThread(ThreadActor):
         # The next message, or None once the thread has ended.
         self.message: Message | None = None
         self.result: Value = None
-        # The log says that it is blocked.
         self.waiting = False
+        # Time is the schedule's: a wait may time out at any step.
+        self.patient = False
+        # `Machine.ready` is in the order of these. None while the thread is not in it.
+        self.ticket: int | None = number
 
 
 def resume(thread: Any, reply: Value) -> Message | None:
@@ -73,75 +83,74 @@ class Machine:
         self.ready = list(self.threads.values())
         self.steps = 0
         self.ending: Ending | None = None
-        self._cells = process.cells
-        self._rules = process.rules
-        self._log = journal.entries.append
-        self._waiters = Waiters[SteppedThread](process)
+        self.services = Services[SteppedThread](process, journal.entries.append)
+        self._owners = self.services.owners
+        self._tickets = itertools.count(len(self.ready))
         self._find_races = find_races
-        self._accessing: dict[str, list[SteppedThread]] = {}
 
     def start(self) -> None:
         for thread in self.threads.values():
             thread.message = resume(thread, None)
         for thread in self.threads.values():
-            self._watch_for_race(thread)
+            if self.ending is None and thread.message and may_race(thread.message):
+                self._begin_access(thread)
 
     def close(self) -> None:
         for thread in self.threads.values():
             abandon(thread.coroutine)
 
+    def is_ready(self, thread: SteppedThread) -> bool:
+        """Whether it is in `ready`, without a search."""
+        return thread.ticket is not None
+
     def step(self, thread: SteppedThread, choice: int = 0) -> bool:
         """Try a ready thread's next message. Returns whether it can go on at once."""
-        message = thread.message
-        assert message is not None
-        cell = message.cell
-        old = self._cells.get(cell)
-        try:
-            answer = self.process.answer(message, old) if self._rules else message.rule(old)
-        except Violation as violation:
-            return self._violate(thread, message, violation)
-        if answer is None:
-            return self._block(thread, message)
-        new, reply = answer
-        if type(message) is Choose:
-            reply = choice
-        self.steps += 1
-        self._log((message, thread.actor, thread.site, reply, new, None))
-        if new is not old:
-            self._cells[cell] = new
-            if cell in self._waiters.by_cell:
-                self.ready += sorted(self._waiters.wake(cell), key=_NUMBER)
-        if self._accessing and thread in (accessing := self._accessing.get(cell, ())):
-            accessing.remove(thread)  # type: ignore[union-attr]
-        thread.waiting = False
-        thread.message = message = resume(thread, reply)
-        if message is None:
-            self.ready.remove(thread)
-            return False
-        if message.access and not message.atomic:  # type: ignore[attr-defined]
-            self._watch_for_race(thread)
-        return self.ending is None
+        return self._steps(thread, 1, lambda options: choice, None)
 
     def advance(self, thread: SteppedThread, count: int, choose: Callable[[int], int]) -> None:
-        """Let a ready thread take up to `count` steps."""
-        while count:
-            message = thread.message
-            if not self.step(thread, choose(message.options) if type(message) is Choose else 0):
-                break
-            count -= 1
+        """Let a ready thread take up to `count` steps. Unlike `step`, this wakes only a CROWD."""
+        self._steps(thread, count, choose, CROWD)
         if len(self.journal.entries) > _BATCH:
             self.journal.flush()
+
+    def _steps(
+        self, thread: SteppedThread, count: int, choose: Callable[[int], int], crowd: int | None
+    ) -> bool:
+        message: Any = thread.message
+        while count:
+            service = self._owners.get(message.cell) or self.services.owner(message.cell)
+            choice = choose(message.options) if type(message) is Choose else None
+            try:
+                reply = service.receive(thread, message, choice, crowd)
+            except Violation as violation:
+                return self._end(service.refuse(thread, violation))
+            if reply is BLOCKED:
+                return self._set_aside(thread)
+            self.steps += 1
+            if service.woken:
+                self._make_ready(service)
+            if message.access and not message.atomic:
+                self.services.heap.end_access(thread, message.cell)
+            thread.message = message = resume(thread, reply)
+            if message is None:
+                return self._set_aside(thread)
+            if message.access and not message.atomic and not self._begin_access(thread):
+                return False
+            count -= 1
+        return True
 
     def give_up(self, thread: SteppedThread) -> None:
         """Stop looking at the message of a thread that will not be stepped again."""
         if thread.message is not None:
-            self._waiters.discard(thread.message, thread)
+            service = self.services.owner(thread.message.cell)
+            service.withdraw(thread, None)
+            self._make_ready(service)
 
     def impose(self, cell: str, value: Value) -> None:
         """Change a cell on behalf of a thread that this machine does not run."""
-        self._cells[cell] = value
-        if cell in self._waiters.by_cell:
-            self.ready += self._waiters.wake(cell)
+        service = self.services.owner(cell)
+        service.impose(cell, value)
+        self._make_ready(service)
 
     def notice_blocked(self) -> None:
         """Log every thread whose message has to wait, without letting any other step."""
@@ -161,46 +170,28 @@ class Machine:
         return [standing(self.process, thread, thread.message) for thread in self.threads.values()]
 
     def show_pending(self, thread: SteppedThread) -> None:
-        assert thread.message is not None
-        self._log((thread.message, thread.actor, thread.site, PENDING, None, None))
+        self.services.heap.record(thread, PENDING)
 
-    def _block(self, thread: SteppedThread, message: Message) -> bool:
-        if not thread.waiting:
-            thread.waiting = True
-            self._log((message, thread.actor, thread.site, BLOCKED, None, None))
-        self.ready.remove(thread)
-        self._waiters.add(message, thread)
+    def _make_ready(self, service: ServiceActor[SteppedThread]) -> None:
+        for thread in sorted(service.woken, key=_NUMBER):
+            thread.ticket = next(self._tickets)
+            self.ready.append(thread)
+        service.woken.clear()
+
+    def _set_aside(self, thread: SteppedThread) -> bool:
+        if thread.ticket is not None:
+            del self.ready[bisect_left(self.ready, thread.ticket, key=_TICKET)]
+        thread.ticket = None
         return False
 
-    def _violate(self, thread: SteppedThread, message: Message, violation: Violation) -> bool:
-        self.steps += 1
-        self._log((message, thread.actor, thread.site, violation, None, None))
-        self._end(violation.verdict, f"{thread.actor}: {violation.rule}")
-        return False
+    def _begin_access(self, thread: SteppedThread) -> bool:
+        race = self.services.heap.begin_access(thread) if self._find_races else None
+        return race is None or self._end(race)
 
-    def _watch_for_race(self, thread: SteppedThread) -> None:
-        message = thread.message
-        if not self._find_races or self.ending or message is None or not may_race(message):
-            return
-        accessing = self._accessing.setdefault(message.cell, [])
-        for other in accessing:
-            assert other.message is not None
-            if conflict(message, other.message):
-                return self._race(other, thread)
-        accessing.append(thread)
-
-    def _race(self, *pair: SteppedThread) -> None:
-        for thread in pair:
-            assert thread.message is not None
-            try:
-                self.process.answer(thread.message, self._cells.get(thread.message.cell))
-            except Violation as violation:  # A step that is also illegal is reported as that.
-                self._violate(thread, thread.message, violation)
-                return
-        for thread in pair:
-            self.show_pending(thread)
-        self._end("race", race_text([(t.actor, t.site, t.message) for t in pair if t.message]))
-
-    def _end(self, verdict: Verdict, explanation: str) -> None:
-        self.ending = Ending(verdict, explanation)
+    def _end(self, violation: Violation) -> bool:
+        self.steps += violation.verdict != "race"  # An illegal message counts as a step.
+        self.ending = Ending(violation.verdict, violation.rule)
+        for thread in self.ready:
+            thread.ticket = None
         self.ready.clear()
+        return False

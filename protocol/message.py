@@ -5,7 +5,7 @@ know about it. Each default is the cautious one, so a scenario's own messages ne
 A scenario that replaces a rule must expect the traits of that kind to be distrusted.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
@@ -53,8 +53,11 @@ class Message(Struct, frozen=True, gc=False):
     read_only: ClassVar[bool] = False
     # Two of its kind give the same cell and the same replies in either order.
     commutative: ClassVar[bool] = False
-    # It uses up what it waited for, and while one of its kind must wait, so must any later one.
+    # It uses up what it waited for. Those of its kind that wait on a cell can all go on, or none
+    # can, unless `called` says which.
     queues: ClassVar[bool] = False
+    # As a debt that `undo` has given, it lapses once the operation has succeeded.
+    lapses: ClassVar[bool] = False
     # The fields that hold a thread's name. A Record that holds any has this trait too.
     thread_fields: ClassVar[tuple[str, ...]] = ()
 
@@ -69,6 +72,10 @@ class Message(Struct, frozen=True, gc=False):
     def waits_for(self, cells: Cells) -> tuple[str, ...]:
         """While this is blocked: the threads that it needs, or nothing if any thread might do."""
         return ()
+
+    def called(self, value: Any, /) -> Iterable[str | None] | None:
+        """If it `queues` and the cell says whose turn it is: those threads, in order."""
+        return None
 
     def undo(self, reply: Value) -> Messages:
         """What the sender now owes: the messages that give back what this took."""

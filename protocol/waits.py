@@ -20,11 +20,11 @@ def notified(sleepers: Sleepers, everyone: bool) -> Sleepers:
     return sleepers + (SIGNAL,) * (asleep if everyone else min(asleep, 1))
 
 
-def signalled(sleepers: Sleepers) -> set[str | None]:
-    """Those who could be `woken`: all that are ahead of the last signal."""
+def signalled(sleepers: Sleepers) -> Sleepers:
+    """Those who could be `woken`: all that are ahead of the last signal, amid other signals."""
     if SIGNAL not in sleepers:
-        return set()
-    return set(sleepers[: -1 - sleepers[::-1].index(SIGNAL)]) - {SIGNAL}
+        return ()
+    return sleepers[: -1 - sleepers[::-1].index(SIGNAL)]
 
 
 def woken(sleepers: Sleepers, owner: str, timed: bool) -> tuple[Sleepers, bool] | None:
@@ -56,12 +56,16 @@ class AwaitSignal(Message, frozen=True):
     timeout: float | None
     v8: ClassVar[str] = "base::ConditionVariable::Wait"
     thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
+    queues: ClassVar[bool] = True
 
     def rule(self, sleepers: Sleepers) -> Answer:
         return woken(sleepers, self.owner, self.timeout is not None)
 
     def repays(self) -> Message:
         return AwaitSignal(self.cell, self.owner, 0.0)
+
+    def called(self, sleepers: Sleepers) -> Sleepers:
+        return signalled(sleepers)
 
 
 class NotifyOne(Message, frozen=True):
@@ -97,6 +101,7 @@ class AcquireSemaphore(Message, frozen=True):
 class ReleaseSemaphore(Message, frozen=True):
     v8: ClassVar[str] = "base::Semaphore::Signal"
     commutative: ClassVar[bool] = True
+    lapses: ClassVar[bool] = True
 
     def rule(self, count: int) -> Answer:
         return count + 1, None

@@ -15,7 +15,7 @@ _OBJECT_MODEL = f"{__name__.rsplit('.', 3)[0]}.actors.objects."
 
 
 class LiveScope(Scope):
-    __slots__ = ("before", "indivisible", "tracked")
+    __slots__ = ("before", "tracked")
 
     thread: "LiveThread"
 

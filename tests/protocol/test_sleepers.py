@@ -26,7 +26,7 @@ def test_a_signal_can_go_to_any_thread_that_slept_before_it_and_to_no_other():
             expected = {names} if action == "all" else chosen or expected
 
         assert groups_that_can_wake(sleepers, names) == expected, script
-        assert signalled(sleepers) == set().union(*expected), script
+        assert set(signalled(sleepers)) - {None} == set().union(*expected), script
 
 
 def test_a_timeout_leaves_an_earlier_signal_for_its_owner():
