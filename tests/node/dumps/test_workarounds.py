@@ -29,13 +29,18 @@ TRIES = 30
 LOOKS = 200
 
 
-def diagnose(node, tool="eu-stack"):
-    """None if the process has gone."""
-    words = [program(tool), *DUMPERS[tool], str(node.pid)]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=120)
-    if re.search("Operation not permitted", done.stderr) and node.poll() is None:
-        pytest.skip("needs permission to attach a debugger")
-    return sp.diagnose(text=done.stdout) if "#1 " in done.stdout.replace(":", " ") else None
+def diagnose(process, tool="eu-stack"):
+    """None if the tool shows no frames, as when the process has gone."""
+    words = [program(tool), *DUMPERS[tool], str(process.pid)]
+    dump = subprocess.run(words, capture_output=True, text=True, timeout=120).stdout
+    return sp.diagnose(text=dump) if "#0" in dump else None
+
+
+@pytest.fixture(scope="module")
+def may_attach():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as waiting:
+        if not diagnose(waiting):
+            pytest.skip("needs permission to attach a debugger")
 
 
 def is_deadlocked(found):
@@ -59,7 +64,7 @@ def ends_or_sticks(node, is_stuck):
 
 
 @pytest.fixture
-def hang():
+def hang(may_attach):
     """Runs Node until it hangs, and gives the process and its diagnosis."""
     started = []
 
@@ -119,6 +124,17 @@ def test_it_takes_both_flags_to_cure_the_other_compilers(hang, version, job, wor
 
     assert (found.known_bug, job in waiting_jobs(found)) == ("node-exit-hang", True)
     assert_exits(version, [*flags_in(found.bug), *words[1:]])
+
+
+@pytest.mark.parametrize("version", NODE_VERSIONS)
+def test_node_options_refuses_the_flags(version):
+    bug = sp.diagnose(text=recorded("node26-exit-hang.gdb")).bug
+
+    assert "NODE_OPTIONS refuses them" in bug.workaround
+    for flag in flags_in(bug):
+        words = [real_node(version), "--eval", "0"]
+        done = subprocess.run(words, env={"NODE_OPTIONS": flag}, capture_output=True, text=True)
+        assert f"{flag} is not allowed" in done.stderr
 
 
 @pytest.mark.parametrize(
