@@ -31,7 +31,10 @@ class Clocks:
 
     def order(self, step: Step) -> None:
         """Acquire, release or both, as the step's kind of message does."""
-        traits, lane = self._traits[step.event], self._lanes[step.actor]
+        traits = self._traits[step.event]
+        if not (traits.acquires or traits.releases):
+            return
+        lane = self._lanes[step.actor]
         thread, theirs = lane.name, self._cells.get(step.cell)
         clock = self.known[thread]
         if theirs and theirs is not clock and traits.acquires:

@@ -52,18 +52,15 @@ class Locks:
     def _try_lock(self, step: Step) -> None:
         if step.reply:
             self.guards.fast += 1
-            self._take(self._lanes[step.actor], step, False)
+            self._lock(step, waits=False)
         else:
             self.guards.slow += 1
             self.found_busy(step)
             self._lanes[step.actor].contender = self._mutexes[step.cell].taken
 
-    def _lock(self, step: Step) -> None:
-        lane = self._lanes[step.actor]
-        self._take(lane, step, not lane.parked)
-
-    def _take(self, lane: Lane, step: Step, running: bool) -> None:
-        cell = step.cell
+    def _lock(self, step: Step, waits: bool = True) -> None:
+        lane, cell = self._lanes[step.actor], step.cell
+        running = waits and not lane.parked
         mutex = self._mutexes[cell]
         mutex.acquisitions += 1
         if cell in lane.wanted:

@@ -21,8 +21,8 @@ on that value, so no reordering may put it earlier.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 
+from ...protocol.cells import Cell
 from ..describe import cell_name
 from .clocks import Clock, Clocks, joined
 from .figures import Race
@@ -32,53 +32,47 @@ MAX_RACES = 100
 
 
 class RaceFinder:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, progress: Clocks) -> None:
+        """`progress` is the clocks of lock-order prediction, which atomic accesses also move."""
         self.races: dict[tuple[str, frozenset[str]], Race] = {}
         # Nothing before the first access that can race orders two such accesses.
         self.needed = False
-        self._run = run
-        self._clocks = clocks = Clocks(run)
+        self._run, self._traits, self._lanes = run, run.traits, run.lanes
+        self._progress = progress
+        self.clocks = clocks = Clocks(run)
         self._known, self._marks = clocks.known, clocks.marks
         # Each variable's last write, with what its thread knew; and each thread's read since.
         self._writes: dict[str, tuple[str, Step, Clock]] = {}
         self._reads: defaultdict[str, dict[str, Step]] = defaultdict(dict)
 
-    def feed(self, steps: Iterable[Step]) -> None:
-        kinds, lanes, order = self._run.traits, self._run.lanes, self._clocks.order
-        for step in steps:
-            traits = kinds[step.event]
-            if step.violation:
-                continue
-            if traits.access and not step.atomic:
-                thread = lanes[step.actor].name
-                self._marks[thread] = step.seq
-                if traits.acquires:
-                    self._read(thread, step)
-                if traits.releases:
-                    self._write(thread, step)
-            elif traits.acquires or traits.releases:
-                order(step)
-
-    def _read(self, thread: str, step: Step) -> None:
-        self._reads[step.cell][thread] = step
-        write = self._writes.get(step.cell)
-        if write and write[0] != thread and self._races(write[1], thread, step):
-            writer_knew = self._clocks.including(write[2], write[1])
+    def access(self, step: Step) -> None:
+        """Any other step goes straight to the clocks."""
+        if step.atomic:
+            return self._atomic(step)
+        self.needed = True
+        traits, thread, cell = self._traits[step.event], self._lanes[step.actor].name, step.cell
+        self._marks[thread] = step.seq
+        write, reads = self._writes.get(cell), self._reads[cell]
+        if write and write[0] != thread and self._races(write[1], thread, step) and traits.acquires:
+            writer_knew = self.clocks.including(write[2], write[1])
             self._known[thread] = joined(self._known[thread], writer_knew)
+        reads[thread] = step
+        if traits.releases:
+            self._writes[cell] = thread, step, self._known[thread]
+            del reads[thread]
+            while reads:
+                self._races(reads.popitem()[1], thread, step)
 
-    def _write(self, thread: str, step: Step) -> None:
-        write = self._writes.get(step.cell)
-        if write and write[0] != thread:
-            self._races(write[1], thread, step)
-        self._writes[step.cell] = thread, step, self._known[thread]
-        reads = self._reads[step.cell]
-        reads.pop(thread, None)
-        while reads:
-            self._races(reads.popitem()[1], thread, step)
+    def _atomic(self, step: Step) -> None:
+        if self.needed:
+            self.clocks.order(step)
+        # An atomic variable is how threads signal, so whoever reads one may have waited for it.
+        if Cell.of(step.cell).kind == "variable":
+            self._progress.order(step)
 
     def _races(self, first: Step, thread: str, second: Step) -> bool:
         """Whether another thread's earlier access is unordered with this one. If so, reports it."""
-        if self._clocks.follows(self._known[thread], first.actor, first.seq):
+        if self.clocks.follows(self._known[thread], first.actor, first.seq):
             return False
         key, name = (first.cell, frozenset((first.at, second.at))), cell_name(first.cell)
         if key not in self.races and len(self.races) < MAX_RACES:

@@ -1,10 +1,9 @@
 """Safepoints and pauses: how long each took, who held it up, and who slept through it."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ...protocol.safepoint import BARRIER
-from ...protocol.thread_state import PARKED, SAFEPOINT_REQUESTED
+from ...protocol.thread_state import PARKED
 from ..describe import cell_name
 from ..events import isolate_of
 from .figures import Holdup
@@ -41,8 +40,6 @@ class Safepoints:
         self._scopes: dict[str, list[_Scope]] = {}
         # The outermost scope of an isolate, from when it is left until the threads are released.
         self._leaving: dict[str, _Scope] = {}
-        # The step with which each sleeping thread went to sleep.
-        self._asleep: dict[str, Step] = {}
         self._requested: dict[str, Step] = {}
 
     def handlers(self) -> Handlers:
@@ -90,7 +87,8 @@ class Safepoints:
             lane, duration = self._lanes[scope.entered.actor], step.t - scope.entered.t
             lane.time["collecting"] += duration
             # The model has no generations: every collection moves the whole heap.
-            self._run.span("pause", lane, scope.entered, step, "major", scope.reason)
+            if self._run.spans is not None:
+                self._run.span("pause", lane, scope.entered, step, "major", scope.reason)
             if not self._run.over:
                 self._tally.pauses["major", scope.reason][duration] += 1
 
@@ -121,7 +119,10 @@ class Safepoints:
     def _end_wait(self, safepoint: _Safepoint, step: Step, isolate: str) -> int:
         safepoint.waiting = False
         self._tally.time_to_safepoint[duration := step.t - safepoint.armed.t] += 1
-        self._run.span("time_to_safepoint", safepoint.initiator, safepoint.armed, step, "", isolate)
+        if self._run.spans is not None:
+            self._run.span(
+                "time_to_safepoint", safepoint.initiator, safepoint.armed, step, "", isolate
+            )
         return duration
 
     def _disarm(self, step: Step) -> None:
@@ -131,7 +132,8 @@ class Safepoints:
             lane.held.pop(step.cell, None)
             for late in safepoint.awaited.values():
                 late.delay = None  # A live initiator was cancelled.
-            if stopped := lane.held.pop(STOPPED + isolate, None):
+            stopped = lane.held.pop(STOPPED + isolate, None)
+            if stopped and self._run.spans is not None:
                 self._run.span("stopped", lane, stopped, step, detail=isolate)
         if scope := self._leaving.pop(isolate, None):
             self._end_pause(scope, step)
@@ -148,15 +150,14 @@ class Safepoints:
 
     def _stop(self, step: Step) -> None:
         self._arrive(step)
-        self._asleep[step.actor] = step
-
-    def unpark(self, step: Step) -> None:
-        if step.reply & SAFEPOINT_REQUESTED:
-            self._asleep[step.actor] = step
+        self._lanes[step.actor].asleep = step
 
     def _wake(self, step: Step) -> None:
-        if since := self._asleep.pop(step.actor, None):
-            lane = self._lanes[step.actor]
+        self.wake(self._lanes[step.actor], step)
+
+    def wake(self, lane: Lane, step: Step) -> None:
+        if since := lane.asleep:
+            lane.asleep = None
             kind = "unpark" if since.event == "Unpark" else "safepoint"
             self._run.span("wait", lane, since, step, kind)
             if not lane.main and not self._run.over:
@@ -199,8 +200,6 @@ class Safepoints:
         for scopes in (*self._scopes.values(), self._leaving.values()):
             for scope in scopes:
                 self._end_pause(scope, last)
-        for actor in list(self._asleep):
-            self._wake(replace(last, actor=actor))
 
 
 def _holdup(

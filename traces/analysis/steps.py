@@ -50,19 +50,24 @@ class Step(Struct, gc=False):
 
 
 class Traits(Struct, gc=False):
-    """What a kind of event orders. The defaults are those of an event that is no message."""
+    """A kind of message's traits, as the analysis asks for them.
+
+    The defaults are those of an event that is no message."""
 
     acquires: bool = False
     releases: bool = False
     tries: bool = False
     signals: bool = False
     access: str = ""
+    idle: bool = False
 
     @classmethod
     def of(cls, kind: type[Message]) -> "Traits":
         acquires, releases = (kind.orders in (half, "acq_rel") for half in ("acquire", "release"))
-        return cls(acquires, releases, kind.tries, kind.signals, kind.access)
+        return cls(acquires, releases, kind.tries, kind.signals, kind.access, kind.idle)
 
+
+NOTE = Traits()
 
 Handlers: TypeAlias = dict[str, Callable[[Step], None]]
 State: TypeAlias = Literal["running", "parked", "blocked"]
@@ -89,6 +94,8 @@ class Lane(Struct):
     wanted: dict[str, Step] = {}
     # While a guard has parked it: the step of another that made the mutex busy.
     contender: Step | None = None
+    # While it sleeps through a safepoint: the step with which it went to sleep.
+    asleep: Step | None = None
     phase: Step | None = None
     job: Step | None = None
     # While a safepoint waits for it: the time that it has spent in each phase since the request.

@@ -1,8 +1,7 @@
 """Each thread's states, the paths by which it changed them, and its jobs and phases."""
 
-from ...protocol.message import own_messages
 from ...protocol.safepoint import BARRIER
-from ...protocol.thread_state import PARKED
+from ...protocol.thread_state import PARKED, SAFEPOINT_REQUESTED
 from ..events import isolate_of, thread_of
 from .figures import Paths, ThreadTime
 from .lock_order import LockOrder
@@ -23,7 +22,6 @@ class Threads:
         self._lanes = run.lanes
         self._order = order
         self._polls = self.paths["poll"]
-        self._idle = {kind for kind, message in own_messages().items() if message.idle}
         # The operations that are on their slow path, whose retries are not new operations.
         self._retrying: set[tuple[str, str]] = set()
 
@@ -71,7 +69,7 @@ class Threads:
 
     def block(self, step: Step) -> None:
         # A worker that waits for a job is not being kept from anything.
-        if step.on not in self._idle:
+        if not self._run.traits[step.on].idle:
             self.absent.add(step.actor)
             self._enter(self._lanes[step.actor], "blocked", step)
 
@@ -110,6 +108,8 @@ class Threads:
         self._count("unpark", step, done)
         if lane.held:
             self._order.want(lane, BARRIER + lane.isolate, step, False, lane.contender)
+        if step.reply & SAFEPOINT_REQUESTED:
+            lane.asleep = step
         if done:
             lane.parked, lane.contender = False, None
             self._enter(lane, "running", step)

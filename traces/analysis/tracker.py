@@ -1,11 +1,9 @@
 """One pass over a run of the emulator. Each kind of event goes to the part that follows it."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 from pathlib import Path
 
-from ...protocol.cells import Cell
 from ...protocol.errors import InputError
 from ...protocol.message import Message, own_messages
 from ..events import DECLARATIONS, INTERRUPTED
@@ -15,7 +13,7 @@ from .locks import Locks
 from .races import RaceFinder
 from .report import Analysis, WholeTrace
 from .safepoints import Safepoints
-from .steps import Handlers, Run, Step, Traits
+from .steps import NOTE, Handlers, Run, Step, Traits
 from .tally import ranked
 from .threads import Threads
 
@@ -46,29 +44,23 @@ class Tracker:
         self.run = run = Run(keep_spans=keep_spans)
         self._path = path
         self._order = LockOrder(run)
-        self._threads = Threads(run, self._order)
         self._safepoints = Safepoints(run, self._order)
+        self._threads = Threads(run, self._order)
         self._locks = Locks(run, self._order)
-        self._races = RaceFinder(run)
-        self._own = self._wire()
-        self._handlers = defaultdict(lambda: self._order.clocks.order, self._own)
+        self._races = RaceFinder(run, self._order.clocks)
+        self._access = self._races.access
+        self._followed = self._wire()
+        self._handlers = {kind: self._ordering(kind) for kind in run.traits} | self._followed
         self._start = self._last = Step("", "", 0)
         self._end: Step | None = None
         self._batch: list[Step] = []
-        self._notes: set[str] = set()
         self._count = 0
         self._line = 1
 
     def _wire(self) -> Handlers:
-        # A kind that is left out signals, as a message of the scenario's own may.
-        handlers: Handlers = {
-            kind: self._access if traits.access else _ignore
-            for kind, traits in self.run.traits.items()
-            if traits.access or not traits.signals
-        }
+        handlers: Handlers = {}
         for part in (self._order, self._threads, self._safepoints, self._locks):
             handlers |= part.handlers()
-        self._change_state = handlers["Unpark"]
         return handlers | {
             "start": self._begin,
             "thread": self._declare_thread,
@@ -76,29 +68,42 @@ class Tracker:
             "schema": self._declare_kind,
             "end": self._conclude,
             "blocked": self._block,
-            "Unpark": self._unpark,
             INTERRUPTED: self._interrupt,
         }
+
+    def _ordering(self, kind: str) -> Callable[[Step], None] | None:
+        """What the predictions need to be told of a kind that no part follows."""
+        traits = self.run.traits[kind]
+        if traits.access:
+            return self._access
+        return self._order.clocks.order if traits.signals else None
 
     def feed(self, lines: Sequence[int], steps: list[Step]) -> None:
         if not steps:
             return
         self._check_sequence(lines, steps)
         self._batch = steps
-        handlers, absent = self._handlers, self._threads.absent
+        handlers, absent, races = self._handlers, self._threads.absent, self._races
+        access = self._access
         try:
             for step in steps:
                 if absent and step.actor in absent:
                     self._wake(step)
-                handler = handlers[step.event]
-                if handler is not _ignore and step.violation is None:
+                try:
+                    handler = handlers[step.event]
+                except KeyError:
+                    handler = self._ordering(step.event)
+                # The decoder cannot check this, because a note may use the key for anything.
+                if type(step.cell) is not str and self.run.traits[step.event] is not NOTE:
+                    raise TypeError("its `cell` is not a string")
+                if handler is not None and step.violation is None:
                     handler(step)
-            self._check_cells(lines, steps)
-            if self._races.needed:
-                self._races.feed(steps)
+                if races.needed and handler is not access and step.violation is None:
+                    races.clocks.order(step)
         except (KeyError, TypeError, AttributeError) as error:
             cause = f"there is no thread {error}" if type(error) is KeyError else error
-            raise self._malformed(lines[steps.index(step)], cause) from None
+            line = lines[steps.index(step)]
+            raise InputError(f"{self._path}:{line}: the event is malformed ({cause})") from None
         self._now(steps[-1])
         self._count += len(steps)
         self._line = lines[-1]
@@ -110,18 +115,6 @@ class Tracker:
                 f"{self._path}:{lines[gap]}: event {self._count + gap} of the run is missing or "
                 "damaged, just before this line"
             )
-
-    def _check_cells(self, lines: Sequence[int], steps: list[Step]) -> None:
-        """The decoder cannot, because a note may use the key `cell` for anything."""
-        try:
-            "".join([step.cell for step in steps])  # The quickest test that all are strings.
-        except TypeError:
-            for line, step in zip(lines, steps, strict=True):
-                if type(step.cell) is not str and step.event not in self._notes:
-                    raise self._malformed(line, "its `cell` is not a string") from None
-
-    def _malformed(self, line: int, cause: object) -> InputError:
-        return InputError(f"{self._path}:{line}: the event is malformed ({cause})")
 
     def _now(self, step: Step) -> Step:
         """Move `_last` on to a step. A declaration gets the time of the latest that has one."""
@@ -145,11 +138,10 @@ class Tracker:
 
     def _declare_kind(self, step: Step) -> None:
         """A note orders nothing. A rule of the scenario's own may order anything on its cell."""
-        self.run.traits[step.kind] = Traits.of(Message) if step.step else Traits()
-        if not step.step:
-            self._notes.add(step.kind)
-        if step.kind not in self._own or (step.step and step.kind not in own_messages()):
-            self._handlers[step.kind] = self._order.clocks.order if step.step else _ignore
+        kind = step.kind
+        self.run.traits[kind] = Traits.of(Message) if step.step else NOTE
+        if kind not in self._followed or (step.step and kind not in own_messages()):
+            self._handlers[kind] = self._ordering(kind)
 
     def _block(self, step: Step) -> None:
         self._threads.block(step)
@@ -172,17 +164,6 @@ class Tracker:
             lane.stuck = True
             self._safepoints.give_up(step, "the deadlock was found")
 
-    def _unpark(self, step: Step) -> None:
-        self._change_state(step)
-        self._safepoints.unpark(step)
-
-    def _access(self, step: Step) -> None:
-        if not step.atomic:
-            self._races.needed = True
-        elif Cell.of(step.cell).kind == "variable":
-            # An atomic variable is how threads signal, so whoever reads one may have waited for it.
-            self._order.clocks.order(step)
-
     def finish(self) -> Analysis:
         run, threads, start, end = self.run, self._threads, self._start, self._end
         run.over = True
@@ -191,6 +172,7 @@ class Tracker:
             lane.stuck = end is not None and end.verdict == "deadlock"
             threads.close(lane, self._last)
             self._locks.close(lane, self._last)
+            self._safepoints.wake(lane, self._last)
         self._safepoints.close(self._last)
         cycles = self._order.cycles()
         cut = f"the trace is cut off after line {self._line}, so it has no verdict"
@@ -224,10 +206,6 @@ class Tracker:
         if self._order.gave_up:
             warnings.append("The locks are taken in too many orders to try every long cycle.")
         return warnings
-
-
-def _ignore(step: Step) -> None:
-    pass
 
 
 def _title(start: Step) -> str:
