@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 
 from ...actors.objects import JSArray, has_own, load_element, try_store_element
+from ...actors.objects.elements import MAX_MOVED_ELEMENTS
 from ...jit.js.operators import same_value, strict_equals, to_boolean
 from ...jit.js.values import HOLE, NULL, NUMBERS, SMI_MAX, Value, canonical
-from ...protocol.objects import HOLEY_SMI
+from ...protocol.objects import HOLEY_KINDS, HOLEY_SMI
 from ..conversions import (
     check_string_length,
     to_array_length,
@@ -21,6 +22,7 @@ from ..runtime import Runtime
 from .registry import builtin, require_coercible, require_function
 
 MAX_VISITED_LENGTH = 2**24
+_SKIP = object()
 
 Visit = tuple[Value, int, JSArray]  # What a callback gets: an element, its index and the array.
 
@@ -38,32 +40,24 @@ def _length(this: Value) -> int:
     return length
 
 
-def _element(array: JSArray, index: int) -> Value:
-    """The element, own or inherited, or the hole."""
-    if index < len(array.elements) and (value := array.elements[index]) is not HOLE:
-        return value
-    value = load_element(array, index)
-    return HOLE if value is None and not any(has_own(o, index) for o in chain(array)) else value
+def _visit(
+    rt: Runtime, this: Value, indices: range | None = None, *, hole: Value = _SKIP
+) -> Iterator[Visit]:
+    """Each element, own or inherited, as it is when its turn comes. A missing one reads as `hole`.
 
-
-def _visit(rt: Runtime, this: Value, indices: range | None = None) -> Iterator[Visit]:
-    """Each element, as it is when its turn comes. The budget pays only for those reached."""
+    The budget pays only for those that are reached.
+    """
     for index in range(_length(this)) if indices is None else indices:
         rt.budget -= 1
-        yield _element(this, index), index, this
+        value = load_element(this, index)
+        if value is not None or any(has_own(holder, index) for holder in chain(this)):
+            yield value, index, this
+        elif hole is not _SKIP:
+            yield hole, index, this
 
 
 def _elements(rt: Runtime, this: Value, indices: range | None = None) -> list[Value]:
-    return [value for value, _, _ in _visit(rt, this, indices)]
-
-
-def _present(rt: Runtime, this: Value) -> Iterator[Visit]:
-    return (visit for visit in _visit(rt, this) if visit[0] is not HOLE)
-
-
-def _every_index(rt: Runtime, this: Value, indices: range | None = None) -> Iterator[Visit]:
-    """A hole reads as undefined."""
-    return ((None if each is HOLE else each, i, this) for each, i, _ in _visit(rt, this, indices))
+    return [value for value, _, _ in _visit(rt, this, indices, hole=HOLE)]
 
 
 def values_of(this: Value) -> list[Value]:
@@ -134,7 +128,14 @@ async def pop(rt: Runtime, this: Value, *_: Value) -> Value:
     return last
 
 
-@builtin("Array.prototype.shift")
+def _shift_packed(this: Value, *_: Value) -> Value:
+    if type(this) is not JSArray or this.map.elements_kind in HOLEY_KINDS:
+        return None
+    is_short = type(this.elements) is list and 0 < len(this.elements) <= MAX_MOVED_ELEMENTS
+    return this.elements.pop(0) if is_short and this.elements[0] is not None else None
+
+
+@builtin("Array.prototype.shift", direct=_shift_packed)
 async def shift(rt: Runtime, this: Value, *_: Value) -> Value:
     (first,) = await _replace(rt, this, 0, 1, []) if _length(this) else [None]
     return None if first is HOLE else first
@@ -196,7 +197,7 @@ async def index_of(rt: Runtime, this: Value, wanted: Value = None, *start: Value
 
 @builtin("Array.prototype.includes")
 async def includes(rt: Runtime, this: Value, wanted: Value = None, *start: Value) -> Value:
-    visits = _every_index(rt, this, await _range(rt, this, *start[:1]))
+    visits = _visit(rt, this, await _range(rt, this, *start[:1]), hole=None)
     return any(strict_equals(each, wanted) or same_value(each, wanted) for each, _, _ in visits)
 
 
@@ -210,7 +211,7 @@ async def join(rt: Runtime, this: Value, separator: Value = None, *_: Value) -> 
     try:
         parts = [
             "" if value is None or value is NULL else await to_string(rt, value)
-            for value, _, _ in _every_index(rt, this, range(length))
+            for value, _, _ in _visit(rt, this, range(length), hole=None)
         ]
     finally:
         rt.realm.joining.remove(this)
@@ -227,7 +228,7 @@ async def array_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
 async def map_(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
     results = [HOLE] * _length(this)
     require_function(callback)
-    for visit in _present(rt, this):
+    for visit in _visit(rt, this):
         results[visit[1]] = await rt.call_back(callback, more[0] if more else None, visit)
     return rt.heap.new_array(results)
 
@@ -236,22 +237,17 @@ async def map_(rt: Runtime, this: Value, callback: Value = None, *more: Value) -
 async def filter_(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
     receiver, test = more[0] if more else None, require_function(callback)
     kept = [
-        each[0]
-        for each in _present(rt, this)
-        if to_boolean(await rt.call_back(test, receiver, each))
+        each[0] for each in _visit(rt, this) if to_boolean(await rt.call_back(test, receiver, each))
     ]
     return rt.heap.new_array(kept)
 
 
 def _search(
-    visits: Callable[[Runtime, Value], Iterator[Visit]],
-    stop_on: bool | None,
-    found: Callable[..., Value],
-    otherwise: Value,
+    hole: Value, stop_on: bool | None, found: Callable[..., Value], otherwise: Value
 ) -> Native:
     async def search(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
         require_function(callback)
-        for visit in visits(rt, this):
+        for visit in _visit(rt, this, hole=hole):
             if (
                 to_boolean(await rt.call_back(callback, more[0] if more else None, visit))
                 is stop_on
@@ -262,17 +258,17 @@ def _search(
     return search
 
 
-builtin("Array.prototype.forEach")(_search(_present, None, lambda *_: None, None))
-builtin("Array.prototype.some")(_search(_present, True, lambda *_: True, False))
-builtin("Array.prototype.every")(_search(_present, False, lambda *_: False, True))
-builtin("Array.prototype.find")(_search(_every_index, True, lambda value, *_: value, None))
-builtin("Array.prototype.findIndex")(_search(_every_index, True, lambda _, index, __: index, -1))
+builtin("Array.prototype.forEach")(_search(_SKIP, None, lambda *_: None, None))
+builtin("Array.prototype.some")(_search(_SKIP, True, lambda *_: True, False))
+builtin("Array.prototype.every")(_search(_SKIP, False, lambda *_: False, True))
+builtin("Array.prototype.find")(_search(None, True, lambda value, *_: value, None))
+builtin("Array.prototype.findIndex")(_search(None, True, lambda _, index, __: index, -1))
 
 
 @builtin("Array.prototype.reduce")
 async def reduce(rt: Runtime, this: Value, callback: Value = None, *initial: Value) -> Value:
     require_function(callback)
-    visits = _present(rt, this)
+    visits = _visit(rt, this)
     if not (first := initial or next(visits, ())):
         raise type_error("Reduce of empty array with no initial value")
     total = first[0]
