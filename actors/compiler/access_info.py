@@ -55,12 +55,9 @@ async def _field_access(
         return None
     if representation != TAGGED:
         reader.depend("FieldRepresentation", map, representation, index)
-    if field_map and mode == "load":
-        # The values had that map when they were stored. They still do only if it is stable.
-        if (await reader.map_data(field_map)).is_stable:
-            reader.depend("StableMap", field_map)
-        else:
-            field_map = None
+    # The values had that map when they were stored. They still do only if it is stable.
+    if field_map and mode == "load" and not await reader.depend_on_stable_map(field_map):
+        field_map = None
     if field_map:
         reader.depend("FieldType", map, field_map, index)
     if descriptor.const:

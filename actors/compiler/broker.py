@@ -79,11 +79,6 @@ class JSHeapBroker(HeapReader):
             self._embed(literal.map)
         return literal
 
-    async def depend_on_stable_map(self, map: Ref) -> bool:
-        if stable := (await self.map_data(map)).is_stable:
-            self.depend("StableMap", map)
-        return stable
-
     async def stable_map(self, holder: Ref) -> Ref | None:
         """The map of a constant object, if the object is bound to keep it."""
         map = await self.object_map(holder)

@@ -11,17 +11,6 @@ from ..objects.attribution import for_caller
 from ..scope import Scope
 from ..thread import Thread
 
-# These never change once a map is published.
-_FIXED_WORDS = (
-    "instance_type",
-    "elements_kind",
-    "prototype",
-    "root",
-    "number_of_fields",
-    "is_dictionary_map",
-    "is_prototype_map",
-)
-
 
 class MapData(NamedTuple):
     """A map as it was when the job first met it. The job never looks at these words again."""
@@ -33,7 +22,7 @@ class MapData(NamedTuple):
     number_of_fields: int
     is_dictionary_map: bool
     is_prototype_map: bool
-    instance_size: int
+    instance_size: int  # The words before this one never change once a map is published.
     unused_property_fields: int
     construction_counter: int
     is_stable: bool
@@ -100,8 +89,10 @@ class HeapReader:
         if map not in self._maps:
             self.enter("MapData::MapData")
             async with self.map_updater_guard():
-                first = await self.read(map, *_FIXED_WORDS, "instance_size")
-                rest = await self.read(map, *MapData._fields[len(first) :])
+                # Two reads, so that without the guard slack tracking can end between them.
+                split = MapData._fields.index("unused_property_fields")
+                first = await self.read(map, *MapData._fields[:split])
+                rest = await self.read(map, *MapData._fields[split:])
                 data = self._maps[map] = MapData(*first, *rest)
                 spare = data.inobject_properties - data.number_of_fields
                 await self.thread.check(
@@ -110,6 +101,11 @@ class HeapReader:
                     f"{data.number_of_fields} fields, yet {data.unused_property_fields} unused",
                 )
         return self._maps[map]
+
+    async def depend_on_stable_map(self, map: Ref) -> bool:
+        if stable := (await self.map_data(map)).is_stable:
+            self.depend("StableMap", map)
+        return stable
 
     async def object_map(self, holder: Ref) -> Ref | None:
         """The map that an object had when the job first met it."""

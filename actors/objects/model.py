@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from dataclasses import field as attribute
 from typing import Any, Final
 
 from ...protocol.objects import (
@@ -159,27 +160,17 @@ class TransitionArray:
         self.number_of_transitions = len(self.entries)
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class JSObject:
-    __slots__ = ("dictionary", "elements", "fields", "map")
-
-    dictionary: dict[str, Any]  # Set only under a dictionary map.
-
-    def __init__(self, map: Map, fields: list[Any], elements: Any = ()) -> None:
-        self.map = map
-        self.fields = fields
-        self.elements = elements
+    map: Map
+    fields: list[Any]  # The values of the properties that the map describes.
+    elements: Any = ()  # A list or a NumberDictionary, once it has any.
+    dictionary: dict[str, Any] = attribute(init=False)  # Set only under a dictionary map.
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class JSArray(JSObject):
-    __slots__ = ("site",)
-
-    def __init__(
-        self, map: Map, fields: list[Any], elements: Any, site: AllocationSite | None = None
-    ) -> None:
-        self.map = map
-        self.fields = fields
-        self.elements = elements
-        self.site = site  # The allocation memento.
+    site: AllocationSite | None = None  # The allocation memento.
 
 
 class Boilerplate(JSArray):
@@ -190,35 +181,17 @@ class Boilerplate(JSArray):
     nested: bool  # Whether it holds other boilerplates.
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class JSFunction(JSObject):
-    __slots__ = (
-        "code",
-        "context",
-        "expected_properties",
-        "feedback",
-        "initial_map",
-        "name",
-        "prototype",
-        "shared",
-        "tiering_in_progress",
-    )
-
-    prototype: Any  # The `prototype` property, which is set when it is first needed.
-
-    def __init__(
-        self, map: Map, name: str, shared: Any, context: Any = None, expected_properties: int = 0
-    ) -> None:
-        self.map = map
-        self.fields = []
-        self.elements = ()
-        self.name = name
-        self.shared = shared
-        self.context = context
-        self.expected_properties = expected_properties
-        self.feedback: Any = None
-        self.initial_map: Map | None = None
-        self.code: Any = None
-        self.tiering_in_progress = False
+    name: str = ""
+    shared: Any = None  # What all its closures share: the bytecode, or a built-in's code.
+    context: Any = None
+    expected_properties: int = 0
+    feedback: Any = None
+    initial_map: Map | None = None  # Of the objects that it constructs.
+    code: Any = None
+    tiering_in_progress: bool = False
+    prototype: Any = attribute(init=False)  # The property, which is set when first needed.
 
 
 @dataclass(eq=False, slots=True)

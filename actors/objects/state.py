@@ -85,7 +85,7 @@ class HeapState:
         constructor: bool = True,
     ) -> JSFunction:
         map = self._constructor_map if constructor else self._function_map
-        return JSFunction(map, name, shared, context, expected_properties)
+        return JSFunction(map, [], (), name, shared, context, expected_properties)
 
     def declare_global(self, name: str, value: Any = None) -> PropertyCell:
         if name not in self.globals:
@@ -124,7 +124,8 @@ class HeapState:
         if self.thread is None:
             return nullcontext()
         lock = self.thread.parked_lock if parking else self.thread.lock
-        return for_caller(self.thread, lock, getattr(self.thread.isolate, mutex))
+        # A cancellation in the block would hand the lock to a compiler with a map half updated.
+        return for_caller(self.thread, lock, getattr(self.thread.isolate, mutex)).indivisibly()
 
     async def allocate(self) -> None:
         """With no job outstanding there is nobody for a poll or a collection to meet."""
