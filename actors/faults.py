@@ -1,6 +1,7 @@
 """Finding the line of the user's code behind a failure, and saying what went wrong there."""
 
 import linecache
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,7 +15,11 @@ from ..protocol.errors import InputError, ScenarioError
 from ..traces.events import Site, short_name
 
 _EVENT_LOOPS = frozenset({"asyncio", "anyio", "trio", "sniffio"})
-_LIBRARIES = _EVENT_LOOPS | {"msgspec", "numpy", "outcome", "oxidd", "structlog"}
+# What the emulator itself calls.
+_LIBRARIES = _EVENT_LOOPS | {
+    *("click", "cloudpickle", "distributed", "loky", "msgspec", "numpy", "outcome", "oxidd"),
+    *("psutil", "rich", "structlog", "typer"),
+}
 _ROOT = __name__.partition(".")[0]
 
 _catcher = ContextVar[tuple[list[str], bool] | None]("forgotten_awaits", default=None)
@@ -55,6 +60,16 @@ def raised_at(error: BaseException) -> Site | None:
     """The innermost line of the user's code in a traceback."""
     lines = [(frame, line) for frame, line in walk_tb(error.__traceback__) if is_users(frame)]
     return (lines[-1][0].f_code.co_filename, lines[-1][1]) if lines else None
+
+
+def is_misuse(error: BaseException) -> bool:
+    """Whether the user's code has only called the emulator wrongly, so that its line says all."""
+    *_, (innermost, _) = walk_tb(error.__traceback__)
+    if isinstance(error, AttributeError) and is_library(type(error.obj).__module__):
+        return True
+    if isinstance(error, TypeError) and re.match(r"(Thread|Isolate)\.\w+\(\)", str(error)):
+        return True
+    return isinstance(error, InputError) or is_library(innermost.f_globals.get("__name__", ""))
 
 
 def assertion_text(error: AssertionError) -> str:

@@ -17,7 +17,7 @@ from .traces.files import read_source
 ScenarioLike = Scenario | Declare | str | os.PathLike[str]
 
 # The function follows the last colon, so the one in C:\x.py is part of the path.
-_PYTHON = re.compile(r"(?P<file>.*\.py)(?::(?P<function>[^:/\\]*))?", re.DOTALL)
+_PYTHON = re.compile(r"(?P<file>.*\.py)(?::(?P<function>[^:/\\]*))?", re.DOTALL | re.IGNORECASE)
 
 
 def load(reference: ScenarioLike) -> Scenario:
@@ -31,7 +31,7 @@ def load(reference: ScenarioLike) -> Scenario:
         return builtin(text)
     if _PYTHON.fullmatch(text):
         found = _choose(*split_reference(text))
-    elif text.endswith(".js"):
+    elif text.lower().endswith(".js"):
         from .javascript.scenario import javascript_scenario
 
         found = javascript_scenario(Path(text))
@@ -57,9 +57,9 @@ def scenarios_under(folder: Path) -> list[Scenario]:
     """The scenarios of a folder's own files. Python that never says `scenario` is not run."""
     found = []
     for path in sorted(folder.iterdir()):
-        if path.suffix == ".js":
+        if path.suffix.lower() == ".js":
             found.append(load(path))
-        elif path.suffix == ".py" and "scenario" in read_source(path):
+        elif path.suffix.lower() == ".py" and "scenario" in read_source(path):
             for name, scenario in _marked(_execute(path), own_only=True).items():
                 scenario.reference = f"{path}:{name}"
                 found.append(scenario)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from .actors.faults import catching_forgotten_awaits
 from .actors.scenario import Scenario
 from .drivers.recording import TracePath, record, seeded
 from .drivers.result import Result
@@ -32,16 +31,15 @@ def run(
     max_steps = setup.step_limit(max_steps)
     sinks = [] if logger is None else [LoggerSink(logger)]
     schedule = seeded(seed, max_steps)
-    with catching_forgotten_awaits():
-        return record(
-            setup,
-            schedule,
-            seed=seed,
-            max_steps=max_steps,
-            trace=trace,
-            sinks=sinks,
-            max_memory=max_memory,
-        )
+    return record(
+        setup,
+        schedule,
+        seed=seed,
+        max_steps=max_steps,
+        trace=trace,
+        sinks=sinks,
+        max_memory=max_memory,
+    )
 
 
 def replay(

@@ -8,13 +8,16 @@ from typing import Any
 
 from msgspec import json, structs
 
+from ..actors.faults import catching_forgotten_awaits
 from ..actors.process import Process
 from ..actors.scenario import Setup
 from ..protocol import VERSION
-from ..protocol.values import to_json
+from ..protocol.lifecycle import life_cell
+from ..protocol.values import loggable, to_json
 from ..traces.events import FORMAT, declaration
 from ..traces.journal import Journal, Sink
 from ..traces.sinks import FileSink
+from .conclusion import attach, broken_off, culprit, examine
 from .ending import Ending, Standing
 from .policies import in_bursts
 from .result import Result
@@ -36,7 +39,7 @@ def header(setup: Setup, driver: str, seed: int | None, max_steps: int | None) -
         "source_hash": scenario.source_hash,
         "driver": driver,
         "seed": seed,
-        "params": {name: to_json(value) for name, value in sorted(setup.params.items())},
+        "params": {name: loggable(to_json(value)) for name, value in sorted(setup.params.items())},
         "without": sorted(setup.without),
         "max_steps": max_steps,
     }
@@ -47,6 +50,7 @@ def open_journal(
 ) -> Journal:
     """A journal that begins with the header and with all that the process has declared."""
     journal = Journal(run or sha256(json.encode(start)).hexdigest()[:8], sinks, process.rules)
+    journal.max_steps = start.get("max_steps")
     journal.entries.append(declaration("start", **start))
     for name, spec in process.threads.items():
         kind = "main" if spec.main else "background"
@@ -88,6 +92,7 @@ def record(
     sinks: Sequence[Sink] = (),
     max_memory: int | None = None,
 ) -> Result:
+    """An exception from a thread is raised once the trace is whole; see `result_in`."""
     try:
         with Watch(max_memory):
             process = setup.build()
@@ -98,24 +103,42 @@ def record(
     journal = open_journal(header(setup, driver, seed, max_steps), process, sinks)
     machine = Machine(process, journal)
     try:
-        try:
-            with Watch(max_memory):
-                machine.start()
-                ending = schedule(machine) or machine.conclude()
-        except Overrun as overrun:
-            ending = Ending("inconclusive", str(overrun))
-        assert ending is not None
-        standings = machine.standings()
+        ending, standings, error = _take_steps(machine, schedule, max_memory)
         close_journal(journal, ending, standings, machine.steps)
+        result = result_of(setup, journal, ending, standings, machine.steps)
+        result.seed = seed
+        result.returns = {
+            name: thread.result
+            for name, thread in machine.threads.items()
+            if process.cells[life_cell(name)].ended
+        }
+        if not result.ok:
+            result.keep_variables(process.cells)
+            examine(result, machine, journal.recent(), error)
     finally:
-        # After a fault or Ctrl-C the trace has no end, but holds every step that was taken.
+        # After Ctrl-C the trace has no end, but holds every step that was taken.
         journal.close()
         machine.close()
-    result = result_of(setup, journal, ending, standings, machine.steps)
-    result.seed = seed
-    result.trace = None if trace is None else os.fspath(trace)
-    result.returns = {name: t.result for name, t in machine.threads.items() if t.message is None}
+    if isinstance(error, Exception):
+        attach(error, result)
+        raise error
     return result
+
+
+def _take_steps(
+    machine: Machine, schedule: Schedule, max_memory: int | None
+) -> tuple[Ending, list[Standing], BaseException | None]:
+    forgotten: list[str] = []
+    try:
+        with Watch(max_memory), catching_forgotten_awaits() as forgotten:
+            machine.start()
+            ending = schedule(machine) or machine.conclude()
+    except (Exception, Overrun) as error:
+        if not (forgotten or isinstance(error, Overrun) or culprit(machine, error)):
+            raise
+        return *broken_off(machine, error), error
+    assert ending is not None
+    return ending, machine.standings(), None
 
 
 def result_of(
@@ -134,5 +157,7 @@ def result_of(
         threads=standings,
         output="".join(f"{line}\n" for line in journal.printed),
         probes=[json.decode(probe) for probe in journal.probes],
+        trace=journal.file.name if journal.file else None,
         journal=journal,
+        reference=None if setup.scenario.builtin else setup.scenario.reference,
     )

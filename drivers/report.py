@@ -1,53 +1,28 @@
-"""A result as a person reads it."""
+"""The parts of a result, as a person reads them."""
 
-from collections.abc import Iterator
-from textwrap import fill
+from collections.abc import Iterator, Mapping, Sequence
 
-from ..traces.columns import Paint, columns, plain
+from rich.cells import cell_len
+
+from ..protocol.values import Value
+from ..traces.columns import Paint, padded
 from ..traces.describe import printable
 from .ending import Standing
-from .result import Result
+from .postmortem import Frame, brief
 
-SHOWN_EVENTS = 200
 _SHOWN_THREADS = 24
+_SHOWN_VALUES = 24
 
 
-def report(
-    result: Result,
-    *,
-    width: int = 120,
-    paint: Paint = plain,
-    events: int | None = SHOWN_EVENTS,
-) -> str:
-    """The schedule, the verdict and what it covers. `events` limits the first; None does not."""
-    lines = [paint(printable(title(result)), "bold"), ""]
-    if result.journal is not None and events != 0:
-        lines += [*columns(result.journal.events(), width, paint, events), ""]
-    verdict = paint(result.verdict, "green" if result.ok else "red")
-    explanation = printable(result.explanation)
-    lines.append(f"{verdict}: {explanation}" if explanation else verdict)
-    if not result.ok and result.threads:
-        lines += ["", *_standings(result.threads, paint), ""]
-    lines += [fill(printable(fact), width, subsequent_indent="  ") for fact in _facts(result)]
-    return "\n".join(lines)
-
-
-def title(result: Result) -> str:
-    options = [f"{name}={value}" for name, value in result.params.items()]
-    options += [f"without {name}" for name in result.without]
-    if result.seed is not None:
-        options.append(f"seed {result.seed}")
-    return f"{result.scenario} ({', '.join(options)})" if options else result.scenario
-
-
-def _standings(threads: list[Standing], paint: Paint) -> Iterator[str]:
-    shown = sorted(threads, key=lambda t: t.status in ("idle", "ended"))[:_SHOWN_THREADS]
-    size = max(len(thread.actor) for thread in shown)
+def standings(threads: Sequence[Standing], paint: Paint) -> Iterator[str]:
+    shown = sorted(threads, key=lambda t: t.status in ("idle", "ended") and not t.wait)
+    del shown[_SHOWN_THREADS:]
+    size = max((cell_len(printable(thread.actor)) for thread in shown), default=0)
     for thread in shown:
         doing = thread.wait or ("ended" if thread.status == "ended" else "")
         if thread.waits_for:
             doing += f"; waits for {', '.join(thread.waits_for[:8])}"
-        name = paint(printable(thread.actor).ljust(size), "bold")
+        name = paint(padded(printable(thread.actor), size), "bold")
         yield f"  {name}  {printable(', '.join(filter(None, [thread.state, doing])))}"
         if thread.at:
             yield paint(f"  {'':{size}}  {printable(f'{thread.at}: {thread.text}')}", "dim")
@@ -55,12 +30,29 @@ def _standings(threads: list[Standing], paint: Paint) -> Iterator[str]:
         yield f"  and {len(threads) - len(shown):,} more threads"
 
 
-def _facts(result: Result) -> Iterator[str]:
-    steps = f"{result.steps:,} step{'s' * (result.steps != 1)}. " if result.steps else ""
-    yield steps + result.coverage
-    if result.slowest_to_stop is not None:
-        worst = result.time_to_safepoint
-        bound = "unbounded" if worst is None else f"at most {worst:,} steps"
-        yield f"Time to safepoint: {bound}, in {result.slowest_to_stop}."
-    if result.unreached:
-        yield f"Never reached: {', '.join(n.rpartition('::')[2] for n in result.unreached)}."
+def stacks(frames: Sequence[Frame], error: str, paint: Paint) -> Iterator[str]:
+    """Each failing thread's calls. One with nothing to add to its standing is left out."""
+    for actor in dict.fromkeys(frame.actor for frame in frames):
+        calls = [frame for frame in frames if frame.actor == actor]
+        if not (error or calls[1:] or calls[0].locals or calls[0].values):
+            continue
+        yield paint(printable(f"Traceback of {actor}:" if error else f"In {actor}:"), "bold")
+        for frame in calls:
+            yield printable(f"  {frame.at}, in {frame.function}: {frame.text}")
+            others = {k: v for k, v in frame.locals.items() if k not in frame.values}
+            yield from _values("    where  ", frame.values)
+            yield from _values("    locals ", others)
+        if error:
+            yield from (paint(printable(line), "red") for line in error.splitlines())
+
+
+def variables(values: Mapping[str, Value]) -> Iterator[str]:
+    return _values("Variables: ", {name: brief(value) for name, value in values.items()})
+
+
+def _values(heading: str, texts: Mapping[str, str]) -> Iterator[str]:
+    lines = [f"{name} = {text}" for name, text in texts.items()]
+    if lines[_SHOWN_VALUES:]:
+        lines[_SHOWN_VALUES:] = [f"and {len(lines) - _SHOWN_VALUES:,} more"]
+    for index, line in enumerate(lines):
+        yield (" " * len(heading) if index else heading) + printable(line)

@@ -1,16 +1,27 @@
 """What `run`, `check` and `replay` return."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from textwrap import fill
+from types import TracebackType
 from typing import Any
 
 from msgspec import to_builtins
 
+from ..protocol.cells import Cell
 from ..protocol.errors import InputError, Verdict
-from ..protocol.values import Value, to_json
+from ..protocol.message import Cells
+from ..protocol.values import Value, loggable, to_json
+from ..traces.columns import Paint, columns, plain
+from ..traces.describe import printable
 from ..traces.events import Event
 from ..traces.journal import KEPT_ENTRIES, Journal
+from . import report
 from .ending import Standing
+from .postmortem import Frame, brief
+
+_NOT_JSON = ("journal", "traceback", "reference")
 
 
 @dataclass(kw_only=True, repr=False)
@@ -35,6 +46,11 @@ class Result:
     # What each thread returned, in the schedule shown.
     returns: dict[str, Value] = field(default_factory=dict)
     threads: list[Standing] = field(default_factory=list)
+    # After a failure: the variables' last values, the calls that the failing threads were in, and
+    # the exception, if one was raised.
+    variables: dict[str, Value] = field(default_factory=dict)
+    frames: list[Frame] = field(default_factory=list)
+    error: str = ""
     output: str = ""
     probes: list[Any] = field(default_factory=list)
     # From the checker: the most steps that a thread can take while a safepoint waits for it
@@ -49,6 +65,10 @@ class Result:
     # The file that holds the schedule shown, if it was saved.
     trace: str | None = None
     journal: Journal | None = None
+    # The first failing thread's frames, for `pdb.post_mortem`.
+    traceback: TracebackType | None = field(default=None, compare=False)
+    # What `--scenario` takes to re-run it.
+    reference: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -75,16 +95,62 @@ class Result:
             )
         return self.journal
 
+    def keep_variables(self, cells: Cells) -> None:
+        named = ((Cell.of(text), value) for text, value in cells.items())
+        self.variables = {cell.label: value for cell, value in named if cell.kind == "variable"}
+
     def to_json(self) -> dict[str, Any]:
-        data = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "journal"}
-        for name in ("params", "returns"):
-            data[name] = {key: to_json(value) for key, value in data[name].items()}
+        data = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _NOT_JSON}
+        for name in ("params", "returns", "variables"):
+            data[name] = {key: loggable(to_json(value)) for key, value in data[name].items()}
         return to_builtins(data)  # type: ignore[no-any-return]
+
+    def report(self, *, width: int = 120, paint: Paint = plain, events: int | None = 200) -> str:
+        """The schedule, the verdict and what it covers. `events` limits the first."""
+        shown = self.journal.events() if self.journal is not None and events != 0 else []
+        verdict = paint(self.verdict, "green" if self.ok else "red")
+        explanation = printable(self.explanation)
+        verdict = f"{verdict}: {explanation}" if explanation else verdict
+        facts = [fill(printable(fact), width, subsequent_indent="  ") for fact in self._facts()]
+        details = [
+            [*report.standings(() if self.ok else self.threads, paint)],
+            [*report.stacks(self.frames, self.error, paint)],
+            [*report.variables(self.variables)],
+        ]
+        paragraphs = [
+            [paint(printable(self._title()), "bold")],
+            [*columns(shown, width, paint, events)],
+            *([[verdict], *details, facts] if any(details) else [[verdict, *facts]]),
+        ]
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+    def _title(self) -> str:
+        options = [f"{k}={v if type(v) is str else brief(v)}" for k, v in self.params.items()]
+        options += [f"without {name}" for name in self.without]
+        if self.seed is not None:
+            options.append(f"seed {self.seed}")
+        return f"{self.scenario} ({', '.join(options)})" if options else self.scenario
+
+    def _facts(self) -> Iterator[str]:
+        steps = f"{self.steps:,} step{'s' * (self.steps != 1)}. " if self.steps else ""
+        yield steps + self.coverage
+        if self.slowest_to_stop is not None:
+            worst = self.time_to_safepoint
+            bound = "unbounded" if worst is None else f"at most {worst:,} steps"
+            yield f"Time to safepoint: {bound}, in {self.slowest_to_stop}."
+        if self.unreached:
+            yield f"Never reached: {', '.join(n.rpartition('::')[2] for n in self.unreached)}."
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"traceback": None}
 
     def __repr__(self) -> str:
         return f"<Result of {self.scenario}: {self.verdict}. {self.explanation or self.coverage}>"
 
     def __str__(self) -> str:
-        from .report import report
+        return self.report()
 
-        return report(self)
+
+def result_in(error: BaseException) -> Result | None:
+    """The run in which a thread raised this exception."""
+    return vars(error).get("safepoint_result")

@@ -87,7 +87,9 @@ class Watch:
         elif isinstance(error, MemoryError):
             _sentry.reserve = b""
             stack = list(walk_tb(traceback))
-            raise Overrun(f"memory ran out{_whereabouts(stack)}") from None
+            raise Overrun(f"memory ran out{_whereabouts(stack)}").with_traceback(
+                traceback
+            ) from None
 
     def stop(self, reason: str) -> str | None:
         """From another thread: end the step under way, or else the next one that is seen.

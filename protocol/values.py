@@ -4,6 +4,7 @@ Python's equality will not do: `1`, `1.0` and `True` are equal, as are `0.0` and
 against Double is what deprecates a map. So values are compared by the JSON that logs them.
 """
 
+from functools import partial
 from math import isfinite
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ Value: TypeAlias = Any
 # Types whose every instance JSON keeps as it is.
 PLAIN: frozenset[type] = frozenset({type(None), bool, int, str})
 
+_HUGE = 10**4299
 _OWN_RECORDS: dict[str, type["Record"]] = {}
 
 
@@ -76,7 +78,7 @@ def to_json(value: Value) -> Any:
     if kind is bytes:
         return {"bytes": value.hex()}
     if kind is frozenset:
-        return {"set": sorted(map(to_json, value), key=json.encode)}
+        return {"set": [to_json(item) for item in sorted(value, key=canonical)]}
     if kind is ForeignRecord:
         return {name: to_json(field) for name, field in value.fields}
     raise ScenarioError(
@@ -113,6 +115,8 @@ def from_json(data: Any) -> Value:
     match data:
         case {"float": str(text)}:
             return float(text)
+        case {"int": str(digits)}:
+            return int(digits, 16)
         case {"blob": str(key)}:
             return Blob(key, None)
         case {"bytes": str(digits)}:
@@ -126,17 +130,27 @@ def canonical(value: Value) -> bytes:
     """Bytes that are equal exactly when the values are the same."""
     try:
         return json.encode(to_json(value))
-    except UnicodeEncodeError:
-        return b"surrogates " + ascii(to_json(value)).encode()
+    except ValueError:
+        return b"escaped " + json.encode(loggable(to_json(value), unambiguous=True))
 
 
-def without_surrogates(data: Any) -> Any:
-    """JSON data that UTF-8 can hold. A JavaScript string is made of UTF-16 code units."""
+def loggable(data: Any, *, unambiguous: bool = False) -> Any:
+    """JSON data that can be written and read back, where that raised ValueError.
+
+    A JavaScript string may hold half of a UTF-16 pair, and Python refuses an integer of more than
+    4,300 digits.
+    """
     if type(data) is str:
-        return data.encode(errors="backslashreplace").decode()
+        return ascii(data) if unambiguous else data.encode(errors="backslashreplace").decode()
+    if type(data) is int and abs(data) >= _HUGE:
+        return {"int": hex(data)}
+    each = partial(loggable, unambiguous=unambiguous)
     if type(data) is dict:
-        return {key: without_surrogates(each) for key, each in data.items()}
-    return list(map(without_surrogates, data)) if type(data) in (list, tuple) else data
+        return dict(zip(data, map(each, data.values()), strict=True))
+    return list(map(each, data)) if type(data) in (list, tuple) else data
+
+
+without_surrogates = loggable
 
 
 def same(a: Value, b: Value) -> bool:

@@ -7,8 +7,9 @@ import sys
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, utf_8_decode
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedReader, StringIO
+from itertools import count
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any
@@ -172,13 +173,27 @@ def _write(path: Path, pieces: Iterable[bytes], mode: str) -> None:
         file.writelines(pieces)
 
 
+def new_draft(path: Path) -> Path:
+    """An empty file, beside the one that it may replace. It is not hidden: a kill leaves it."""
+    path = path.resolve() if path.is_symlink() else path
+    zipped = path.suffix * (path.suffix == ".gz")
+    plain = Path(path.name.removesuffix(zipped))
+    for number in count(1):
+        tag = "unfinished" + f"-{number}" * (number > 1)
+        draft = path.with_name(f"{plain.stem[:60]}.{tag}{plain.suffix[:10]}{zipped}")
+        with suppress(FileExistsError):
+            draft.touch(exist_ok=False)
+            break
+    if path.exists():
+        shutil.copymode(path, draft)
+    return draft
+
+
 def _replace(path: Path, pieces: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".safepoint-{os.urandom(6).hex()}")
+    draft = new_draft(path)
     try:
-        _write(draft, pieces, "xb")
-        if path.exists():
-            shutil.copymode(path, draft)
+        _write(draft, pieces, "wb")
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

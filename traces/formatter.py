@@ -9,7 +9,7 @@ from msgspec import UNSET, defstruct, json, structs, to_builtins
 
 from ..protocol.errors import ScenarioError, Violation
 from ..protocol.message import Message, own_messages
-from ..protocol.values import PLAIN, Record, Value, is_own, to_json, without_surrogates
+from ..protocol.values import PLAIN, Record, Value, is_own, loggable, to_json
 from .events import (
     DECLARATION,
     DECLARATIONS,
@@ -74,8 +74,8 @@ class Formatter:
             self.seq += 1
         try:
             return _ENCODER.encode_lines(events)
-        except UnicodeEncodeError:
-            return _ENCODER.encode_lines(without_surrogates(to_builtins(events)))
+        except ValueError:
+            return _ENCODER.encode_lines(loggable(to_builtins(events)))
 
     def _encodable(self, value: Value) -> Any:
         kind: type = type(value)

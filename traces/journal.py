@@ -3,6 +3,7 @@
 import os
 from collections.abc import Container, Sequence
 from contextlib import closing
+from math import inf
 from typing import Protocol
 from zlib import crc32
 
@@ -33,6 +34,8 @@ class Journal:
         self.whole = True
         self.printed: list[str] = []
         self.probes: list[str] = []
+        self.file = next((sink for sink in sinks if isinstance(sink, FileSink)), None)
+        self.max_steps: int | None = None
         self._sinks = sinks
         self._replaced = replaced
         self._formatter = Formatter(run, replaced)
@@ -66,6 +69,10 @@ class Journal:
         self.entries.append(
             declaration("end", verdict=verdict, explanation=explanation, steps=steps)
         )
+        self.flush()
+        # Any other inconclusive run was broken off, by an exception or a cancellation.
+        if self.file and (verdict != "inconclusive" or steps >= (self.max_steps or inf)):
+            self.file.replaces = True
 
     def close(self) -> None:
         self.flush()
@@ -85,6 +92,10 @@ class Journal:
         lines = self.lines()
         with closing(FileSink(path)) as sink:
             sink.write(lines)
+            sink.replaces = True
+
+    def recent(self) -> list[Entry]:
+        return self._kept[-_KEPT_TAIL:]
 
     def new_formatter(self) -> Formatter:
         return Formatter(self.run, self._replaced)

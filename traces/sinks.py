@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,8 +11,11 @@ from typing import IO, Any
 
 from ..protocol.errors import InputError
 from .events import FIRST_BYTES
-from .files import is_stream, writing
+from .files import is_stream, new_draft, writing
 from .formatter import decode_lines
+from .reader import MAX_LINE_BYTES
+
+_LONG_LINE = 1024
 
 
 class LoggerSink:
@@ -60,55 +64,85 @@ def json_lines_logger(file: IO[bytes]) -> Any:
 
 
 class FileSink:
-    """Writes the lines that `json_lines_logger` would, a batch at a time.
+    """Writes a trace, a batch at a time, so that it can be followed and outlives a kill.
 
-    The trace grows under its own name, so that it can be followed and outlives a kill. An earlier
-    one is set aside until this one is closed, and comes back if the disk fills up.
+    While there is an earlier trace of that name, this one grows beside it. It takes that one's
+    place only if `replaces` has been set by the time that it is closed.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
-        self._target = Path(os.path.realpath(path))
-        self._earlier: Path | None = None
-        with self._writing():
-            check_replaceable(self.path)
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            if self.path.exists() and not is_stream(self.path):
-                self._set_aside()
-            self._raw = self.path.open("wb")
-        self._file: Any = self._raw
-        if self.path.suffix == ".gz":
-            # No name and no time in the header: the same run gives the same bytes.
-            self._file = gzip.GzipFile("", "wb", 3, self._raw, mtime=0)
+        self.replaces = False
+        self._wanted = os.fspath(path)
+        self._path = path = Path(path)
+        self._draft: Path | None = None
+        self._zip = _gzip() if path.suffix == ".gz" else None
+        with writing(path):
+            check_replaceable(path)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.exists() and not is_stream(path) and path.stat().st_size:
+                path.open("ab").close()  # A rename would get round a read-only mode.
+                self._draft = new_draft(path)
+            self._file = (self._draft or path).open("wb")
 
-    def _set_aside(self) -> None:
-        target = self._target
-        target.open("ab").close()  # A rename would get round a read-only mode.
-        aside = target.with_name(f".safepoint-{zlib.crc32(os.fsencode(target.name)):08x}")
-        self._earlier = target.replace(aside)
-        target.touch(aside.stat().st_mode & 0o777)
+    @property
+    def name(self) -> str:
+        """Where the events are."""
+        return self._wanted if self._draft is None else str(self._draft)
+
+    @property
+    def whereabouts(self) -> str:
+        kept = f"; the earlier one in {self._wanted} is kept" if self._draft else ""
+        return f"This run's trace is in {self.name}{kept}."
 
     def write(self, lines: bytes) -> None:
+        if len(lines) > MAX_LINE_BYTES:
+            _check_lengths(lines)
+        if self._zip is not None:
+            ended = b""
+            # Long lines could shrink so much that a reader would refuse the file as a bomb.
+            if len(lines) > _LONG_LINE * lines.count(b"\n"):
+                flat = _gzip(zlib.Z_HUFFMAN_ONLY)
+                ended = self._zip.flush() + flat.compress(lines) + flat.flush()
+                self._zip, lines = _gzip(), b""
+            lines = ended + self._zip.compress(lines) + self._zip.flush(zlib.Z_SYNC_FLUSH)
         with self._writing():
             self._file.write(lines)
             self._file.flush()
 
     def close(self) -> None:
         with self._writing():
-            with self._raw:
-                self._file.close()
-            if self._earlier:
-                self._earlier.unlink(missing_ok=True)
+            with self._file:
+                self._file.write(b"" if self._zip is None else self._zip.flush())
+            if self._draft and self.replaces:
+                self._draft.replace(os.path.realpath(self._path))
+                self._draft = None
+        if self._draft and (error := sys.exception()):
+            error.add_note(self.whereabouts)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        with writing(self.path):
+        with writing(self._path):
             try:
                 yield
             except OSError:
-                if self._earlier and self._earlier.exists():
-                    self._earlier.replace(self._target)
+                if self._draft:
+                    self._draft.unlink()
+                    self._draft = None
                 raise
+
+
+def _gzip(strategy: int = zlib.Z_DEFAULT_STRATEGY) -> Any:
+    """One member of an archive. It has no name and no time, so a run gives the same bytes."""
+    return zlib.compressobj(3, wbits=16 + zlib.MAX_WBITS, strategy=strategy)
+
+
+def _check_lengths(lines: bytes) -> None:
+    if len(longest := max(lines.split(b"\n"), key=len)) > MAX_LINE_BYTES:
+        [event] = decode_lines(longest)
+        raise InputError(
+            f"{event.get('at') or event.get('cell') or 'a parameter'}: this {event['event']} would "
+            f"take {len(longest) >> 20:,} MiB of the trace, and a line holds {MAX_LINE_BYTES >> 20}"
+        )
 
 
 def check_replaceable(name: str | os.PathLike[str]) -> None:

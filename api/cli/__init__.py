@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from ..protocol import VERSION
-from ..protocol.errors import InputError, suggestion
+from .errors import explain, fail, with_notes
 from .output import BAD_INPUT, INCONCLUSIVE, emit_json
 
 COMMANDS = (
@@ -72,45 +72,22 @@ def _invoke(app: typer.Typer, arguments: list[str]) -> int:
     except SystemExit as stop:
         # Typer ends with 130 after Ctrl-C. What a run wrote before it is kept.
         if stop.code == 130:
-            return _fail("interrupted", arguments, INCONCLUSIVE)
+            return fail(with_notes("interrupted", stop), arguments, INCONCLUSIVE)
         if isinstance(stop.__context__, BrokenPipeError):
             return BAD_INPUT  # Typer's own status for it, 1, would pass for a violation.
+        if isinstance(stop.__context__, typer.Abort):  # And likewise for an EOFError.
+            return explain(stop.__context__.__context__ or stop.__context__, arguments)
         if stop.code == BAD_INPUT and "--json" in arguments:
             emit_json({"error": "the command line is not valid; see standard error"})
         return stop.code if isinstance(stop.code, int) else 0
-    except InputError as error:
-        return _fail(str(error), arguments)
     except OSError as error:
         if error.filename is not None or getattr(error, "__notes__", None):
-            return _fail(_fault(error), arguments)
+            return explain(error, arguments)
         # Standard output is closed or full. Python would try it again on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             return BAD_INPUT
-        return _fail(f"cannot write the output: {error.strerror}", [])
-    except Exception as error:
-        return _fail(_fault(error), arguments)
+        return fail(f"cannot write the output: {error.strerror}", [])
+    except BaseException as error:
+        return explain(error, arguments)
     return 0
-
-
-def _fault(error: Exception) -> str:
-    """An exception from a scenario's own code, with its line. Ours are bugs, and stay loud."""
-    from ..actors.faults import place, raised_at
-    from ..traces.events import source_line
-
-    site = raised_at(error)
-    if site is None or not getattr(error, "__notes__", None):
-        raise error
-    text = f"{place(site)}: {type(error).__name__}: {error} ({error.__notes__[-1]})."
-    if isinstance(error, AttributeError) and error.name:
-        text += suggestion(error.name, dir(error.obj))
-    return f"{text}\n    {source_line(site)}"
-
-
-def _fail(text: str, arguments: list[str], status: int = BAD_INPUT) -> int:
-    from ..traces.describe import printable
-
-    if "--json" in arguments:
-        emit_json({"error": text})
-    print("safepoint:", "\n".join(map(printable, text.split("\n"))), file=sys.stderr)
-    return status

@@ -27,7 +27,7 @@ def command(
     target = file or Path()
     if os.path.isdir(target):
         target /= source.name
-    if target.suffix != ".py":
+    if target.suffix.lower() != ".py":
         raise InputError(f"{target} must end in .py, or it could not be run as a scenario")
     if os.path.lexists(target):
         raise InputError(f"{target} exists already; name another file")

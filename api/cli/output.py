@@ -5,9 +5,10 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -89,6 +90,19 @@ def only_json(wanted: bool) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def interruptible(wanted: bool) -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, so that a trace gets its last steps and is named."""
+    if not wanted:
+        yield
+        return
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Rows in aligned columns, the first as the heading."""
     from ..traces.describe import printable
@@ -112,14 +126,20 @@ def parameters(
 
 
 def show(result: "Result", events: int | None) -> None:
-    from ..drivers.report import report
-
-    print(report(result, width=width(), paint=paint, events=events))
+    print(result.report(width=width(), paint=paint, events=events))
 
 
-def replay_command(trace: str, scenario: "Scenario | None") -> str:
+def save_by_default(result: "Result") -> None:
+    """Give a schedule that has no trace yet one in TRACES."""
+    if result.trace is None and result.journal is not None and result.journal.whole:
+        # A place of our own choosing must not cost the user a verdict if it cannot be written.
+        with suppress(InputError):
+            result.save(TRACES / f"{file_stem(result.scenario, result.journal.run)}.jsonl")
+
+
+def replay_command(trace: str, scenario: "Scenario | Result | None") -> str:
     words = ["safepoint", "replay", trace]
-    if scenario and not scenario.builtin and scenario.reference:
+    if scenario and scenario.reference and not getattr(scenario, "builtin", False):
         words += ["--scenario", scenario.reference]
     return shlex.join(words)
 

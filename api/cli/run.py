@@ -29,7 +29,7 @@ def command(
     """Run one schedule, and show how the threads interleave."""
     from ..loading import load
 
-    with output.only_json(json):
+    with output.only_json(json), output.interruptible(trace is not None):
         found = load(scenario)
         params = output.parameters(found, settings, tier=tier, model=model)
         result = _run(
@@ -47,7 +47,7 @@ def command(
         raise typer.Exit(output.status(result.verdict))
 
     # A script's output is the point of running it, so that alone goes to standard output.
-    script = scenario.endswith(".js")
+    script = scenario.lower().endswith(".js")
     if script:
         output.show_printed(result.output)
     if script and result.ok and events is None:
@@ -56,10 +56,12 @@ def command(
         events = 1000 if result.steps <= 1000 and not script else 40
     with output.only_json(script):
         output.show(result, events)
-        if trace is not None:
+        if result.trace is not None:
+            if result.trace != str(trace) and result.journal and result.journal.file:
+                print(result.journal.file.whereabouts)
             # A live thread may await things that a re-run of its code cannot.
             rerun = found if driver == "stepped" else None
-            print("To replay it:", output.replay_command(str(trace), rerun))
+            print("To replay it:", output.replay_command(result.trace, rerun))
         elif not result.ok and driver != "stepped":
             print("To keep a live schedule for replay, add --trace FILE.")
         elif not result.ok:

@@ -11,7 +11,6 @@ import pytest
 from ..actors.isolate import Isolate
 from ..actors.scenario import Scenario
 from ..checking import check
-from ..drivers.report import report
 from ..drivers.result import Result
 from ..drivers.script.failure import check_expectation
 from ..loading import load
@@ -84,7 +83,7 @@ def _checked(item: pytest.Item, scenario: Scenario, options: dict[str, Any], exp
         raise KeyboardInterrupt
     if result.verdict == expect:
         return result
-    lines = [report(result, width=_WIDTH)]
+    lines = [result.report(width=_WIDTH)]
     if result.journal is not None and not result.ok:
         path = trace_path(item)
         if result.journal.whole:
@@ -111,7 +110,7 @@ def _replayed(item: pytest.Item, scenario: Scenario, path: Path, expect: str) ->
     if result.verdict != expect:
         events = [event for _, event in read_run(path)]
         schedule = columns(events, _WIDTH, limit=_SHOWN_EVENTS)
-        _fail(result, expect, [*schedule, "", report(result, width=_WIDTH)])
+        _fail(result, expect, [*schedule, "", result.report(width=_WIDTH)])
     return result
 
 

@@ -22,9 +22,7 @@ class Failure(Violation):
 
     @staticmethod
     def describe(result: Result) -> str:
-        from ..report import report
-
-        return f"\n{report(result, width=100, events=_SHOWN_EVENTS)}"
+        return f"\n{result.report(width=100, events=_SHOWN_EVENTS)}"
 
 
 def check_expectation(expect: str | None) -> str | None:
