@@ -2,13 +2,17 @@
 
 from msgspec import Struct
 
-from ...protocol.safepoint import BARRIER
+from ...protocol.cells import Cell
 from ...protocol.thread_state import PARKED
-from ..describe import cell_name
-from ..events import isolate_of
+from ..events import INTERRUPTED
 from .figures import Holdup
 from .lock_order import RUNNING, STOPPED, LockOrder
 from .steps import Handlers, Lane, Run, Step
+
+
+class _Scope(Struct):
+    entered: Step
+    reason: str | None = None
 
 
 class _Safepoint(Struct):
@@ -23,9 +27,26 @@ class _Safepoint(Struct):
     latest: tuple[Lane, Step, dict[str, int]] | None = None
 
 
-class _Scope(Struct):
-    entered: Step
-    reason: str | None = None
+class _Isolate(Struct):
+    suffix: str
+    safepoint: _Safepoint | None = None
+    # The open safepoint scopes, outermost first.
+    scopes: list[_Scope] = []
+    # The outermost scope, from when it is left until the threads are released.
+    leaving: _Scope | None = None
+    request: Step | None = None
+
+
+class _Isolates(dict[str, _Isolate]):
+    """Each isolate by its suffix, and by the name of any of its cells."""
+
+    def __missing__(self, cell: str) -> _Isolate:
+        suffix = Cell.of(cell).suffix
+        self[cell] = isolate = self.setdefault(suffix, _Isolate(suffix))
+        return isolate
+
+    def each(self) -> list[_Isolate]:
+        return [isolate for key, isolate in self.items() if key == isolate.suffix]
 
 
 class Safepoints:
@@ -34,13 +55,7 @@ class Safepoints:
         self._lanes = run.lanes
         self._tally = run.tally
         self._order = order
-        # Those under way, by their barrier.
-        self._safepoints: dict[str, _Safepoint] = {}
-        # Each isolate's open safepoint scopes, outermost first.
-        self._scopes: dict[str, list[_Scope]] = {}
-        # The outermost scope of an isolate, from when it is left until the threads are released.
-        self._leaving: dict[str, _Scope] = {}
-        self._requested: dict[str, Step] = {}
+        self._isolates = _Isolates()
 
     def handlers(self) -> Handlers:
         return {
@@ -63,24 +78,23 @@ class Safepoints:
     # The initiator
 
     def _enter_scope(self, step: Step) -> None:
-        self._scopes.setdefault(isolate_of(step.cell), []).append(_Scope(step))
+        self._isolates[step.cell].scopes.append(_Scope(step))
 
     def _begin_collection(self, step: Step) -> None:
-        isolate = isolate_of(step.cell)
-        if scopes := self._scopes.get(isolate):
-            scopes[-1].reason = str(step.reason)
-        if self._requested and (request := self._requested.pop(isolate, None)):
+        isolate = self._isolates[step.cell]
+        if isolate.scopes:
+            isolate.scopes[-1].reason = str(step.reason)
+        if request := isolate.request:
+            isolate.request = None
             self._tally.requests[step.t - request.t] += 1
             self._run.span("request", self._lanes[step.actor], request, step)
 
     def _leave_scope(self, step: Step) -> None:
-        isolate = isolate_of(step.cell)
-        if scopes := self._scopes.get(isolate):
-            scope = scopes.pop()
-            if scopes:
-                self._end_pause(scope, step)
-            else:
-                self._leaving[isolate] = scope
+        isolate = self._isolates[step.cell]
+        if len(isolate.scopes) > 1:
+            self._end_pause(isolate.scopes.pop(), step)
+        elif isolate.scopes:
+            isolate.leaving = isolate.scopes.pop()
 
     def _end_pause(self, scope: _Scope, step: Step) -> None:
         if scope.reason is not None:
@@ -94,58 +108,55 @@ class Safepoints:
 
     def _arm(self, step: Step) -> None:
         lane = self._lanes[step.actor]
-        self._safepoints[step.cell] = _Safepoint(lane, step)
+        self._isolates[step.cell].safepoint = _Safepoint(lane, step)
         lane.held[step.cell] = step
 
     def _flag(self, step: Step) -> None:
         if not step.reply & PARKED:
-            lane = self._lanes[cell_name(step.cell)]
-            if safepoint := self._safepoints.get(BARRIER + lane.isolate):
+            lane = self._lanes[Cell.of(step.cell).label]
+            if safepoint := self._isolates[lane.isolate].safepoint:
                 safepoint.awaited[lane.name] = lane
-                lane.delay, lane.delay_since = {}, step.t
+                lane.delay, lane.delay_since, lane.interrupted = {}, step.t, None
 
     def _reached(self, step: Step) -> None:
-        safepoint = self._safepoints.get(step.cell)
-        if safepoint is None:
+        isolate = self._isolates[step.cell]
+        if (safepoint := isolate.safepoint) is None:
             return
-        lane, isolate = safepoint.initiator, isolate_of(step.cell)
-        self._order.want(lane, RUNNING + isolate, step, True)
-        safepoint.stopped = lane.held[STOPPED + isolate] = step
+        self._order.want(safepoint.initiator, RUNNING + isolate.suffix, step, True)
+        safepoint.stopped = safepoint.initiator.held[STOPPED + isolate.suffix] = step
         if safepoint.waiting:
-            duration = self._end_wait(safepoint, step, isolate)
+            duration = self._end_wait(safepoint, step, isolate.suffix)
             if safepoint.latest and duration > self._tally.least_worst:
                 self._tally.add_holdup(_holdup(safepoint, step, *safepoint.latest))
 
-    def _end_wait(self, safepoint: _Safepoint, step: Step, isolate: str) -> int:
-        safepoint.waiting = False
-        self._tally.time_to_safepoint[duration := step.t - safepoint.armed.t] += 1
+    def _end_wait(self, safepoint: _Safepoint, step: Step, suffix: str) -> int:
+        safepoint.waiting, armed = False, safepoint.armed
+        self._tally.time_to_safepoint[duration := step.t - armed.t] += 1
         if self._run.spans is not None:
-            self._run.span(
-                "time_to_safepoint", safepoint.initiator, safepoint.armed, step, "", isolate
-            )
+            self._run.span("time_to_safepoint", safepoint.initiator, armed, step, "", suffix)
         return duration
 
     def _disarm(self, step: Step) -> None:
-        isolate = isolate_of(step.cell)
-        if safepoint := self._safepoints.pop(step.cell, None):
+        self._release(self._isolates[step.cell], step)
+
+    def _release(self, isolate: _Isolate, step: Step) -> None:
+        if safepoint := isolate.safepoint:
             lane = safepoint.initiator
-            lane.held.pop(step.cell, None)
-            for late in safepoint.awaited.values():
-                late.delay = None  # A live initiator was cancelled.
-            stopped = lane.held.pop(STOPPED + isolate, None)
-            if stopped and self._run.spans is not None:
-                self._run.span("stopped", lane, stopped, step, detail=isolate)
-        if scope := self._leaving.pop(isolate, None):
-            self._end_pause(scope, step)
+            lane.held.pop(safepoint.armed.cell, None)
+            lane.held.pop(STOPPED + isolate.suffix, None)
+            if safepoint.stopped and self._run.spans is not None:
+                self._run.span("stopped", lane, safepoint.stopped, step, "", isolate.suffix)
+        if isolate.leaving:
+            self._end_pause(isolate.leaving, step)
+        isolate.safepoint = isolate.leaving = None
 
     # The other threads
 
     def _arrive(self, step: Step) -> None:
-        lane = self._lanes[step.actor]
-        safepoint = self._safepoints.get(step.cell)
+        lane, safepoint = self._lanes[step.actor], self._isolates[step.cell].safepoint
         if safepoint and safepoint.awaited.pop(lane.name, None):
             lane.charge_delay(step.t)
-            safepoint.latest = lane, step, lane.delay or {}
+            safepoint.latest = lane, lane.interrupted or step, lane.delay or {}
         lane.delay = None
 
     def _stop(self, step: Step) -> None:
@@ -167,38 +178,40 @@ class Safepoints:
     def _request(self, step: Step) -> None:
         if step.reply is (False if step.event == "TryRequestGC" else None):
             return  # The isolate is shutting down.
-        self._requested.setdefault(isolate_of(step.cell), step)
-        lane = self._lanes[step.actor]
+        lane, isolate = self._lanes[step.actor], self._isolates[step.cell]
+        isolate.request = isolate.request or step
         if lane.held:
             self._order.want(lane, step.cell, step, False)
 
     def _cancel_request(self, step: Step) -> None:
-        self._requested.pop(isolate_of(step.cell), None)
+        self._isolates[step.cell].request = None
 
     # The end
 
-    def give_up(self, now: Step, why: str, initiator: Lane | None = None) -> None:
+    def give_up(self, now: Step, why: str, initiator: str | None = None) -> None:
         """Count the waits for a safepoint that will never be reached: one thread's, or all."""
-        for cell, safepoint in self._safepoints.items():
-            if safepoint.waiting and (initiator is None or initiator is safepoint.initiator):
+        for isolate in self._isolates.each():
+            safepoint = isolate.safepoint
+            if safepoint and safepoint.waiting and initiator in (None, safepoint.initiator.name):
                 longest = max(self._tally.time_to_safepoint, default=0)
-                duration = self._end_wait(safepoint, now, isolate_of(cell))
-                for late in safepoint.awaited.values():
-                    # Any trace may end in a safepoint. That is news only if it is stuck or slow.
-                    if not self._run.over or late.state == "blocked" or duration > longest:
-                        late.charge_delay(now.t)
-                        holdup = _holdup(safepoint, now, late, late.since, late.delay or {}, why)
-                        self._tally.add_holdup(holdup)
-                if safepoint.latest and not safepoint.awaited and not self._run.over:
-                    # The last to stop was cancelled too, and its clean-up came first.
-                    self._tally.add_holdup(_holdup(safepoint, now, *safepoint.latest))
+                slow = self._end_wait(safepoint, now, isolate.suffix) > longest
+                # Any trace may end in a safepoint. That is news only if it is stuck or slow.
+                self._blame(safepoint, now, why, news=slow or not self._run.over)
+
+    def _blame(self, safepoint: _Safepoint, now: Step, why: str, *, news: bool) -> None:
+        for late in safepoint.awaited.values():
+            late.charge_delay(now.t)
+            if news or late.state == "blocked":
+                holdup = _holdup(safepoint, now, late, late.since, late.delay or {}, why)
+                self._tally.add_holdup(holdup)
+        if news and safepoint.latest and not safepoint.awaited:
+            # The last to stop was cancelled too, and its clean-up came first.
+            self._tally.add_holdup(_holdup(safepoint, now, *safepoint.latest))
 
     def close(self, last: Step) -> None:
-        for cell, safepoint in self._safepoints.items():
-            if stopped := safepoint.stopped:
-                self._run.span("stopped", safepoint.initiator, stopped, last, "", isolate_of(cell))
-        for scopes in (*self._scopes.values(), self._leaving.values()):
-            for scope in scopes:
+        for isolate in self._isolates.each():
+            self._release(isolate, last)
+            for scope in isolate.scopes:
                 self._end_pause(scope, last)
 
 
@@ -218,6 +231,8 @@ def _holdup(
         outcome = f"and is blocked without parking at {at}"
     elif why or not step:
         outcome = f"{f'since {at}, ' if at else ''}and had not stopped when {why}"
+    elif step.event == INTERRUPTED:
+        outcome = f"until it was interrupted ({step.cause}) at {at}"
     else:
         outcome = f"until it {'parked' if step.event == 'NotifyPark' else 'polled'} at {at}"
     return Holdup(

@@ -50,9 +50,7 @@ class Step(Struct, gc=False):
 
 
 class Traits(Struct, gc=False):
-    """A kind of message's traits, as the analysis asks for them.
-
-    The defaults are those of an event that is no message."""
+    """A kind of message's traits. The defaults are for an event that is no message."""
 
     acquires: bool = False
     releases: bool = False
@@ -101,6 +99,8 @@ class Lane(Struct):
     # While a safepoint waits for it: the time that it has spent in each phase since the request.
     delay: dict[str, int] | None = None
     delay_since: int = 0
+    # If it has been cancelled since the request: the note that says so.
+    interrupted: Step | None = None
 
     @property
     def phase_name(self) -> str:

@@ -157,9 +157,10 @@ class Tracker:
     def _interrupt(self, step: Step) -> None:
         """What follows is a live driver's clean-up, which must not pass for the end of a wait."""
         lane = self.run.lanes[step.actor]
+        lane.interrupted = step
         self._locks.give_up(lane, step)
         if step.cause != "deadlock":
-            self._safepoints.give_up(step, f"{lane.name} gave up ({step.cause})", lane)
+            self._safepoints.give_up(step, f"{lane.name} gave up ({step.cause})", lane.name)
         elif lane.state == "blocked":
             lane.stuck = True
             self._safepoints.give_up(step, "the deadlock was found")
