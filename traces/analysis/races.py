@@ -56,12 +56,13 @@ class RaceFinder:
         if write and write[0] != thread and self._races(write[1], thread, step) and traits.acquires:
             writer_knew = self.clocks.including(write[2], write[1])
             self._known[thread] = joined(self._known[thread], writer_knew)
-        reads[thread] = step
         if traits.releases:
             self._writes[cell] = thread, step, self._known[thread]
-            del reads[thread]
+            reads.pop(thread, None)
             while reads:
                 self._races(reads.popitem()[1], thread, step)
+        else:
+            reads[thread] = step
 
     def _atomic(self, step: Step) -> None:
         if self.needed:

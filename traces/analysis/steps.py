@@ -1,6 +1,5 @@
 """The few keys of an event that analysis reads, and what it remembers about each thread."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -113,19 +112,14 @@ class Lane(Struct):
             self.delay_since = now
 
 
-def _own_traits() -> dict[str, Traits]:
-    unanswered = dict.fromkeys((*DECLARATIONS, "blocked", "pending"), Traits())
-    return unanswered | {name: Traits.of(kind) for name, kind in own_messages().items()}
-
-
 class Run:
     """What the parts of the tracker share."""
 
     def __init__(self, *, keep_spans: bool) -> None:
         # By actor, so that the GC actor leads to main.
         self.lanes: dict[str, Lane] = {}
-        # By kind. One that the protocol does not know may order anything on its cell.
-        self.traits = defaultdict(lambda: Traits.of(Message), _own_traits())
+        self.traits = dict.fromkeys((*DECLARATIONS, "blocked", "pending"), Traits())
+        self.traits |= {name: Traits.of(kind) for name, kind in own_messages().items()}
         self.sources: dict[str, str] = {}
         self.tally = Tally()
         self.spans: list[Span] | None = [] if keep_spans else None

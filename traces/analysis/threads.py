@@ -5,7 +5,7 @@ from ...protocol.thread_state import PARKED, SAFEPOINT_REQUESTED
 from ..events import isolate_of, thread_of
 from .figures import Paths, ThreadTime
 from .lock_order import LockOrder
-from .steps import Handlers, Lane, Run, State, Step
+from .steps import NOTE, Handlers, Lane, Run, State, Step
 
 _ENDINGS = ("installed", "discarded", "declined")
 _RETRY = "HeapAllocator::AllocateRawWithLightRetrySlowPath"
@@ -69,7 +69,7 @@ class Threads:
 
     def block(self, step: Step) -> None:
         # A worker that waits for a job is not being kept from anything.
-        if not self._run.traits[step.on].idle:
+        if not self._run.traits.get(step.on, NOTE).idle:
             self.absent.add(step.actor)
             self._enter(self._lanes[step.actor], "blocked", step)
 

@@ -50,7 +50,9 @@ class Tracker:
         self._races = RaceFinder(run, self._order.clocks)
         self._access = self._races.access
         self._followed = self._wire()
-        self._handlers = {kind: self._ordering(kind) for kind in run.traits} | self._followed
+        self._handlers: dict[str, Callable[[Step], None] | None] = dict(self._followed)
+        for kind in self._followed:
+            run.traits.setdefault(kind, NOTE)
         self._start = self._last = Step("", "", 0)
         self._end: Step | None = None
         self._batch: list[Step] = []
@@ -73,7 +75,8 @@ class Tracker:
 
     def _ordering(self, kind: str) -> Callable[[Step], None] | None:
         """What the predictions need to be told of a kind that no part follows."""
-        traits = self.run.traits[kind]
+        # One that the protocol does not know may order anything on its cell.
+        traits = self.run.traits.setdefault(kind, Traits.of(Message))
         if traits.access:
             return self._access
         return self._order.clocks.order if traits.signals else None
@@ -92,7 +95,7 @@ class Tracker:
                 try:
                     handler = handlers[step.event]
                 except KeyError:
-                    handler = self._ordering(step.event)
+                    handler = handlers[step.event] = self._ordering(step.event)
                 # The decoder cannot check this, because a note may use the key for anything.
                 if type(step.cell) is not str and self.run.traits[step.event] is not NOTE:
                     raise TypeError("its `cell` is not a string")

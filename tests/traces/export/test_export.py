@@ -119,3 +119,23 @@ def test_the_diagram_of_a_real_trace_is_its_worst_safepoint(tmp_path):
     text = (tmp_path / "out.txt").read_text("utf-8")
     assert "time to safepoint, 6,725 µs" in text
     assert "V8.Maglev.Truncation" in text
+
+
+@pytest.mark.parametrize("events", [None, 5000])
+@pytest.mark.parametrize("letter", ["x", "<", "\U00020000"])
+def test_a_diagram_fits_mermaid_whatever_the_lengths(tmp_path, letter, events):
+    def scenario(isolate):
+        variable = isolate.variable(letter * 9000, 0, atomic=True)
+
+        @isolate.background(name=letter * 60)
+        async def writer(thread):
+            for _ in range(200):
+                await thread.write(variable, letter * 9000)
+            await thread.check(False, letter * 60_000)
+
+    sp.export(record(tmp_path, scenario), tmp_path / "out.md", events=events)
+
+    text = (tmp_path / "out.md").read_text("utf-8")
+    assert 30_000 < len(text.encode("utf-16-le")) // 2 < 50_000
+    assert ": invariant: " in text.splitlines()[-2]
+    assert "earlier events are left out" in text
