@@ -223,18 +223,18 @@ def _wait(kind: str, event: Event) -> str:
 def describe(event: Event) -> str:
     """What an actor did in an event. Pass it through `printable` for a terminal."""
     kind = event["event"]
-    if kind == "blocked":
-        return f"blocked: {_wait(event['on'], event)}"
-    if kind == "pending":
-        return f"about to {event['on'].lower()} {_name(event)}"
-    if "violation" in event:
-        attempt = "" if kind == "Fail" else f"{_call(kind, event)}: "
-        return f"!! {attempt}{event['rule']}"
-    if kind in _STEPS:
-        try:
+    try:
+        if kind == "blocked":
+            return f"blocked: {_wait(event['on'], event)}"
+        if kind == "pending":
+            return f"about to {event['on'].lower()} {_name(event)}"
+        if "violation" in event:
+            attempt = "" if kind == "Fail" else f"{_call(kind, event)}: "
+            return f"!! {attempt}{event['rule']}"
+        if kind in _STEPS:
             return _STEPS[kind](event)
-        except (KeyError, TypeError, ValueError):
-            pass  # A replaced rule may reply with anything, and a note may have any fields.
+    except (LookupError, TypeError, ValueError, AttributeError):
+        pass  # A replaced rule may reply with anything, and a note may have any fields.
     reply = event.get("reply")
     return _call(kind, event) + ("" if reply is None else f" -> {show(reply)}")
 

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 
 from ..protocol.cells import Cell
-from .describe import cell_name, describe
+from .describe import cell_name
 from .events import DECLARATIONS, Event, thread_of
 
 # No thread's name begins like a service's.
@@ -13,14 +13,6 @@ COORDINATOR, HEAP, LOCK = "@coordinator", "@heap", "@lock "
 # The steps that end another thread's wait, or give it something to do.
 _SENT_FOR = {"PostTask": "PopTask", "RequestInterrupt": "FetchInterrupts"}
 _ANSWERS = frozenset(_SENT_FOR.values())
-
-
-def words(event: Event) -> str:
-    """What `describe` says, even of an event that somebody has edited."""
-    try:
-        return describe(event)
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError):
-        return str(event["event"])
 
 
 class Routes:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from rich.cells import cell_len
+
 from ..snapshot import BlockView, EdgeView, NodeView, Snapshot
 from .history import History, counts, inputs_of, visible, with_changes
 
@@ -32,7 +34,7 @@ def listing(snapshot: Snapshot) -> str:
 def _node_lines(snapshot: Snapshot) -> Iterator[tuple[int, str]]:
     inputs = inputs_of(snapshot)
     heads = [_head(node, inputs[node.id]) for node in snapshot.nodes]
-    width = min(max(map(len, heads), default=0), _WIDEST_COLUMN)
+    width = min(max(map(cell_len, heads), default=0), _WIDEST_COLUMN)
     for node, head in zip(snapshot.nodes, heads, strict=True):
         sources: dict[str, list[str]] = {}
         for edge in inputs[node.id]:
@@ -41,7 +43,8 @@ def _node_lines(snapshot: Snapshot) -> Iterator[tuple[int, str]]:
         words = [f"{kind} {', '.join(ids)}" for kind, ids in sources.items()]
         if node.type:
             words.append(f": {visible(node.type)}")
-        yield node.id, f"{node.id:5}  {head:{width}}  {'  '.join(words)}".rstrip()
+        gap = " " * (width - cell_len(head))
+        yield node.id, f"{node.id:5}  {head}{gap}  {'  '.join(words)}".rstrip()
 
 
 def _head(node: NodeView, inputs: list[EdgeView]) -> str:

@@ -7,9 +7,9 @@ from textwrap import wrap
 
 from ..analysis.report import WholeTrace
 from ..analysis.spans import span_text
-from ..describe import printable
+from ..describe import describe, printable
 from ..events import DECLARATIONS, Event
-from ..routes import SERVICE, Routes, words
+from ..routes import SERVICE, Routes
 
 # Mermaid refuses a longer text. It counts as JavaScript does, in UTF-16 code units.
 MAX_LENGTH = 50_000
@@ -95,7 +95,7 @@ class _Drawing:
         yield True, _wrapped(verdict, 80, _VERDICT)
 
     def _step(self, event: Event, thread: str, target: str) -> str:
-        text = _wrapped(("GC: " if event.get("actor") != thread else "") + words(event))
+        text = _wrapped(("GC: " if event.get("actor") != thread else "") + describe(event))
         if not target or target == thread:
             return f"Note over {self._id(thread)}: {text}"
         failed = "violation" in event or event["event"] in ("blocked", "pending")

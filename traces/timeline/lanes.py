@@ -5,6 +5,7 @@ from typing import Any
 
 from ..analysis.report import WholeTrace
 from ..analysis.spans import Span, span_label
+from ..describe import describe
 from ..events import isolate_of
 from ..routes import COORDINATOR, LOCK, SERVICE
 from .rows import Rows
@@ -58,7 +59,7 @@ class Lanes:
             lane = COORDINATOR
             self._bands[span.detail] += self._flat(span, points, "")
         elif span.kind == "blocked":
-            label = rows.text_of(points[0]).removeprefix("blocked: ")
+            label = describe(self._trace.events[span.first]).removeprefix("blocked: ")
         self._add(lane, span, points, points, label)
 
     def _flat(self, span: Span, points: tuple[int, int], label: str) -> list[int]:

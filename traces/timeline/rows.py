@@ -8,9 +8,9 @@ from ...protocol.cells import Cell
 from ...protocol.message import own_messages
 from ...protocol.thread_state import ThreadState
 from ..analysis.spans import Span, span_text
-from ..describe import show
+from ..describe import describe, show
 from ..events import DECLARATIONS, Event
-from ..routes import HEAP, SERVICE, Routes, words
+from ..routes import HEAP, SERVICE, Routes
 
 NONE = -1
 # What a row is, for the page to mark it.
@@ -36,13 +36,8 @@ _COLUMNS = (
 class Table(dict[str, int]):
     """Numbers each text the first time that it is asked for."""
 
-    def __init__(self, *texts: str) -> None:
-        self.order: list[str] = []
-        self.include(texts)
-
     def __missing__(self, text: str) -> int:
         self[text] = number = len(self)
-        self.order.append(text)
         return number
 
     def include(self, texts: Iterable[str]) -> None:
@@ -52,7 +47,7 @@ class Table(dict[str, int]):
 
 class Rows:
     def __init__(self) -> None:
-        self.texts = Table("")
+        self.texts = Table({"": 0})
         self.lanes = Table()
         self.cells = Table()
         self.initial: dict[str, str] = {}
@@ -70,9 +65,6 @@ class Rows:
     def row_of(self, seq: int) -> int:
         """The row of an event or, for a declaration, of what follows it."""
         return bisect_left(self.seqs, seq)
-
-    def text_of(self, row: int) -> str:
-        return self.texts.order[self.rows[row][_COLUMNS.index("text")]]
 
     def add_span(self, span: Span) -> None:
         """A trace of Node has no steps, so its rows are its spans."""
@@ -97,7 +89,7 @@ class Rows:
                 self.lanes[thread],
                 self.lanes[target] if target else NONE,
                 self.row_of(cause["seq"]) if cause else NONE,
-                texts[words(event)],
+                texts[describe(event)],
                 texts[str(get("v8", ""))],
                 texts[get("at", "")],
                 self.cells[event["cell"]] if changes else NONE,
