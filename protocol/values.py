@@ -150,9 +150,6 @@ def loggable(data: Any, *, unambiguous: bool = False) -> Any:
     return list(map(each, data)) if type(data) in (list, tuple) else data
 
 
-without_surrogates = loggable
-
-
 def same(a: Value, b: Value) -> bool:
     if type(a) in PLAIN:
         return type(a) is type(b) and bool(a == b)

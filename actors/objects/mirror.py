@@ -20,7 +20,7 @@ from typing import Any
 
 from ...jit.js.cons_string import ConsString
 from ...protocol.objects import CONSTANT, CONSTANT_TYPE, HOLE, ODDBALLS, ArrayLiteral, Oddball, Ref
-from ...protocol.values import same, without_surrogates
+from ...protocol.values import loggable, same
 from ...protocol.words import (
     BoilerplateWords,
     Descriptor,
@@ -71,7 +71,7 @@ class Mirror:
         if not isinstance(value, HeapThing):
             return str(value) if type(value) is ConsString else value
         if value not in self._refs:
-            name = without_surrogates(_name(value))
+            name = loggable(_name(value))
             self._uses[name] += 1
             while name in self._things:
                 name += f"#{self._uses[name] or 1}"

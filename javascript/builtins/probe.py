@@ -5,7 +5,7 @@ from typing import Any
 
 from ...actors.objects import JSObject
 from ...jit.js.values import Value, from_code_units
-from ...protocol.values import without_surrogates
+from ...protocol.values import loggable
 from ..conversions import to_string
 from ..errors import type_error
 from ..formatting import brief
@@ -42,7 +42,7 @@ def _layout(holder: JSObject) -> dict[str, Any]:
         "property_array_length": outside + map.unused_property_fields if outside > 0 else 0,
         "fields": [
             {
-                "name": without_surrogates(field.name),
+                "name": loggable(field.name),
                 "index": index,
                 "representation": field.representation,
                 "const": field.const,
