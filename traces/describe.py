@@ -28,12 +28,12 @@ def show(data: Any) -> str:
 
 
 def _show(data: Any, depth: int) -> str:
-    """Each level adds a character, so what lies deeper than `depth` would be cut off anyway."""
+    """Each level and item adds a character, so what lies beyond `depth` would be cut off anyway."""
     match data:
         case list() | dict() if not depth:
             return "..."
         case list():
-            return f"({', '.join(_show(item, depth - 1) for item in data)})"
+            return f"({', '.join(_show(item, depth - 1) for item in data[:depth])})"
         case {"type": "Ref" | "Oddball", "name": str(name)}:
             return cell_name(name)
         case {"type": "Descriptor", "name": name, "const": const, "representation": form}:
@@ -43,7 +43,7 @@ def _show(data: Any, depth: int) -> str:
         case {"float": text} | {"blob": text}:
             return str(text)
         case {"set": list(items)}:
-            return f"{{{', '.join(_show(item, depth - 1) for item in items)}}}"
+            return f"{{{', '.join(_show(item, depth - 1) for item in items[:depth])}}}"
     return repr(data)
 
 
