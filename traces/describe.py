@@ -38,6 +38,11 @@ def _show(data: Any, depth: int) -> str:
             return cell_name(name)
         case {"type": "Descriptor", "name": name, "const": const, "representation": form}:
             return f"{name}: {'const ' if const else ''}{form}"
+        case {"type": "LongTuple", "length": int(length)}:
+            return f"({length:,} items)"
+        case {"type": "TupleEdit", "head": int(head), "insert": list(new), "tail": int(tail)}:
+            before, after = ([f"{kept:,} as before"] * (kept > 0) for kept in (head, tail))
+            return f"({', '.join([*before, *(_show(x, depth - 1) for x in new[:depth]), *after])})"
         case {"type": name, **fields}:
             return f"{name}({', '.join(f'{k}={_show(v, depth - 1)}' for k, v in fields.items())})"
         case {"float": text} | {"blob": text}:

@@ -6,7 +6,7 @@ from tracing import SAMPLES, events_of
 
 import safepoint as sp
 from safepoint.traces.columns import columns
-from safepoint.traces.describe import describe
+from safepoint.traces.describe import describe, show
 from safepoint.traces.tables import table
 
 
@@ -30,6 +30,11 @@ def test_only_a_question_is_answered_with_yes(label, options, shown):
 def test_the_questions_in_a_recorded_trace_keep_their_answers():
     choices = [e for e in events_of(SAMPLES / "deadlock.jsonl") if e["event"] == "Choose"]
     assert {describe(event).rpartition(": ")[2] for event in choices} - {"no"} == {"yes"}
+
+
+def test_a_long_tuple_is_shown_by_what_the_log_keeps_of_it():
+    assert show({"type": "LongTuple", "length": 1500}) == "(1,500 items)"
+    assert show({"type": "TupleEdit", "head": 99, "insert": [7], "tail": 0}) == "(99 as before, 7)"
 
 
 def test_a_table_aligns_wide_characters_and_leaves_text_as_it_is(monkeypatch):

@@ -136,6 +136,11 @@ def _tone(event: Event) -> int:
     return BLOCKED if event["event"] == "blocked" and str(event.get("on")) not in _IDLE else NOTE
 
 
+def _length(items: Any) -> object:
+    """A long tuple is logged only by its length."""
+    return len(items) if type(items) is list else items.get("length") if type(items) is dict else 0
+
+
 def _value_text(cell: str, value: Any) -> str:
     match Cell.of(cell).kind, value:
         case "state", int() if 0 <= value < 8:
@@ -148,10 +153,10 @@ def _value_text(cell: str, value: Any) -> str:
             return show(value)
         case _, {"type": "Barrier", "armed": armed, "stopped": stopped}:
             return f"armed, {stopped} stopped" if armed else "not armed"
-        case _, {"type": "LocalHeaps", "threads": list(threads), "active_safepoint_scopes": scopes}:
-            return f"{len(threads)} linked" + (f", scope depth {scopes}" if scopes else "")
-        case _, {"type": "JobQueues", "input": list(queued), "running": running, "output": [*done]}:
-            counts = {"queued": len(queued), "running": running, "to finalize": len(done)}
+        case _, {"type": "LocalHeaps", "threads": threads, "active_safepoint_scopes": scopes}:
+            return f"{_length(threads)} linked" + (f", scope depth {scopes}" if scopes else "")
+        case _, {"type": "JobQueues", "input": queued, "running": running, "output": done}:
+            counts = {"queued": _length(queued), "running": running, "to finalize": _length(done)}
             return ", ".join(f"{n} {what}" for what, n in counts.items() if n) or "empty"
         case _, {"type": _, **fields}:
             shown = (f"{k}" if v is True else f"{k} {show(v)}" for k, v in fields.items() if v)
