@@ -60,9 +60,10 @@ def replay(
 
 def _builtin_of(start: Event) -> Scenario | None:
     """The built-in that wrote a trace, unless its code may have changed since."""
-    if start["builtin"] and start["safepoint"] == VERSION and start["scenario"] in BUILTINS:
-        found = builtin(start["scenario"])
-        if found.source_hash == start["source_hash"]:
+    name = str(start.get("scenario"))
+    if start.get("builtin") and start["safepoint"] == VERSION and name in BUILTINS:
+        found = builtin(name)
+        if found.source_hash == start.get("source_hash"):
             return found
     return None
 

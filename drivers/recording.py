@@ -18,7 +18,7 @@ from ..traces.events import FORMAT, declaration
 from ..traces.journal import Journal, Sink
 from ..traces.sinks import FileSink
 from .conclusion import attach, broken_off, culprit, examine
-from .ending import Ending, Standing
+from .ending import Ending, Standing, at_step_limit
 from .policies import in_bursts
 from .result import Result
 from .stepped import Machine
@@ -75,8 +75,7 @@ def close_journal(
 def seeded(seed: int, max_steps: int) -> Schedule:
     def schedule(machine: Machine) -> Ending | None:
         in_bursts(machine, Random(seed).random, max_steps)
-        limit = f"the run had not ended at the limit of {max_steps:,} steps"
-        return machine.conclude() or Ending("inconclusive", limit)
+        return machine.conclude() or at_step_limit(max_steps, machine.standings())
 
     return schedule
 

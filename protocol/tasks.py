@@ -3,6 +3,7 @@
 from typing import ClassVar, TypeAlias
 
 from .message import Answer, Message
+from .queues import inserted
 from .values import Value
 
 INTERRUPTS = "interrupts"
@@ -32,7 +33,7 @@ class PostTask(Message, frozen=True):
     v8: ClassVar[str] = "TaskRunner::PostTask"
 
     def rule(self, queue: Queue) -> Answer:
-        return (*queue, (self.task, self.arguments)), None
+        return inserted(queue, len(queue), (self.task, self.arguments)), None
 
 
 class PopTask(Message, frozen=True):

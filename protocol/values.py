@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct, json, structs
 
 from .errors import ScenarioError
+from .queues import LongQueue
 
 # Precisely: None, bool, int, float, str, bytes, Blob, and tuples, frozensets and Records of these.
 Value: TypeAlias = Any
@@ -54,6 +55,23 @@ class Blob:
         return f"Blob({self.key!r})"
 
 
+class LongTuple(Record, frozen=True):
+    """Stands in a log for a tuple that the rules can give back."""
+
+    length: int
+
+
+class TupleEdit(Record, frozen=True):
+    """Stands in a log for a cell's tuple, with all but its head and tail replaced."""
+
+    head: int
+    insert: tuple[Value, ...]
+    tail: int
+
+    def applied_to(self, old: tuple[Value, ...]) -> tuple[Value, ...]:
+        return old[: self.head] + self.insert + old[len(old) - self.tail :]
+
+
 class ForeignRecord(Struct, frozen=True):
     """A Record read from a trace, whose class belongs to the scenario."""
 
@@ -65,7 +83,7 @@ def to_json(value: Value) -> Any:
     kind = type(value)
     if kind in PLAIN:
         return value
-    if kind is tuple:
+    if kind is tuple or kind is LongQueue:
         if PLAIN.issuperset(map(type, value)):
             return list(value)
         return [to_json(item) for item in value]

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, get_args
 from msgspec.structs import replace
 
 from .message import Answer, Cells, Message, Messages
+from .queues import inserted
 from .values import Record, Value
 from .waits import Sleepers, notified, woken
 
@@ -48,7 +49,7 @@ class PostWorkerTask(Message, frozen=True):
     def rule(self, pool: Pool) -> Answer:
         queue, task = pool.queue, WorkerTask(self.task, self.arguments, self.priority)
         index = bisect_left(queue, True, key=lambda queued: queued.priority < task.priority)
-        return replace(pool, queue=(*queue[:index], task, *queue[index:])), None
+        return replace(pool, queue=inserted(queue, index, task)), None
 
 
 class TakeWorkerTask(Message, frozen=True):

@@ -8,11 +8,11 @@ from ..protocol.errors import InputError, unknown
 from ..protocol.message import Message, message_kinds, own_messages, sibling
 from ..protocol.thread_state import PARKED
 from ..protocol.values import frozen, to_json
-from .audit import alike
 from .columns import padded
 from .describe import cell_name, describe, printable
 from .events import DECLARATIONS, INTERRUPTED, Event, thread_of
 from .formatter import kind_name
+from .kinds import alike
 from .reader import read_run
 
 _NOTES = (

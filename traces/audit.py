@@ -1,22 +1,32 @@
-"""Checking a trace against the services' rules. This needs nothing but the trace."""
+"""Checking a trace against the services' rules. This needs nothing but the trace.
 
+For each event that carries a message, `outcome` says what must happen to that message, and the
+event is compared with it. Here that comes from the message's rule. `drivers.replay` asks the
+threads' real code instead, so that either way a rule is applied once. What no rule constrains,
+such as a note, is covered by a checksum.
+"""
+
+from operator import index
 from typing import Any
 from zlib import crc32
 
-from msgspec import json
+from msgspec import convert, json
 
 from ..protocol.errors import InputError, Violation
+from ..protocol.graphs import find_cycle
 from ..protocol.lifecycle import Choose
 from ..protocol.message import Message, own_messages
-from ..protocol.values import PLAIN, Value, from_json, to_json
+from ..protocol.values import PLAIN, TupleEdit, Value, from_json, same
 from ..protocol.variables import conflict
-from .events import DECLARATIONS, INTERRUPTED, Event, thread_of
+from .events import BLOCKED, DECLARATIONS, INTERRUPTED, PENDING, Event, Marker, thread_of
 from .journal import digest_text
+from .kinds import ACTED, Kind, as_logged, is_logged_as, kind_of, own_keys
 
-_COMMON = ("event", "run", "seq")
-_ACTED = (*_COMMON, "t", "actor", "at")
-_encode = json.Encoder().encode
-_encode_sorted = json.Encoder(order="sorted").encode
+# A message (None if its rule is the scenario's), its reply or why it has none, and the new value.
+Outcome = tuple[Any, Any, Value]
+
+_ENCODER = json.Encoder()
+_BATCH = 256
 
 
 class Divergence(InputError):
@@ -31,29 +41,12 @@ class Divergence(InputError):
 
     def locate(self, file: str, line: int, recorded: Event) -> "Divergence":
         self.line, self.recorded = line, recorded
-        lines = [
-            f"{file}:{line}: the replay diverges: {self.reason}",
-            f"  recorded: {_encode(recorded).decode()[:2000]}",
-        ]
-        if self.expected is not None:
-            lines.append(f"  replayed: {_encode(self.expected).decode()[:2000]}")
+        lines = [f"{file}:{line}: the replay diverges: {self.reason}"]
+        for label, event in (("recorded", recorded), ("replayed", self.expected)):
+            if event is not None:
+                lines.append(f"  {label}: {_ENCODER.encode(event).decode()[:2000]}")
         self.args = ("\n".join(lines),)
         return self
-
-
-def alike(a: Any, b: Any) -> bool:
-    """Whether two pieces of JSON are the same, whatever the order of their keys."""
-    if type(a) in PLAIN:
-        return type(a) is type(b) and bool(a == b)
-    return _encode(a) == _encode(b) or _encode_sorted(a) == _encode_sorted(b)
-
-
-def compare(recorded: Event, expected: Event, who: str) -> None:
-    if _encode(recorded) == _encode(expected):
-        return
-    for key, value in expected.items():
-        if key not in recorded or not alike(value, recorded[key]):
-            raise Divergence(f"{who} a different `{key}`", expected)
 
 
 class Audit:
@@ -61,20 +54,24 @@ class Audit:
 
     def __init__(self) -> None:
         self.cells: dict[str, Value] = {}
+        self.returns: dict[str, Value] = {}
         self.steps = 0
         self.end: Event | None = None
         # Kinds of message whose rule belongs to the scenario, so that it could not be checked.
         self.trusted: set[str] = set()
-        self._messages = own_messages()
+        self._kinds: dict[str, Kind] = {}
         self._schemas: dict[str, tuple[str, ...]] = {}
         self._seq = 0
         self._digest = 0
+        self._undigested: list[Event] = []
         self._clock = 0
         self._live = False
         self._freed_a_waiter = False
         self._at_goal = False
-        self._alive: set[str] = set()
         self._known: set[str] = set()
+        # The thread of each actor that has acted, until it ends.
+        self._acting: dict[str, str] = {}
+        self._alive: set[str] = set()
         self._blocked: dict[str, Message | None] = {}
         self._pending: list[Message | None] = []
         self._violation: str | None = None
@@ -82,132 +79,190 @@ class Audit:
 
     def feed(self, event: Event) -> Event:
         """Check an event. Returns it without the keys that a host has added."""
-        if self.end is not None:
-            raise Divergence("this comes after the end of the run")
-        if not alike(self._seq, event["seq"]):
-            raise Divergence(f"event {self._seq} is missing or damaged")
+        if event["seq"] != self._seq:
+            missing = f"event {self._seq} is missing or damaged"
+            raise Divergence("this comes after the end of the run" if self.end else missing)
+        self._seq += 1
         try:
-            own = self._declared(event) if event["event"] in DECLARATIONS else self._acted(event)
+            kind = self._kinds.get(event["event"])
+            if kind is not None and tuple(event) == kind.keys:
+                self._step(kind, event)
+            else:
+                event = self._other(event)
         except KeyError as error:
             raise Divergence(f"the event lacks {error}") from None
-        except (TypeError, ValueError, AttributeError, RecursionError) as error:
+        except (TypeError, ValueError, AttributeError, IndexError, RecursionError) as error:
             raise Divergence(f"the event is malformed ({error})") from None
-        self._seq += 1
-        self._digest = crc32(_encode(own) + b"\n", self._digest)
-        if self.end is not None and event.get("digest") != digest_text(self._digest):
-            raise Divergence("the checksum is wrong, so some event of the run has been changed")
-        return own
+        self._undigested.append(event)
+        if not self._seq % _BATCH:
+            self._checksum()
+        return event
 
-    def _declared(self, event: Event) -> Event:
-        kind = event["event"]
-        own = {key: event[key] for key in _COMMON + DECLARATIONS[kind]}
-        match kind:
+    def outcome(self, kind: Kind, thread: str, event: Event) -> Outcome:
+        if kind.message is None:
+            if "violation" in event:
+                return None, Violation(event["violation"], event["rule"]), None
+            if "on" in event:
+                return None, BLOCKED, None
+            return None, from_json(event["reply"]), from_json(event["now"])
+        message = kind.message_in(self.decoded(kind, event) if kind.encoded else event)
+        try:
+            answer = message.rule(self.cells.get(message.cell))
+        except Violation as violation:
+            return message, violation, None
+        if answer is None:
+            return message, BLOCKED, None
+        if type(message) is Choose and event.get("reply") in range(message.options):
+            return message, int(event["reply"]), None
+        return message, answer[1], answer[0]
+
+    def decoded(self, kind: Kind, event: Event) -> Event:
+        """The event with its message's fields as values."""
+        for name in kind.encoded:
+            if type(event[name]) not in PLAIN:
+                value = from_json(event[name])
+                if type(value) is TupleEdit:
+                    value = value.applied_to(self.cells[event["cell"]])
+                event = event | {name: value}
+        return event
+
+    def declared(self, event: Event) -> None:
+        match event["event"]:
             case "start":
-                own["params"] = {k: to_json(from_json(v)) for k, v in sorted(own["params"].items())}
-                self._live = own["driver"] not in ("stepped", "checker", "script")
+                self._live = event["driver"] not in ("stepped", "checker", "script")
             case "cell":
-                self.cells[own["cell"]] = from_json(own["now"])
-                own["now"] = to_json(self.cells[own["cell"]])
+                self.cells[event["cell"]] = from_json(event["now"])
             case "thread":
-                self._alive.add(own["actor"])
-                self._known.add(own["actor"])
+                self._alive.add(event["actor"])
+                self._known.add(event["actor"])
             case "schema":
-                self._schemas[own["kind"]] = tuple(own["fields"])
-                if own["step"]:
-                    self.trusted.add(own["kind"])
+                self._schemas[event["kind"]] = tuple(event["fields"])
+                self._kinds.pop(event["kind"], None)
+                if event["step"]:
+                    self.trusted.add(event["kind"])
             case "loop":
                 self._loop = dict(self.cells)
             case "goal":
                 self._at_goal = True
-            case "end":
-                self._check_end(own)
-                self.end = own
-        return own
 
-    def _acted(self, event: Event) -> Event:
-        own = {key: event[key] for key in _ACTED}
-        kind, thread = event["event"], thread_of(event["actor"])
-        if thread not in self._known:
-            raise Divergence(f"there is no thread {thread!r}")
-        if kind in self._schemas and kind not in self.trusted:
-            own.update((k, to_json(from_json(event[k]))) for k in self._schemas[kind])
-            if kind == INTERRUPTED and own.get("cause") == "deadlock" and thread in self._blocked:
-                wait = self._blocked[thread]
-                self._freed_a_waiter |= wait is None or (self._waits(wait) and not wait.idle)
-        elif thread not in self._alive:
-            raise Divergence(f"thread {thread!r} has ended")
-        elif kind == "blocked":
-            own["on"] = event["on"]
-            self._blocked[thread] = message = self._message(event["on"], event, own)
-            if message is not None and not self._waits(message):
-                raise Divergence("the rules would not have blocked this message")
-        elif kind == "pending":
-            own["on"] = event["on"]
-            self._pending.append(self._message(event["on"], event, own))
-        else:
-            self._step(thread, self._message(kind, event, own), event, own)
-        if self._live:
-            self._clock = max(self._clock, own["t"])
-        elif not alike(self._clock, own["t"]):
-            raise Divergence("the virtual clock gives a different `t`", own | {"t": self._clock})
-        return own
+    def noted(self, thread: str, event: Event) -> None:
+        if event["event"] == INTERRUPTED and event.get("cause") == "deadlock":
+            wait = self._blocked.get(thread)
+            stuck = wait is None or (self._waits(wait) and not wait.idle)
+            self._freed_a_waiter |= stuck and thread in self._blocked
 
-    def _message(self, kind: str, event: Event, own: Event) -> Message | None:
-        """Decode the message into `own`. Returns None if its rule is the scenario's."""
-        if kind in self.trusted:
-            if "v8" in event:
-                own["v8"] = event["v8"]
-            own.update((k, to_json(from_json(event[k]))) for k in self._schemas[kind])
-            return None
-        if kind not in self._messages:
-            raise Divergence(f"there is no kind of event {kind!r}")
-        message = self._messages[kind]
-        if message.v8:
-            own["v8"] = message.v8
-            if event["v8"] != message.v8:
-                raise Divergence("this kind of message has a different `v8`", own)
-        values = {}
-        for key in message.__struct_fields__:
-            own[key] = value = event[key]
-            if type(value) not in PLAIN:
-                value = from_json(value)
-                own[key] = to_json(value)
-            values[key] = value
-        return message(**values)
-
-    def _step(self, thread: str, message: Message | None, event: Event, own: Event) -> None:
+    def _step(self, kind: Kind, event: Event) -> None:
+        thread = self._acting.get(event["actor"]) or self._first_act(event["actor"])
+        _, reply, new = self.outcome(kind, thread, event)
+        logged_reply, logged_new = event["reply"], event["now"]
+        if not (reply is logged_reply and new is logged_new):
+            if type(reply) is Marker:
+                raise Divergence("the rules would have blocked this message")
+            if isinstance(reply, Violation):
+                raise Divergence(f"the rules forbid this message: {reply.rule}")
+            if not (reply is logged_reply or is_logged_as(reply, logged_reply)):
+                raise _differs(event, "reply", reply)
+            if not (new is logged_new or is_logged_as(new, logged_new)):
+                raise _differs(event, "now", new)
         self.steps += 1
-        self._blocked.pop(thread, None)
-        try:
-            new, reply = self._trust(event) if message is None else self._apply(message, event)
-        except Violation as violation:
-            own["violation"] = self._violation = violation.verdict
-            # The wording of a rule may change between releases; its verdict may not.
-            compare(event, own, "the rules give")
-            own["rule"] = event["rule"]
-            return
-        own["reply"] = reply = reply if type(reply) in PLAIN else to_json(reply)
-        own["now"] = now = new if type(new) in PLAIN else to_json(new)
-        if "violation" in event or not (alike(reply, event["reply"]) and alike(now, event["now"])):
-            compare(event, own, "the rules give")
-            raise Divergence("the rules allow this message", own)
-        self.cells[own["cell"]] = new
-        self._clock += 0 if self._live else 1 if message is None else message.cost
-        if own["event"] == "Exit":
+        self.cells[event["cell"]] = new
+        self._clock += kind.cost
+        if event["t"] != self._clock:
+            self._check_time(event)
+        if thread in self._blocked:
+            del self._blocked[thread]
+        if kind.name == "Exit":
+            self.returns[thread] = from_json(event["result"])
             self._alive.remove(thread)
+            for actor in {thread, event["actor"], f"gc{thread[4:]}"}:
+                self._acting.pop(actor, None)
 
-    def _apply(self, message: Message, event: Event) -> tuple[Value, Value]:
-        answer = message.rule(self.cells.get(message.cell))
-        if answer is None:
-            raise Divergence("the rules would have blocked this message")
-        if type(message) is Choose and event["reply"] in range(message.options):
-            return None, int(event["reply"])
-        return answer
+    def _other(self, event: Event) -> Event:
+        """Anything but a step of a known kind, with just our keys."""
+        name = event["event"]
+        if name in DECLARATIONS:
+            return self._declaration(event)
+        if name in self._schemas and name not in self.trusted:
+            own = own_keys(event, ACTED + self._schemas[name])
+            if (thread := thread_of(own["actor"])) not in self._known:
+                raise Divergence(f"there is no thread {thread!r}")
+            self.noted(thread, own)
+        elif name in (BLOCKED.event, PENDING.event):
+            kind = self._kind(event["on"], event)
+            self._unanswered(kind, own := own_keys(event, (*ACTED, "on", *kind.sent)))
+        elif "violation" in event:
+            kind = self._kind(name, event)
+            self._unanswered(
+                kind, own := own_keys(event, (*ACTED, *kind.sent, "violation", "rule"))
+            )
+        else:
+            kind = self._kind(name, event)
+            self._step(kind, own := own_keys(event, kind.keys))
+            return own
+        self._check_time(own)
+        return own
 
-    def _trust(self, event: Event) -> tuple[Value, Value]:
-        if "violation" in event:
-            raise Violation(event["violation"], event["rule"])
-        return from_json(event["now"]), from_json(event["reply"])
+    def _declaration(self, event: Event) -> Event:
+        types = DECLARATIONS[event["event"]]
+        own = own_keys(event, ("event", "run", "seq", *types))
+        for key, kind in types.items():
+            if type(own[key]) is not kind:
+                convert({key: own[key]}, dict[str, kind])  # type: ignore[valid-type]
+        if "params" in own:
+            own["params"] = {k: as_logged(from_json(v)) for k, v in sorted(own["params"].items())}
+        self.declared(own)
+        if own["event"] == "end":
+            self._check_end(own, event.get("digest"))
+        return own
+
+    def _unanswered(self, kind: Kind, event: Event) -> None:
+        thread = self._acting.get(event["actor"]) or self._first_act(event["actor"])
+        message, why, _ = self.outcome(kind, thread, event)
+        message = message if kind.message else None
+        if event["event"] == PENDING.event:
+            self._pending.append(message)
+        elif event["event"] == BLOCKED.event:
+            if why is not BLOCKED:
+                raise Divergence("the rules would not have blocked this message")
+            self._blocked[thread] = message
+        elif not isinstance(why, Violation):
+            raise Divergence("the rules allow this message")
+        elif why.verdict != event["violation"]:
+            # The wording of a rule may change between releases; its verdict may not.
+            raise _differs(event, "violation", why.verdict)
+        else:
+            self.steps += 1
+            self._violation = why.verdict
+
+    def _kind(self, name: str, event: Event) -> Kind:
+        if name in self.trusted:
+            kind = kind_of(name, self._schemas[name], event.get("v8", ""), None)
+        elif message := own_messages().get(name):
+            kind = kind_of(name, message.__struct_fields__, message.v8, message)
+        else:
+            raise Divergence(f"there is no kind of event {name!r}")
+        if event.get("v8", "") != kind.v8:
+            raise _differs(event, "v8", kind.v8)
+        self._kinds[name] = kind
+        return kind
+
+    def _first_act(self, actor: str) -> str:
+        if (thread := thread_of(actor)) not in self._alive:
+            known = thread in self._known
+            raise Divergence(f"thread {thread!r} has ended" if known else f"no thread is {actor!r}")
+        self._acting[actor] = thread
+        return thread
+
+    def _check_time(self, event: Event) -> None:
+        if self._live:
+            self._clock = index(event["t"])
+        elif event["t"] != self._clock:
+            raise Divergence("the virtual clock gives a different `t`", event | {"t": self._clock})
+
+    def _checksum(self) -> str:
+        self._digest = crc32(_ENCODER.encode_lines(self._undigested), self._digest)
+        self._undigested.clear()
+        return digest_text(self._digest)
 
     def _waits(self, message: Message) -> bool:
         try:
@@ -215,11 +270,15 @@ class Audit:
         except Violation:
             return False
 
-    def _check_end(self, end: Event) -> None:
-        if not alike(self.steps, end["steps"]):
+    def _check_end(self, end: Event, digest: object) -> None:
+        if self.steps != end["steps"]:
             raise Divergence(f"the trace holds {self.steps} steps")
         if not self._supports(end["verdict"]):
             raise Divergence(f"the events do not show the verdict {end['verdict']!r}")
+        self._undigested.append(end)
+        if digest != self._checksum():
+            raise Divergence("the checksum is wrong, so some event of the run has been changed")
+        self.end, self._seq = end, -1
 
     def _supports(self, verdict: str) -> bool:
         if self._violation is not None:
@@ -227,21 +286,24 @@ class Audit:
         waiting = {t: m for t, m in self._blocked.items() if m is None or self._waits(m)}
         at_rest = self._alive <= waiting.keys()
         match verdict:
-            case "ok" if self._at_goal:
-                return True
             case "ok":
-                return at_rest and all(m is None or m.idle for m in waiting.values())
+                return self._at_goal or (at_rest and all(not m or m.idle for m in waiting.values()))
             case "deadlock" if self._live:
                 # A live run reports a closed wait at once, and then frees its threads.
                 return self._freed_a_waiter
-            case "deadlock":
-                return at_rest and any(m is None or not m.idle for m in waiting.values())
+            case "deadlock" if at_rest:
+                return any(m is None or not m.idle for m in waiting.values())
+            case "deadlock":  # Others may spin beside a cycle.
+                needs = {t: m.waits_for(self.cells) if m else waiting for t, m in waiting.items()}
+                return bool(find_cycle(needs, lambda t: [w for w in needs[t] if w in needs]))
             case "race":
                 a, b = self._pending
                 return a is None or b is None or conflict(a, b)
             case "livelock":
-                return self._loop is not None and all(
-                    alike(to_json(value), to_json(self._loop.get(cell)))
-                    for cell, value in self.cells.items()
-                )
+                loop = self._loop
+                return loop is not None and all(same(v, loop.get(c)) for c, v in self.cells.items())
         return verdict == "inconclusive"
+
+
+def _differs(event: Event, key: str, value: Value) -> Divergence:
+    return Divergence(f"the rules give a different `{key}`", event | {key: as_logged(value)})

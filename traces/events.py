@@ -3,7 +3,7 @@
 import linecache
 from functools import lru_cache
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -16,6 +16,7 @@ FIRST_BYTES = b'{"event":"start","run":"'
 INTERRUPTED = "interrupted"
 
 Event: TypeAlias = dict[str, Any]
+Status: TypeAlias = Literal["ready", "blocked", "idle", "ended"]
 # A file and a line; and the line's text, where the file is not Python that is running.
 Site: TypeAlias = tuple[str, int] | tuple[str, int, str]
 
@@ -41,20 +42,36 @@ DECLARATION = Marker("declaration")
 # microseconds (None on the virtual clock).
 Entry: TypeAlias = tuple[Message | Note, str, Site, Any, Value, int | None]
 
-# The events that no thread sends, with their keys after `event`, `run` and `seq`.
-DECLARATIONS: dict[str, tuple[str, ...]] = {
-    "start": (
-        *("format", "safepoint", "scenario", "builtin", "source_hash"),
-        *("driver", "seed", "params", "without", "max_steps"),
-    ),
-    "cell": ("cell", "service", "now"),
-    "thread": ("actor", "kind"),
-    "source": ("at", "text"),
-    "schema": ("kind", "fields", "step"),
-    "loop": (),
-    "goal": ("point",),
-    "standing": ("actor", "state", "status", "at", "text", "wait", "waits_for"),
-    "end": ("verdict", "explanation", "steps"),
+# The events that no thread sends, with their keys after `event`, `run` and `seq`, and their types.
+DECLARATIONS: dict[str, dict[str, Any]] = {
+    "start": {
+        "format": int,
+        "safepoint": str,
+        "scenario": str,
+        "builtin": bool,
+        "source_hash": str,
+        "driver": str,
+        "seed": int | None,
+        "params": dict,
+        "without": list[str],
+        "max_steps": int | None,
+    },
+    "cell": {"cell": str, "service": str, "now": Any},
+    "thread": {"actor": str, "kind": str},
+    "source": {"at": str, "text": str},
+    "schema": {"kind": str, "fields": list[str], "step": bool},
+    "loop": {},
+    "goal": {"point": str},
+    "standing": {
+        "actor": str,
+        "state": str,
+        "status": Status,
+        "at": str,
+        "text": str,
+        "wait": str,
+        "waits_for": list[str],
+    },
+    "end": {"verdict": str, "explanation": str, "steps": int},
 }
 
 # Keys that a message or note cannot have: ours, those of structlog's processors, and those that

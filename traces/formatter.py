@@ -79,7 +79,7 @@ class Formatter:
 
     def _encodable(self, value: Value) -> Any:
         kind: type = type(value)
-        if _has_plain_fields(kind):
+        if has_plain_fields(kind):
             self._direct.add(kind)
         return to_json(value)
 
@@ -123,7 +123,7 @@ class Formatter:
         self._kinds[kind] = (
             _event_class(name, kind.__struct_fields__),
             cost,
-            _has_plain_fields(kind),
+            has_plain_fields(kind),
         )
         return self._kinds[kind]
 
@@ -153,7 +153,7 @@ def _event_class(name: str, fields: tuple[str, ...]) -> type:
 
 
 @lru_cache(maxsize=1024)
-def _has_plain_fields(kind: type) -> bool:
+def has_plain_fields(kind: type) -> bool:
     if not (is_own(kind) and issubclass(kind, Record | Message)):
         return False
     return all(_is_plain(field.type) for field in structs.fields(kind))

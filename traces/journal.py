@@ -8,6 +8,7 @@ from typing import Protocol
 from zlib import crc32
 
 from ..protocol.message import Message
+from .abridging import Abridger
 from .events import DECLARATION, NOTE, Entry, Event, Note, declaration
 from .formatter import Formatter, decode_lines
 from .sinks import FileSink
@@ -39,15 +40,19 @@ class Journal:
         self._sinks = sinks
         self._replaced = replaced
         self._formatter = Formatter(run, replaced)
+        self._abridger = Abridger(replaced)
         self._digest = 0
         self._kept: list[Entry] = []
 
     def flush(self) -> None:
         entries = self.entries.copy()
         self.entries.clear()
-        for entry in entries:
+        short = self._abridger.short
+        for index, entry in enumerate(entries):
             if entry[3] is NOTE:
                 self._gather(entry[0])  # type: ignore[arg-type]
+            elif type(entry[4]) not in short:
+                entries[index] = self._abridger.abridge(entry)
         self._kept += entries
         if len(self._kept) > (KEPT_ENTRIES if self.whole else 2 * _KEPT_TAIL):
             self.whole = False

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, starmap
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,6 +18,7 @@ MAX_LINE_BYTES = 16 << 20
 
 _DECODER = json.Decoder()
 _REFORMATTED = re.compile(rb'\s*(?:\[\s*\{|\{\r?\n)\s*"event": ?"start"|[^\n]*\}\r\{"event"')
+_COMMON = [itemgetter(key) for key in ("run", "event", "seq")]
 _UNREADABLE = (DecodeError, UnicodeDecodeError, RecursionError)
 
 # Some events of a run, with the line of each.
@@ -28,8 +31,7 @@ def read_run(path: FilePath, run: str | None = None) -> Iterator[tuple[int, Even
     A log with several runs needs `run`: an id, or a position counted from 1.
     """
     path = Path(path)
-    for lines, events in RunReader(path, run).batches(read_blocks(path)):
-        yield from zip(lines, events, strict=True)
+    return chain.from_iterable(starmap(zip, RunReader(path, run).batches(read_blocks(path))))
 
 
 class RunReader:
@@ -56,7 +58,8 @@ class RunReader:
             if events := self._decode_clean(block, len(lines)):
                 yield lines, events
             elif self._following or not self._runs or b'"start' in block:
-                yield self.select(lines, self._decode_mixed(block, lines))
+                objects = self._decode_mixed(block, lines)
+                yield (lines, objects) if self._are_next(objects) else self.select(lines, objects)
         self.finish()
 
     def select(self, lines: Iterable[int], objects: Iterable[Any]) -> Batch:
@@ -129,6 +132,16 @@ class RunReader:
             return None
         whole = len(events) == count and 0 < events[0].seq == events[-1].seq - count + 1
         return events if whole else None
+
+    def _are_next(self, objects: list[Any]) -> bool:
+        """Whether these are all events of the run, as dicts, so that there is none to pick out."""
+        if self._shape is not None or not self._following:
+            return False
+        try:
+            runs, kinds, numbers = (set(map(key, objects)) for key in _COMMON)
+        except (KeyError, TypeError):
+            return False
+        return runs == {self._chosen} and 0 not in numbers and set(map(type, kinds)) == {str}
 
     def _decode_mixed(self, block: bytes, lines: range) -> list[Any]:
         if not self._runs:

@@ -171,6 +171,7 @@ def test_an_integer_of_any_size_is_a_value(cli):
     status, out, _ = cli("run", "s.py:does", "--set", "what=huge", "--trace", "t.jsonl", "--json")
 
     assert (status, json.loads(out)["returns"]) == (0, {"main": {"int": hex(10**5000)}})
+    assert sp.replay("t.jsonl", "s.py:does").returns == {"main": 10**5000}
     for words in (["run", "s.py:does"], ["check", "s.py:does"]):
         assert cli(*words, "--set", "what=huge")[0] == 0
     assert cli("view", "t.jsonl", "-o", "t.html")[0] == 0
