@@ -184,6 +184,9 @@ class Isolate(IsolateData):
         """Add an isolate with a heap of its own. Its threads' names end in `@name`."""
         if any(other.suffix == f"@{valid_name(name)}" for other in self.process.isolates):
             raise ScenarioError(f"there is an isolate named {name!r} already")
+        return self._another(name)
+
+    def _another(self, name: str) -> Self:
         return type(self)(self.process, name)
 
     def add_client(self, name: str, *, attached: bool = True) -> Self:

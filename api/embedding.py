@@ -8,6 +8,7 @@ from .actors.scenario import Scenario, Setup, protections
 from .drivers.recording import TracePath
 from .drivers.result import Result
 from .drivers.script.stepped import Script
+from .drivers.watchdog import MAX_MEMORY
 from .loading import ScenarioLike, load
 from .traces.sinks import LoggerSink
 
@@ -49,13 +50,14 @@ async def run_live(
     without: Iterable[str] | None = None,
     trace: TracePath | None = None,
     max_steps: int | None = None,
+    max_memory: int = MAX_MEMORY,
     logger: Any = None,
 ) -> Result:
     """As `run`, but each actor is a task of the running loop, and threads may await anything."""
     from .drivers.live.isolate import run_scenario
 
     setup = load(scenario).configure(params, without)
-    return await run_scenario(setup, seed, setup.step_limit(max_steps), trace, logger)
+    return await run_scenario(setup, seed, setup.step_limit(max_steps), max_memory, trace, logger)
 
 
 def script(

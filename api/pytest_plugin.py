@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from .testing.fixture import Session
 
 SESSION: "pytest.StashKey[Session]" = pytest.StashKey()
+# Set on a test if one of its fixtures takes `isolate`.
+_SHARED: "pytest.StashKey[bool]" = pytest.StashKey()
 _LOOP_SCOPES = ("function", "class", "module", "package", "session")
 
 
@@ -73,8 +75,6 @@ def _asyncio_fixtures() -> object:
 def isolate(request: pytest.FixtureRequest) -> Any:
     """A live isolate on the test's event loop; or, in a scenario that is marked, its Isolate."""
     if _is_checked(request.node):
-        if _users_of_isolate(request.node):
-            pytest.fail("a fixture cannot use the `isolate` of a checked scenario", pytrace=False)
         return None  # The checker makes a new one each time that it calls the test.
     if marker := request.node.get_closest_marker("asyncio"):
         return request.getfixturevalue(f"_safepoint_asyncio_{_loop_scope(marker, request.config)}")
@@ -108,9 +108,20 @@ def _is_checked(item: Any) -> bool:
     return marked and not iscoroutinefunction(item.obj) and SESSION not in item.stash
 
 
-def _users_of_isolate(item: Any) -> list[str]:
-    definitions = item._fixtureinfo.name2fixturedefs
-    return [name for name, found in definitions.items() if "isolate" in found[-1].argnames]
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(
+    fixturedef: "pytest.FixtureDef[object]", request: pytest.FixtureRequest
+) -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    try:
+        return (yield)
+    finally:
+        # Only afterwards: pytest cannot tear down a fixture whose set-up was never tried.
+        if "isolate" in fixturedef.argnames:
+            request.node.stash[_SHARED] = True
+            if _is_checked(request.node):
+                refusal = "a fixture cannot use the `isolate` of a checked scenario"
+                raise pytest.fail.Exception(refusal, pytrace=False) from None
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -146,7 +157,7 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
     if SESSION in item.stash:
-        yield from item.stash[SESSION].calling(shared=bool(_users_of_isolate(item)))
+        yield from item.stash[SESSION].calling(shared=_SHARED in item.stash)
     elif item.get_closest_marker("safepoint") and iscoroutinefunction(getattr(item, "obj", None)):
         pytest.fail(
             "on an async test @pytest.mark.safepoint only configures `isolate`, which this test "

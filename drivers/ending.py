@@ -13,8 +13,8 @@ from ..protocol import graphs
 from ..protocol.errors import Verdict
 from ..protocol.message import Message
 from ..protocol.thread_state import ThreadState
-from ..traces.describe import cell_name, describe_wait
-from ..traces.events import Site, source_line
+from ..traces.describe import describe_wait
+from ..traces.events import source_line
 
 
 class Ending(Struct, frozen=True):
@@ -65,14 +65,8 @@ def deadlock_text(stuck: Sequence[Standing]) -> str:
     return f"{'; '.join(waits)}; and no thread is left that could end the wait"
 
 
-def at_step_limit(limit: int, standings: Sequence[Standing]) -> Ending:
+def at_step_limit(limit: int, standings: Sequence[Standing] = ()) -> Ending:
     """Threads that wait for each other are deadlocked, however long a bystander could go on."""
     if cycle := find_cycle([thread for thread in standings if thread.status == "blocked"]):
         return Ending("deadlock", deadlock_text(cycle))
     return Ending("inconclusive", f"the run had not ended at the limit of {limit:,} steps")
-
-
-def race_text(accesses: Sequence[tuple[str, Site, Message]]) -> str:
-    first, second = (f"{actor} {m.access}s it at {place(site)}" for actor, site, m in accesses)
-    name = cell_name(accesses[0][2].cell)
-    return f"{name} is not atomic, and nothing orders these two: {first}, and {second}"

@@ -73,7 +73,6 @@ def _run(driver: str, *arguments: Any, **options: Any) -> "Result":
     from functools import partial
     from importlib.util import find_spec
 
-    from ..actors.faults import catching_forgotten_awaits
     from ..protocol.errors import InputError, unknown
     from ..running import run
 
@@ -87,6 +86,4 @@ def _run(driver: str, *arguments: Any, **options: Any) -> "Result":
 
     from ..embedding import run_live
 
-    del options["max_memory"]
-    with catching_forgotten_awaits():
-        return anyio.run(partial(run_live, *arguments, **options), backend=driver)
+    return anyio.run(partial(run_live, *arguments, **options), backend=driver)

@@ -32,8 +32,7 @@ class Session:
         self._judged = False
 
     async def open(self) -> LiveIsolate:
-        self._isolate = await self._live.__aenter__()
-        return self._isolate
+        return await self._live.__aenter__()
 
     def calling(self, *, shared: bool) -> Generator[None, None, None]:
         """Around the test's call, so that a violation fails the test and not its teardown.
@@ -87,7 +86,7 @@ class Session:
 
     def _judge_if_stopped(self, error: BaseException | None) -> bool:
         __tracebackhide__ = True
-        if self._judged or self._isolate.run.ending is None:
+        if self._judged or self._live.run.ending is None:
             return False
         self._judged = True
         try:
@@ -102,10 +101,10 @@ class Session:
 
     def post_mortem(self, failure: str) -> str:
         """The last events, unless the failure shows them, and where all of them are saved."""
-        run = self._isolate.run
+        run = self._live.run
         try:
             events = run.begin().events()
-            path = run.trace or self._save()
+            path = file.name if (file := run.begin().file) else self._save()
         except InputError as error:
             return f"The trace was not saved: {error}"
         shown = run.has_failed and run.result().coverage in failure
@@ -113,7 +112,7 @@ class Session:
         return "\n".join([*lines, f"To replay it: {shlex.join(['safepoint', 'replay', path])}"])
 
     def _save(self) -> str:
-        journal = self._isolate.run.begin()
+        journal = self._live.run.begin()
         if not journal.whole:
             raise InputError("the run is too long to keep in memory; pass --safepoint-traces DIR")
         path = trace_path(self._item)

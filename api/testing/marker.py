@@ -46,7 +46,8 @@ def select_for_replay(config: pytest.Config, items: list[pytest.Item], trace: st
 
 
 def run_checked(item: pytest.Function) -> None:
-    arguments = {name: item.funcargs[name] for name in item._fixtureinfo.argnames}
+    needed = [p.name for p in signature(item.obj).parameters.values() if p.default is p.empty]
+    arguments = {name: item.funcargs[name] for name in needed if name in item.funcargs}
     try:
         options = marker_options(item, _OPTIONS)
         expect = check_expectation(options.pop("expect", None)) or "ok"

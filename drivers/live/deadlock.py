@@ -4,69 +4,40 @@ A thread counts only while it really sleeps on a blocked message. One that is he
 timed or busy with its own I/O may still move, so no cycle passes through it.
 """
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from ...protocol.graphs import find_cycle
 from ...protocol.safepoint import WaitUntilRunningThreadsInSafepoint
 from ...protocol.thread_state import SAFEPOINT_REQUESTED
-from ...protocol.worker_pool import AwaitDrain
 from ..ending import Standing
-from .status import BLOCKED
-
-if TYPE_CHECKING:
-    from .thread import LiveThread
+from .state import LiveState
 
 
-def closed_wait(last: "LiveThread") -> list[Standing]:
-    """The cycle that `last` closes by sleeping, with each thread waiting for the next; or none."""
-    active = last.run.active
-    needed_by: dict[LiveThread, LiveThread] = {}
-    unvisited = [last]
-    while unvisited:
-        thread = unvisited.pop()
-        for name in _needs(thread):
-            other = active.get(name)
-            if other is last:
-                return _cycle(thread, last, needed_by)
-            if other is not None and other not in needed_by and _is_stuck(other):
-                needed_by[other] = thread
-                unvisited.append(other)
-    return []
-
-
-def _is_stuck(thread: "LiveThread") -> bool:
-    return thread.status is BLOCKED and thread.sleeper.asleep and thread.interrupt is None
-
-
-def _needs(thread: "LiveThread") -> Iterable[str]:
-    message, cells = thread.message, thread.run.process.cells
-    assert message is not None
-    if isinstance(message, WaitUntilRunningThreadsInSafepoint):
-        # Every thread that stops for a safepoint looks here, so do not list them all each time.
-        suffix = message.cell.partition("@")[2]
-        return [
-            other.name
-            for other in thread.run.stalled_running
-            if cells[other.state_cell] & SAFEPOINT_REQUESTED
-            and other.name.partition("@")[2] == suffix
-        ]
-    names = message.waits_for(cells)
-    if isinstance(message, AwaitDrain) and not cells[message.cell].busy and len(names) > 1:
-        return ()  # Any one of the workers would do.
-    return names
-
-
-def _cycle(
-    thread: "LiveThread", last: "LiveThread", needed_by: dict["LiveThread", "LiveThread"]
+def closed_wait(
+    last: LiveState, active: Mapping[str, LiveState], running: Iterable[LiveState]
 ) -> list[Standing]:
-    path = [thread]
-    while path[-1] is not last:
-        path.append(needed_by[path[-1]])
-    path.reverse()
-    following = [*path[1:], last]
+    """The cycle that `last` closes, or none. `running` are those that sleep while Running."""
+    cells = last.isolate.process.cells
+
+    def needs(thread: LiveState) -> list[LiveState]:
+        message = thread.message
+        assert message is not None
+        if isinstance(message, WaitUntilRunningThreadsInSafepoint):
+            # Every thread that stops for a safepoint looks here, so do not list them all each time.
+            others = [
+                other
+                for other in running
+                if other.isolate.barrier == message.cell
+                and cells[other.state_cell] & SAFEPOINT_REQUESTED
+            ]
+        else:
+            others = [active[name] for name in message.waits_for(cells) if name in active]
+        return [other for other in others if other.is_stuck]
+
+    cycle = find_cycle([last], needs) if needs(last) else []
     return [
-        replace(each.standing(), waits_for=(other.name,))
-        for each, other in zip(path, following, strict=True)
+        replace(thread.standing(), waits_for=(other.name,))
+        for thread, other in zip(cycle, cycle[1:] + cycle[:1], strict=True)
     ]

@@ -1,41 +1,49 @@
 """The Isolate that `live` gives: a scenario's isolate that runs as it is being declared."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from math import inf
 from sys import _getframe
 from types import TracebackType
-from typing import Any
+from typing import Any, Self
 
 from anyio import CancelScope, current_time
 
 from ...actors.isolate import Isolate, valid_name
-from ...actors.process import MAX_THREADS, Process, ThreadSpec
+from ...actors.process import MAX_THREADS, ThreadSpec
 from ...actors.scenario import Setup
 from ...protocol.errors import ScenarioError
 from ...protocol.lifecycle import Life, life_cell
 from ...protocol.message import Message, Rule
 from ...protocol.thread_state import PARKED, state_cell
+from ...traces.journal import Journal
 from ..ending import Ending
-from ..recording import TracePath
+from ..recording import TracePath, result_of
 from ..result import Result
 from ..script.failure import check_expectation, check_verdict
 from ..script.holds import ThreadLike
+from ..watchdog import Overrun, Watch
 from .closing import close
-from .lifecycle import Attachment
-from .process import LiveProcess
+from .lifecycle import Attachment, launch
+from .post import Post
 from .run import LiveRun
 from .script import LiveScript
+from .state import ENDED, LEAVING
 
 
 class LiveIsolate(Isolate, LiveScript):
-    def __init__(self, process: Process, name: str = "") -> None:
-        assert isinstance(process, LiveProcess)
-        self.run = process.run
-        Isolate.__init__(self, process, name)
-        LiveScript.__init__(self, self.run, self.suffix)
+    """An isolate on an event loop. Declare as in a scenario, attach tasks, and script them."""
+
+    def __init__(self, post: Post, name: str = "") -> None:
+        Isolate.__init__(self, post.run.process, name)
+        LiveScript.__init__(self, post, self.suffix)
 
     def __repr__(self) -> str:
-        return f"<LiveIsolate on {self.run.loop.name}: {', '.join(self.run.active) or 'no thread'}>"
+        run = self._run
+        return f"<LiveIsolate on {run.loop.name}: {', '.join(run.active) or 'no thread'}>"
+
+    def _another(self, name: str) -> Self:
+        return type(self)(self._post, name)
 
     def attach(self, name: str = "", main: bool = False) -> Attachment:
         """Make the current task a thread, for an `async with` block.
@@ -50,11 +58,12 @@ class LiveIsolate(Isolate, LiveScript):
         else:
             name = valid_name(name) + self.suffix
         caller = _getframe(1)
-        return Attachment(self, name, main, (caller.f_code.co_filename, caller.f_lineno))
+        site = caller.f_code.co_filename, caller.f_lineno
+        return Attachment(self._post, name, partial(self._enrol, name, main), site)
 
-    def enrol(self, name: str, main: bool) -> ThreadSpec:
+    def _enrol(self, name: str, main: bool) -> ThreadSpec:
         """Declare a thread that attaches. A name is free again once its block has ended."""
-        run, process = self.run, self.run.process
+        run, process = self._run, self._run.process
         process.check_open()
         run.check_loop()
         if name in run.active:
@@ -75,7 +84,8 @@ class LiveIsolate(Isolate, LiveScript):
         return spec
 
     def replace_rule(self, kind: type[Message], rule: Rule) -> None:
-        if self.run.begun:
+        """As in a scenario, but only before any thread has started or attached."""
+        if self._run.process.begun:
             raise ScenarioError("a rule is replaced before any thread has started or attached")
         super().replace_rule(kind, rule)
 
@@ -84,19 +94,21 @@ class LiveIsolate(Isolate, LiveScript):
         found = self._thread(thread)
         if found.cancel_scope is None:
             raise ScenarioError(f"thread {found.name!r} is attached; cancel the task that it is")
-        if not found.gone and not found.stand_in:
-            self.run.begin()
+        if found.phase not in (ENDED, LEAVING):
+            self._run.begin()
             found.announce("cancelled")
             found.cancel_scope.cancel()
 
     async def finish(self) -> Result:
         """Close the isolate, as leaving it would. Returns a violation, and does not raise it."""
-        self.run.on_stop(None)
-        await close(self.run)
-        self.run.verdict_seen = True
-        if self.run.fault is not None:
-            raise self.run.fault
-        return self.run.result()
+        self._run.on_stop(None)
+        self._run.holds.clear()
+        await close(self._post)
+        self._run.verdict_seen = True
+        if self._run.fault is not None:
+            raise self._run.fault
+        self._check_holds()
+        return self._run.result()
 
 
 async def _attached(thread: object) -> None:
@@ -119,16 +131,17 @@ class Live:
         if self._entered:
             raise ScenarioError("an isolate is entered once; call `live` again for another")
         self._entered = True
-        self._run = LiveRun(self._setup, self._seed, None)
-        isolate = LiveIsolate(self._run.process)
-        self._run.open(*self._outputs)
-        return isolate
+        self.run = LiveRun(self._setup, self._seed, None)
+        self._post = Post(self.run)
+        self._isolate = LiveIsolate(self._post)
+        await _open(self._post, *self._outputs)
+        return self._isolate
 
     async def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> bool:
         __tracebackhide__ = True
-        if isinstance(error, GeneratorExit) and self._run.loop.current_task() is None:
+        if isinstance(error, GeneratorExit) and self.run.loop.current_task() is None:
             return False
         await self.close(error)
         return self.judge(error)
@@ -136,7 +149,7 @@ class Live:
     async def supervise(self, test: Callable[[], Awaitable[object]], grace: float) -> object:
         """Run a test. If it outlasts a failure, it waits for a thread that is gone: cancel it."""
         __tracebackhide__ = True
-        run = self._run
+        run = self.run
 
         def stopped(ending: Ending | None) -> None:
             failed = ending is not None and ending.verdict not in ("ok", self._expect)
@@ -149,12 +162,12 @@ class Live:
         return None
 
     async def close(self, error: BaseException | None) -> None:
-        await close(self._run, error)
+        await close(self._post, error)
 
     def judge(self, error: BaseException | None) -> bool:
         """Raise what the run should fail with. Returns whether `error` was expected."""
         __tracebackhide__ = True
-        run = self._run
+        run = self.run
         if run.verdict_seen and self._expect is None:
             return False
         if run.fault is not None:
@@ -165,7 +178,10 @@ class Live:
             return False
         assert run.ending is not None
         failure = run.failure() if run.has_failed else None
-        return check_verdict(run.ending.verdict, failure, self._expect, error)
+        expected = check_verdict(run.ending.verdict, failure, self._expect, error)
+        if error is None or expected:
+            self._isolate._check_holds()
+        return expected
 
     def __enter__(self) -> None:
         raise ScenarioError("`live` needs `async with`, not `with`")
@@ -173,11 +189,25 @@ class Live:
     def __exit__(self, *exc_info: object) -> None: ...
 
 
+async def _open(post: Post, trace: TracePath | None, logger: Any) -> None:
+    process = post.run.process
+    await post.run.open(trace, logger)
+    process.launch = partial(launch, post)
+    for spec in process.threads.values():
+        process.launch(spec)
+
+
 async def run_scenario(
-    setup: Setup, seed: int, max_steps: int, trace: TracePath | None, logger: Any
+    setup: Setup, seed: int, max_steps: int, max_memory: int, trace: TracePath | None, logger: Any
 ) -> Result:
-    run = LiveRun(setup, seed, max_steps)
-    isolate = LiveIsolate(run.process)
-    setup.build(isolate)
-    run.open(trace, logger)
-    return await isolate.finish()
+    post = Post(run := LiveRun(setup, seed, max_steps))
+    isolate = LiveIsolate(post)
+    try:
+        with Watch(max_memory, pulse=lambda: run.steps):
+            setup.build(isolate)
+            await _open(post, trace, logger)
+            return await isolate.finish()
+    except Overrun as overrun:
+        if not run.process.begun:
+            return result_of(setup, Journal(""), Ending("inconclusive", str(overrun)), [], 0)
+        return await isolate.finish()

@@ -1,17 +1,16 @@
 """How a live thread comes and goes: as a task of the isolate, or as a user's task that attaches."""
 
-from collections.abc import Awaitable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from inspect import isawaitable
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
 
 from anyio import CancelScope
 from msgspec.structs import replace
 
 from ...actors import local_heap
-from ...actors.faults import located
+from ...actors.faults import catching_forgotten_awaits, located
 from ...actors.process import ThreadSpec
 from ...actors.thread import Thread
 from ...actors.thread_actor import definition, live_out
@@ -19,90 +18,81 @@ from ...protocol.errors import InputError, ScenarioError
 from ...protocol.lifecycle import Exit, life_cell
 from ...protocol.safepoint import RemoveLocalHeap
 from ...traces.events import Site
-from .ledger import GONE, Mark, Refused, restore
+from ..ending import Ending
+from ..watchdog import Overrun
+from .cancellation import GONE, restore
+from .loops import is_cancellation
+from .post import Post
+from .state import ENDED, LEAVING, LiveState, Mark
 from .thread import LiveThread
 
-if TYPE_CHECKING:
-    from .isolate import LiveIsolate
-    from .run import LiveRun
 
-
-def launch(run: "LiveRun", spec: ThreadSpec, *, late: bool) -> None:
-    """Give a declared thread a task. One that is `late` finds the isolate under way."""
-    thread = LiveThread(spec, run)
+def launch(post: Post, spec: ThreadSpec) -> None:
+    """Give a declared thread a task. One that comes late joins the isolate by the protocol."""
+    thread = LiveThread(spec, post)
     thread.site, thread.cancel_scope = definition(spec), CancelScope()
-    if late and spec.started and spec.registered:
-        _leave_outside(thread)
-    run.admit(thread)
-    run.spawn(partial(_live, thread), spec.name, partial(stand_in_for, thread))
+    if late := post.run.process.begun and spec.started and spec.registered:
+        thread.is_parked, thread.has_local_heap = True, thread.is_main
+    if not post.run.host.is_open:
+        raise ScenarioError("the isolate's event loop is ending")
+    post.run.admit(thread)
+    post.run.host.spawn(partial(_live, thread, thread.cancel_scope, late), spec.name)
 
 
-def _leave_outside(thread: LiveThread) -> None:
-    thread.is_parked, thread.has_local_heap = True, thread.is_main
+def _join_isolate(thread: LiveThread) -> Awaitable[None]:
+    return thread.perform((local_heap.unpark if thread.is_main else local_heap.add)(thread))
 
 
-async def _join_isolate(thread: LiveThread) -> None:
-    await thread.perform((local_heap.unpark if thread.is_main else local_heap.add)(thread))
-
-
-async def _live(thread: LiveThread) -> None:
-    run, spec = thread.run, thread.spec
+async def _live(thread: LiveThread, scope: CancelScope, late: bool) -> None:
+    run, spec, error = thread.run, thread.spec, None
     run.begin()
-    assert thread.cancel_scope is not None
-    with thread.cancel_scope:
+    with scope, suppress(ScenarioError), catching_forgotten_awaits() as forgotten:
         try:
-            outside = thread.is_parked if spec.main else not thread.has_local_heap
-            if outside and spec.started and spec.registered:
+            if late:
                 await _join_isolate(thread)
-            run.returns[spec.name] = await live_out(thread, replace(spec, body=_Tidy(spec)))
-            return run.dismiss(thread)
+            run.returns[spec.name] = await live_out(thread, replace(spec, body=_tidy(thread)))
+        except GeneratorExit:
+            raise
         except BaseException as raised:
             error = raised
     thread.drop_cancelled()
-    if isinstance(error, GeneratorExit):
-        raise error
-    if run.process.cells[life_cell(spec.name)].ended:
-        return run.dismiss(thread)  # It was interrupted after its last step.
-    if run.ending is None and not _is_cancellation(run, error):
-        run.stop_for(_attributed(error, spec.name), f"thread {spec.name!r}")
+    # It may have been interrupted after its last step.
+    if error is None or run.process.cells[life_cell(spec.name)].ended:
+        run.dismiss(thread)
+    elif isinstance(error, Overrun):
+        run.stop(Ending("inconclusive", str(error)))
+    elif run.ending is None and not is_cancellation(error):
+        if not isinstance(error, InputError):
+            error.add_note(f"raised in thread {spec.name!r}")
+        fault = located(error) if isinstance(error, InputError) else error
+        run.stop_for(fault, f"thread {spec.name!r}")
+    if forgotten:
+        run.stop_for(ScenarioError(forgotten[0]), f"thread {spec.name!r}")
     with suppress(BaseException):  # A second cancellation: the task is ending anyway.
         await _retire(thread, error)
 
 
-class _Tidy:
+def _tidy(thread: LiveThread) -> Callable[..., Awaitable[object]]:
     """A thread's function. If that survives a cancellation, what it dropped is given back."""
 
-    def __init__(self, spec: ThreadSpec) -> None:
-        self.body = spec.body
-        self.func = getattr(spec.body, "func", spec.body)  # As of a `partial`, for its line.
-
-    def __call__(self, thread: Thread, *args: object) -> Awaitable[object]:
-        running = self.body(thread, *args)
-        return self._after(thread._endpoint, running) if isawaitable(running) else running
-
-    async def _after(self, thread: Any, running: Awaitable[object]) -> object:
+    async def then_tidy(running: Awaitable[object]) -> object:
         result = await running
         if thread.was_interrupted:
             await _drop_all_but_local_heap(thread)
         return result
 
+    def call(*args: object) -> Awaitable[object]:
+        running = body(*args)
+        return then_tidy(running) if isawaitable(running) else running
+
+    body = thread.spec.body
+    call.func = getattr(body, "func", body)  # type: ignore[attr-defined]  # For its line.
+    return call
+
 
 async def _drop_all_but_local_heap(thread: LiveThread) -> None:
-    own = tuple(entry for entry in thread.held if type(entry) is RemoveLocalHeap)
+    own = tuple(debt for debt in thread.debts if type(debt) is RemoveLocalHeap)
     await thread.recover(Mark(own, thread.is_parked), None)
-
-
-def _is_cancellation(run: "LiveRun", error: BaseException) -> bool:
-    if isinstance(error, BaseExceptionGroup):
-        return all(_is_cancellation(run, each) for each in error.exceptions)
-    return run.loop.is_cancellation(error)
-
-
-def _attributed(error: BaseException, name: str) -> BaseException:
-    if isinstance(error, InputError):
-        return located(error)
-    error.add_note(f"raised in thread {name!r}")
-    return error
 
 
 async def _retire(thread: LiveThread, error: BaseException | None) -> None:
@@ -115,92 +105,91 @@ async def _retire(thread: LiveThread, error: BaseException | None) -> None:
     finally:
         if thread.owed is None:
             _exit(thread)
-        stand_in_for(thread)
+        stand_in_for(thread.post, thread)
 
 
 def _exit(thread: LiveThread) -> None:
     """The last step is taken at once, so that no cancellation can come between."""
-    run, cell = thread.run, life_cell(thread.name)
-    if not thread.gone and not run.process.cells[cell].ended:
-        thread.message, thread.restoring = Exit(cell, None, True), True
-        run.services.serve_now(thread)
-        thread.message, thread.restoring = None, False
-    run.dismiss(thread)
+    cell = life_cell(thread.name)
+    if thread.phase is not ENDED and not thread.run.process.cells[cell].ended:
+        thread.message = Exit(cell, None, True)
+        thread.post.serve_now(thread)
+        thread.message = None
+    thread.run.dismiss(thread)
 
 
-def stand_in_for(thread: LiveThread) -> None:
+def stand_in_for(post: Post, thread: LiveState) -> None:
     """If a thread has not ended, let a task of the isolate wait for whatever is in its way."""
-    if thread.gone:
-        return
-    run = thread.run
-    run.begin()
+    if thread.phase is ENDED or not post.run.host.is_open:
+        return post.run.dismiss(thread)
     thread.announce(None)
-    stand_in = LiveThread(thread.spec, run)
-    stand_in.stand_in, stand_in.cancel_scope = True, CancelScope()
-    stand_in.site, stand_in.held = thread.site, thread.held
-    stand_in.has_local_heap = thread.has_local_heap
-    run.dismiss(thread, successor=stand_in)
-    run.spawn(partial(_finish, stand_in), thread.name, partial(run.dismiss, stand_in))
+    stand_in = LiveThread(thread.spec, post, LEAVING)
+    stand_in.site, stand_in.debts, stand_in.cause = thread.site, thread.debts, thread.cause
+    stand_in.has_local_heap, stand_in.cancel_scope = thread.has_local_heap, CancelScope()
+    post.run.dismiss(thread, successor=stand_in)
+    post.run.host.spawn(partial(_leave, stand_in, stand_in.cancel_scope), thread.name)
 
 
-async def _finish(stand_in: LiveThread) -> None:
-    assert stand_in.cancel_scope is not None
-    with stand_in.cancel_scope, suppress(Refused):
+async def _leave(stand_in: LiveThread, scope: CancelScope) -> None:
+    with scope, suppress(BaseException):  # It is cancelled or ended only if it can never finish.
         await restore(stand_in, GONE)
         _exit(stand_in)
+    stand_in.run.dismiss(stand_in)
 
 
 class Attachment:
     """The `async with` block in which a user's task is a thread."""
 
-    def __init__(self, isolate: "LiveIsolate", name: str, main: bool, site: Site) -> None:
-        self._isolate = isolate
+    def __init__(self, post: Post, name: str, enrol: Callable[[], ThreadSpec], site: Site) -> None:
+        self._post = post
         self._name = name
-        self._main = main
+        self._enrol = enrol
         self._site = site
+        self._catching = ExitStack()
 
     async def __aenter__(self) -> Thread:
-        run, name = self._isolate.run, self._name
+        run, name = self._post.run, self._name
         # An earlier thread of this name may still be waiting to remove its LocalHeap.
-        await run.watchers.until(lambda: name not in run.active or not run.active[name].stand_in)
-        self._thread = thread = LiveThread(self._isolate.enrol(name, self._main), run)
-        thread.site, thread.host = self._site, run.loop.current_task()
-        _leave_outside(thread)
+        await run.watchers.until(
+            lambda: name not in run.active or run.active[name].phase is not LEAVING
+        )
+        self._thread = thread = LiveThread(self._enrol(), self._post)
+        thread.site, thread.attached_to = self._site, run.loop.current_task()
+        thread.is_parked, thread.has_local_heap = True, thread.is_main
         run.admit(thread)
         try:
             await _join_isolate(thread)
         except BaseException as error:
             await _retire(thread, error)
             raise
+        self._catching.enter_context(catching_forgotten_awaits(attached=True))
         return thread.thread
 
     async def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         thread = self._thread
-        thread.drop_cancelled()
-        if thread.is_abandoned(error):
-            return
-        if error is not None and (report := thread.unwinding(error)) is not None:
-            await report
-        if error is not None or not thread.can_leave_as_usual(None):
-            return await _retire(thread, error)
         try:
-            await self._detach(thread)
+            with nullcontext() if error is None else suppress(ScenarioError):
+                self._catching.close()
+            if await thread.begin_leaving(error) and error is None:  # noqa: SIM102
+                if thread.can_leave_as_usual(None):
+                    await self._detach(thread)
+                    return _exit(thread)
         except BaseException as raised:
             await _retire(thread, raised)
             raise
-        _exit(thread)
+        await _retire(thread, error)
 
     async def _detach(self, thread: LiveThread) -> None:
         thread.check_awaited()
-        thread.site, thread.source, thread.untouched = self._site, None, False
+        thread.site, thread.source = self._site, None
         if not thread.is_main and not thread.is_parked:
             await thread.fail("state", "a background thread must end Parked")
         await _drop_all_but_local_heap(thread)
         if not thread.is_parked:
             await local_heap.park(thread)
-        if thread.held:
+        if thread.debts:
             await local_heap.remove(thread)
         if thread.interrupt is not None:
             raise thread.interrupt

@@ -1,194 +1,109 @@
-"""The few things that the driver needs from asyncio or trio and cannot get through anyio.
-
-A task group must be left by the task that entered it, which an isolate cannot promise, so tasks
-are spawned on the loop itself. And an anyio Event costs more than a whole protocol step.
-"""
+"""The little that differs between asyncio and trio, and how a cancellation is put off."""
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import nullcontext, suppress
 from contextvars import copy_context
-from types import coroutine
-from typing import Any, Protocol
+from functools import partial
+from math import inf
+from typing import Any, NamedTuple
+
+from anyio import CancelScope, current_effective_deadline, get_cancelled_exc_class
 
 from ...protocol.errors import ScenarioError
 
 Job = Callable[[], Coroutine[Any, Any, None]]
 
-# Releases of anyio differ in the wording.
-_FROM_A_SCOPE = ("Cancelled via cancel scope", "Cancelled by cancel scope")
 
-
-class Sleeper(Protocol):
-    """Lets one task at a time sleep until it is woken or cancelled."""
-
-    @property
-    def asleep(self) -> bool: ...
-
-    def sleep(self) -> Awaitable[object]: ...
-
-    def wake(self) -> None: ...
-
-
-class Loop(Protocol):
+class Loop(NamedTuple):
     name: str
-    # Raises if the task has been cancelled. None where that shows only at the next await.
+    # Starts a task outside any task group. Calls back when it ends, even if it never began.
+    start: Callable[[Job, str, Callable[[], None]], object]
+    # The running task. Raises RuntimeError if there is none.
+    running: Callable[[], object]
+    # Lets other tasks run. No shield stops `Task.cancel()`, so asyncio's has none.
+    turn: Callable[[], Awaitable[None]]
+    # Raises if the task has been cancelled. None where `turn` does that.
     probe: Callable[[], Awaitable[None]] | None
-
-    def turn(self) -> Awaitable[None]:
-        """Let other tasks run. Only asyncio can raise a cancellation here."""
-
-    def sleeper(self) -> Sleeper: ...
-
-    def spawn(self, job: Job, name: str, done: Callable[[], None]) -> None:
-        """Start a task. `done` is called even if it is cancelled before it starts."""
 
     def current_task(self) -> object:
         """The running task, or None if this loop is not the one that is running."""
-
-    def is_cancellation(self, error: BaseException) -> bool: ...
-
-    def is_repeated(self, error: BaseException) -> bool:
-        """Whether this comes from a cancel scope, which raises it again at each await."""
+        try:
+            return self.running()
+        except RuntimeError:
+            return None
 
 
 def current_loop() -> Loop:
-    if "trio" in sys.modules and (trio := Trio()).current_task():
+    if "trio" in sys.modules and (trio := _trio()).current_task():
         return trio
-    try:
-        return Asyncio()
-    except RuntimeError:
-        raise ScenarioError("a live isolate needs a running asyncio or trio loop") from None
+    with suppress(RuntimeError):
+        return _asyncio(asyncio.get_running_loop())
+    raise ScenarioError("a live isolate needs a running asyncio or trio loop")
 
 
-class Asyncio:
-    name = "asyncio"
-    probe: Callable[[], Awaitable[None]] | None = None
+def _asyncio(loop: asyncio.AbstractEventLoop) -> Loop:
+    def start(job: Job, name: str, done: Callable[[], None]) -> object:
+        task = loop.create_task(job(), name=name)
+        task.add_done_callback(lambda task: done())
+        return task
 
-    def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        # The loop itself keeps only weak references.
-        self._tasks: set[asyncio.Task[None]] = set()
+    def running() -> object:
+        return asyncio.current_task(loop) if asyncio.get_running_loop() is loop else None
 
-    @staticmethod
-    @coroutine
-    def turn() -> Generator[None, None, None]:
-        yield
-
-    def sleeper(self) -> Sleeper:
-        return _AsyncioSleeper(self._loop)
-
-    def spawn(self, job: Job, name: str, done: Callable[[], None]) -> None:
-        def finished(task: asyncio.Task[None]) -> None:
-            self._tasks.remove(task)
-            done()
-
-        # Not through the loop's task factory: an eager task would run in the middle of a step.
-        task = asyncio.Task(job(), loop=self._loop, name=name)
-        self._tasks.add(task)
-        task.add_done_callback(finished)
-
-    def current_task(self) -> object:
-        try:
-            task = asyncio.current_task()
-        except RuntimeError:
-            return None
-        return task if task and task.get_loop() is self._loop else None
-
-    def is_cancellation(self, error: BaseException) -> bool:
-        return isinstance(error, asyncio.CancelledError)
-
-    def is_repeated(self, error: BaseException) -> bool:
-        # anyio tells its own cancellations from `Task.cancel()` in the same way.
-        return self.is_cancellation(error) and str(error).startswith(_FROM_A_SCOPE)
+    return Loop("asyncio", start, running, partial(asyncio.sleep, 0), None)
 
 
-class _AsyncioSleeper:
-    __slots__ = ("_future", "_loop")
+def _trio() -> Loop:
+    from trio import lowlevel
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop = loop
-        self._future: asyncio.Future[None] | None = None
-
-    @property
-    def asleep(self) -> bool:
-        return self._future is not None and not self._future.done()
-
-    def sleep(self) -> Awaitable[object]:
-        self._future = self._loop.create_future()
-        return self._future
-
-    def wake(self) -> None:
-        if (future := self._future) is not None:
-            self._future = None
-            if not future.done():
-                future.set_result(None)
-
-
-class Trio:
-    name = "trio"
-
-    def __init__(self) -> None:
-        import trio
-
-        self._trio = trio
-        self.probe: Callable[[], Awaitable[None]] | None = trio.lowlevel.checkpoint_if_cancelled
-
-    def turn(self) -> Awaitable[None]:
-        return self._trio.lowlevel.cancel_shielded_checkpoint()
-
-    def sleeper(self) -> Sleeper:
-        return _TrioSleeper(self._trio.lowlevel)
-
-    def spawn(self, job: Job, name: str, done: Callable[[], None]) -> None:
+    def start(job: Job, name: str, done: Callable[[], None]) -> object:
         async def task() -> None:
             try:
                 await job()
             finally:
                 done()
 
-        self._trio.lowlevel.spawn_system_task(task, name=name, context=copy_context())
+        return lowlevel.spawn_system_task(task, name=name, context=copy_context())
 
-    def current_task(self) -> object:
-        try:
-            return self._trio.lowlevel.current_task()
-        except RuntimeError:
-            return None
-
-    def is_cancellation(self, error: BaseException) -> bool:
-        return isinstance(error, self._trio.Cancelled)
-
-    is_repeated = is_cancellation
+    turn, probe = lowlevel.cancel_shielded_checkpoint, lowlevel.checkpoint_if_cancelled
+    return Loop("trio", start, lowlevel.current_task, turn, probe)
 
 
-class _TrioSleeper:
-    __slots__ = ("_lowlevel", "_task")
-
-    def __init__(self, lowlevel: Any) -> None:
-        self._lowlevel = lowlevel
-        self._task: object = None
-
-    @property
-    def asleep(self) -> bool:
-        return self._task is not None
-
-    def sleep(self) -> Awaitable[object]:
-        self._task = self._lowlevel.current_task()
-        return self._lowlevel.wait_task_rescheduled(self._abort)  # type: ignore[no-any-return]
-
-    def wake(self) -> None:
-        if (task := self._task) is not None:
-            self._task = None
-            self._lowlevel.reschedule(task)
-
-    def _abort(self, raise_cancel: object) -> object:
-        self._task = None
-        return self._lowlevel.Abort.SUCCEEDED
+def is_cancellation(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(is_cancellation, error.exceptions))
+    return isinstance(error, get_cancelled_exc_class())
 
 
-def prevailing(loop: Loop, old: BaseException | None, new: BaseException) -> BaseException:
-    """Which of two exceptions to raise. A `Task.cancel()` comes only once, so it is never lost."""
-    if old is None:
-        return new
-    yields = isinstance(old, Exception) or loop.is_repeated(old)
-    return new if yields and not loop.is_repeated(new) else old
+class Interruptible:
+    """Keeps an exception that arrives at a bad moment, to raise it at a good one."""
+
+    interrupt: BaseException | None = None
+
+    def defer(self, error: BaseException) -> None:
+        """Keep the one of two that would otherwise be lost.
+
+        A cancelled scope raises again at its next await. `Task.cancel()` comes only once, and
+        outside such a scope, or behind a shield, a cancellation can be nothing else.
+        """
+        if self.interrupt is None:
+            self.interrupt = error
+        elif current_effective_deadline() == -inf:
+            self.interrupt = error if isinstance(error, Exception) else self.interrupt
+        elif isinstance(self.interrupt, Exception) or not isinstance(error, Exception):
+            self.interrupt = error
+
+    # What `outlast` does with a cancellation. A subclass may do more.
+    take = defer
+
+    async def outlast(self, wait: Awaitable[object]) -> None:
+        """Wait, and take any cancellation. After the first, cancel scopes are shut out."""
+        with nullcontext() if self.interrupt is None else CancelScope(shield=True):
+            try:
+                await wait
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                self.take(error)

@@ -1,27 +1,27 @@
 """A Process that can still be added to while it runs."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from ...actors.process import Process, Service, ThreadSpec
+from ...protocol.cells import Cell
 from ...protocol.errors import ScenarioError
 from ...protocol.safepoint import LOCAL_HEAPS
 from ...protocol.values import Value, to_json
-from ...traces.events import declaration
-from .lifecycle import launch
-
-if TYPE_CHECKING:
-    from .run import LiveRun
+from ...traces.events import Entry, declaration
 
 
 class LiveProcess(Process):
-    def __init__(self, run: "LiveRun") -> None:
-        super().__init__(run.setup.without)
-        self.run = run
+    def __init__(self, without: frozenset[str], check_running: Callable[[], None]) -> None:
+        super().__init__(without)
+        self.entries: list[Entry] = []
+        # Until the log has begun, what is declared may change as it can in a scenario.
+        self.begun = False
+        self.launch: Callable[[ThreadSpec], None] = lambda spec: None
+        self._check_running = check_running
 
     def check_open(self) -> None:
         super().check_open()
-        if self.run.ending is not None:
-            raise self.run.failure()
+        self._check_running()
 
     def declare(self, cell: str, initial: Value, service: Service) -> str:
         super().declare(cell, initial, service)
@@ -29,9 +29,9 @@ class LiveProcess(Process):
         return cell
 
     def redeclare(self, cell: str, initial: Value) -> None:
-        if self.run.begun:
+        if self.begun:
             # A thread that comes late gets there by the protocol: AddLocalHeap, or Unpark.
-            if cell.startswith("state:") or cell.partition("@")[0] == LOCAL_HEAPS:
+            if Cell.of(cell).kind in ("state", LOCAL_HEAPS):
                 return self.check_open()
             if getattr(self.cells[cell], "active_safepoint_scopes", 0):
                 raise ScenarioError("a client cannot be added during a global safepoint")
@@ -41,19 +41,14 @@ class LiveProcess(Process):
     def add_thread(self, spec: ThreadSpec) -> None:
         super().add_thread(spec)
         self.log_thread(spec)
-        if self.run.opened:
-            launch(self.run, spec, late=self.run.begun)
-
-    def launch_declared(self) -> None:
-        for spec in self.threads.values():
-            launch(self.run, spec, late=False)
+        self.launch(spec)
 
     def log_thread(self, spec: ThreadSpec) -> None:
-        if self.run.begun:
+        if self.begun:
             kind = "main" if spec.main else "background"
-            self.run.entries.append(declaration("thread", actor=spec.name, kind=kind))
+            self.entries.append(declaration("thread", actor=spec.name, kind=kind))
 
     def _log_cell(self, cell: str) -> None:
-        if self.run.begun:
+        if self.begun:
             service, now = self.services[cell], to_json(self.cells[cell])
-            self.run.entries.append(declaration("cell", cell=cell, service=service, now=now))
+            self.entries.append(declaration("cell", cell=cell, service=service, now=now))

@@ -1,26 +1,28 @@
 """One live run: its threads and tasks, its log, and how it stops."""
 
 import os
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from time import perf_counter_ns
 from typing import Any
 
 from ...actors.scenario import Setup
+from ...actors.services import Services
 from ...protocol.errors import InputError, ScenarioError
 from ...protocol.values import Value
-from ...traces.events import Entry
 from ...traces.journal import Journal, Sink
-from ...traces.sinks import FileSink, LoggerSink
-from ..ending import Ending, Standing, deadlock_text
+from ...traces.sinks import LoggerSink
+from ..ending import Ending, Standing, at_step_limit, deadlock_text
 from ..recording import TracePath, header, open_journal, result_of
 from ..result import Result
 from ..script.failure import Failure
 from ..script.holds import Holds
 from .deadlock import closed_wait
-from .loops import Job, current_loop
+from .host import Host
+from .log import LoggedTrace
+from .loops import current_loop
 from .process import LiveProcess
-from .services import Services
-from .status import BLOCKED, HELD
-from .thread import LiveThread
+from .state import BLOCKED, ENDED, LEAVING, LiveState
 from .watchers import Watchers
 
 # With nobody listening, entries are moved to the journal's memory in batches of this size.
@@ -33,70 +35,71 @@ class LiveRun:
         self.seed = seed
         self.max_steps = max_steps
         self.loop = current_loop()
-        self.process = LiveProcess(self)
+        self.process = LiveProcess(setup.without, self._check_running)
+        self.services = Services[LiveState](self.process, self.process.entries.append, self.now)
         self.holds = Holds()
-        self.watchers = Watchers(self.loop)
-        self.services = Services(self, seed)
+        self.watchers = Watchers()
+        self.host = Host(self.loop, self.watchers.check, self.stop_for)
 
-        self.threads: dict[str, LiveThread] = {}
-        self.active: dict[str, LiveThread] = {}
-        # The active threads that are neither blocked nor held; and those blocked while Running.
-        self.moving: set[LiveThread] = set()
-        self.stalled_running: dict[LiveThread, None] = {}
+        self.threads: dict[str, LiveState] = {}
+        self.active: dict[str, LiveState] = {}
+        # The active threads that are neither blocked nor held. A set that has once been large is
+        # slow to start iterating.
+        self.moving: OrderedDict[LiveState, None] = OrderedDict()
+        self._stalled_running: dict[LiveState, None] = {}
         self.returns: dict[str, Value] = {}
-        self.tasks = 0
+        self.steps = 0
 
-        self.opened = False
         self.closing = False
         self.ending: Ending | None = None
         self.final_standings: list[Standing] = []
         # An exception that has stopped the run; and the failed assertion behind a verdict.
         self.fault: BaseException | None = None
-        self.cause: BaseException | None = None
+        self.assertion: BaseException | None = None
         self._report = ""
         # The host has been handed the result, so leaving the isolate need not raise it.
         self.verdict_seen = False
         # Told of the ending; or of None, when the host asks for the result.
         self.on_stop: Callable[[Ending | None], None] = lambda ending: None
 
-        self.trace: str | None = None
         self.has_logger = False
-        self.entries: list[Entry] = []
         self._sinks: Sequence[Sink] = ()
         self._journal: Journal | None = None
+        self._epoch = perf_counter_ns()
 
-    def open(self, trace: TracePath | None, logger: Any) -> None:
+    async def open(self, trace: TracePath | None, logger: Any) -> None:
         sinks: list[Sink] = [] if logger is None else [LoggerSink(logger)]
+        await self.host.start()
         if trace is not None:
-            sinks.append(FileSink(trace))
-            self.trace = os.fspath(trace)
-        self._sinks, self.has_logger, self.opened = sinks, logger is not None, True
-        self.process.launch_declared()
+            try:
+                sinks.append(LoggedTrace(trace))
+            except BaseException:
+                self.host.stop()
+                raise
+        self._sinks, self.has_logger = sinks, logger is not None
 
     # The log
 
-    @property
-    def begun(self) -> bool:
-        return self._journal is not None
+    def now(self) -> int:
+        return (perf_counter_ns() - self._epoch) // 1000
 
     def begin(self) -> Journal:
-        """Log what has been declared. Until now, that could change as it can in a scenario."""
+        """Log what has been declared."""
         if self._journal is None:
             start = header(self.setup, self.loop.name, self.seed, self.max_steps)
             # A host's log may hold many runs of one scenario, and no two are alike.
             self._journal = open_journal(start, self.process, self._sinks, os.urandom(4).hex())
-            self.entries += self._journal.entries
-            self._journal.entries = self.entries
+            self.process.entries += self._journal.entries
+            self._journal.entries, self.process.begun = self.process.entries, True
             self.checkpoint()
         return self._journal
 
     def checkpoint(self) -> None:
         """Write out each step before its thread goes on, so that a killed test leaves them all."""
-        if self.entries and (self._sinks or len(self.entries) > _BATCH):
+        if len(self.process.entries) > (0 if self._sinks else _BATCH):
             self.flush()
-        if self.max_steps is not None and self.services.steps >= self.max_steps and self.moving:
-            limit = f"the run had not ended at the limit of {self.max_steps:,} steps"
-            self.stop(Ending("inconclusive", limit))
+        if self.max_steps and self.steps >= self.max_steps and self.moving and not self.ending:
+            self.stop(at_step_limit(self.max_steps))
 
     def flush(self) -> None:
         try:
@@ -110,49 +113,38 @@ class LiveRun:
         if self.loop.current_task() is None:
             raise ScenarioError("this isolate was opened on another event loop")
 
-    def spawn(self, job: Job, name: str, done: Callable[[], None]) -> None:
-        def finished() -> None:
-            self.tasks -= 1
-            done()
-            self.watchers.check()
+    def _check_running(self) -> None:
+        if self.ending is not None:
+            raise self.failure()
 
-        self.tasks += 1
-        self.loop.spawn(job, f"safepoint: {name}", finished)
-
-    def admit(self, thread: LiveThread) -> None:
+    def admit(self, thread: LiveState) -> None:
         self.threads[thread.name] = self.active[thread.name] = thread
-        self.moving.add(thread)
+        self.moving[thread] = None
 
-    def dismiss(self, thread: LiveThread, successor: LiveThread | None = None) -> None:
-        if not thread.gone:
-            thread.gone = True
+    def dismiss(self, thread: LiveState, successor: LiveState | None = None) -> None:
+        if thread.phase is not ENDED:
+            thread.become(ENDED)
             del self.active[thread.name]
-            self.moving.discard(thread)
+            self.moving.pop(thread, None)
             self.holds.forget(thread.name)
             if successor is not None:
                 self.admit(successor)
             self.watchers.check()
 
-    def stall(self, thread: LiveThread) -> None:
+    def stall(self, thread: LiveState) -> None:
         """A thread is about to sleep, held or blocked."""
-        self.moving.discard(thread)
-        if thread.status is BLOCKED:
+        self.moving.pop(thread, None)
+        if thread.status is BLOCKED and self.ending is None:
             if not thread.is_parked:
-                self.stalled_running[thread] = None
-            if self.ending is None and (cycle := closed_wait(thread)):
+                self._stalled_running[thread] = None
+            if cycle := closed_wait(thread, self.active, self._stalled_running):
                 self.stop(Ending("deadlock", deadlock_text(cycle)))
         self.watchers.check()
 
-    def unstall(self, thread: LiveThread) -> None:
-        self.stalled_running.pop(thread, None)
-        if not thread.gone:
-            self.moving.add(thread)
-
-    def release_held(self) -> None:
-        """Send again each held message that no hold keeps back any more."""
-        for thread in list(self.active.values()):
-            if thread.status is HELD and not self.holds.is_holding(thread.name):
-                self.services.retry(thread)
+    def unstall(self, thread: LiveState) -> None:
+        self._stalled_running.pop(thread, None)
+        if thread.phase is not ENDED:
+            self.moving[thread] = None
 
     def standings(self) -> list[Standing]:
         return [thread.standing() for thread in self.threads.values()]
@@ -174,9 +166,10 @@ class LiveRun:
             except InputError as error:  # The scenario has logged something that a log cannot hold.
                 self.fault = error
         for thread in list(self.active.values()):
-            thread.announce(ending.verdict, again=True)
+            thread.cause = None
+            thread.announce(ending.verdict)
         for thread in list(self.active.values()):
-            if not thread.stand_in:
+            if thread.phase is not LEAVING:
                 thread.abort(self.failure())
                 if thread.cancel_scope is not None:
                     thread.cancel_scope.cancel()
@@ -201,13 +194,15 @@ class LiveRun:
             error = ScenarioError(str(self.fault))
         else:
             error = ScenarioError(f"the isolate has stopped: {self.ending.explanation}")
-        error.__cause__ = self.fault or self.cause
+        error.__cause__ = self.fault or self.assertion
         return error
 
     def result(self) -> Result:
         assert self.ending is not None
-        journal, steps = self.begin(), self.services.steps
+        journal, steps = self.begin(), self.steps
         result = result_of(self.setup, journal, self.ending, self.final_standings, steps)
         result.coverage = f"This is the one schedule that {self.loop.name} took."
-        result.trace, result.returns = self.trace, self.returns
+        result.returns = self.returns
+        if not result.ok:
+            result.keep_variables(self.process.cells)
         return result

@@ -11,9 +11,8 @@ from ...traces.journal import Journal
 from ..ending import Standing
 from ..script.controls import Controls
 from ..script.holds import Kind, ThreadLike
-from .run import LiveRun
-from .status import BLOCKED, HELD, SENT, TIMED
-from .thread import LiveThread
+from .post import Post
+from .state import BLOCKED, ENDED, HELD, SENT, TIMED, LiveState
 
 # pytest then shows a failure at the line of the test.
 __tracebackhide__ = True
@@ -25,9 +24,10 @@ _LOOK_AGAIN = 0.02
 
 
 class LiveScript(Controls):
-    def __init__(self, run: LiveRun, suffix: str) -> None:
-        super().__init__(run.process, run.holds, suffix)
-        self._run = run
+    def __init__(self, post: Post, suffix: str) -> None:
+        super().__init__(post.run.process, post.run.services, post.run.holds, suffix)
+        self._post = post
+        self._run = post.run
 
     async def wait_until_held(
         self, thread: ThreadLike | None = None, *, timeout: float | None = TIMEOUT
@@ -53,10 +53,10 @@ class LiveScript(Controls):
         found = self._thread(name)
         self._check_steppable(name, found.message if found.status is HELD else None, choice)
         self._holds.grant(name, choice)
-        self._run.release_held()
+        self._post.release_held()
         await self._until(lambda: found.status not in (SENT, TIMED), timeout)
         # On to its next message, or to the sleep in which a closed wait is noticed.
-        while not self._is_still(name) and found.busy:
+        while not self._is_still(name) and found.is_busy:
             await self._run.loop.turn()
         self._raise_failure()
         return self._last_step(name)
@@ -72,7 +72,7 @@ class LiveScript(Controls):
     ) -> None:
         """Let the thread run to a place, or else until it blocks or ends, and hold it there."""
         name, aimed = self._aim(thread, to, before, cell)
-        self._run.release_held()
+        self._post.release_held()
         await self._until(lambda: self._is_still(name), timeout, f"{name} has not stopped")
         self._check_arrival(name, aimed)
 
@@ -92,7 +92,7 @@ class LiveScript(Controls):
         def still() -> bool:
             if names:
                 return all(map(self._is_still, names))
-            return all(t.host is caller or self._is_still(t.name) for t in run.moving)
+            return all(t.attached_to is caller or self._is_still(t.name) for t in run.moving)
 
         # Tasks that have only just been created attach first. Trio runs a batch in any order.
         for _ in range(2):
@@ -134,12 +134,12 @@ class LiveScript(Controls):
         if thread is None:
             return False
         at_rest = thread.status in (BLOCKED, HELD) and thread not in self._run.moving
-        return thread.gone or at_rest or thread.status is TIMED
+        return thread.phase is ENDED or at_rest or thread.status is TIMED
 
     def _has_ended(self, name: str | None) -> bool:
         return name in self._run.threads and name not in self._run.active
 
-    def _thread(self, thread: ThreadLike) -> LiveThread:
+    def _thread(self, thread: ThreadLike) -> LiveState:
         name = self._name(thread)
         if name not in self._run.threads:
             raise unknown("thread", name, self._run.threads)
@@ -159,4 +159,4 @@ class LiveScript(Controls):
         return self._run.begin()
 
     def _resumed(self) -> None:
-        self._run.release_held()
+        self._post.release_held()

@@ -2,44 +2,34 @@
 
 from collections.abc import Callable
 
-from .loops import Loop, Sleeper
-
-
-class Watcher:
-    def __init__(self, condition: Callable[[], object], sleeper: Sleeper) -> None:
-        self.condition = condition
-        self.sleeper = sleeper
-        self.fired = False
+from anyio import Event
 
 
 class Watchers:
-    def __init__(self, loop: Loop) -> None:
-        self._loop = loop
-        self.active: list[Watcher] = []
+    def __init__(self) -> None:
+        self.active: dict[Event, Callable[[], object]] = {}
         # No step is taken between a condition coming true and its task seeing that state.
         self.frozen = 0
 
     def check(self) -> None:
-        for watcher in self.active:
-            if not watcher.fired and _fires(watcher):
-                watcher.fired = True
+        for fired, condition in self.active.items():
+            if not fired.is_set() and _holds(condition):
                 self.frozen += 1
-                watcher.sleeper.wake()
+                fired.set()
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Sleep until the condition holds. It is tested after each step."""
         while not condition():
-            watcher = Watcher(condition, self._loop.sleeper())
-            self.active.append(watcher)
+            self.active[fired := Event()] = condition
             try:
-                await watcher.sleeper.sleep()
+                await fired.wait()
             finally:
-                self.active.remove(watcher)
-                self.frozen -= watcher.fired
+                del self.active[fired]
+                self.frozen -= fired.is_set()
 
 
-def _fires(watcher: Watcher) -> bool:
+def _holds(condition: Callable[[], object]) -> bool:
     try:
-        return bool(watcher.condition())
+        return bool(condition())
     except Exception:
         return True  # The watcher's own task tests it again, and gets the exception.

@@ -1,18 +1,20 @@
 """The half of a script's vocabulary that takes no step, and so is the same on both drivers."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
 from ...actors.process import Mutex, Process, Variable
+from ...actors.services import Services
+from ...protocol.cells import Cell
 from ...protocol.collection_barrier import COLLECTION_BARRIER
-from ...protocol.errors import ScenarioError, unknown
+from ...protocol.errors import ScenarioError, suggestion, unknown
 from ...protocol.lifecycle import Choose
 from ...protocol.message import Message
 from ...protocol.safepoint import BARRIER, Barrier
-from ...protocol.thread_state import PARKED, SAFEPOINT_REQUESTED, ThreadState, state_cell
+from ...protocol.thread_state import ThreadState, state_cell
 from ...protocol.values import Value
 from ...traces.assertions import Events
-from ...traces.describe import cell_name
 from ...traces.events import Event, thread_of
 from ...traces.journal import Journal
 from ..ending import Standing
@@ -21,7 +23,10 @@ from .log import RunningLog
 
 
 class Controls:
-    def __init__(self, process: Process, holds: Holds, suffix: str = "") -> None:
+    def __init__(
+        self, process: Process, services: Services[Any], holds: Holds, suffix: str = ""
+    ) -> None:
+        self._services = services
         self._process = process
         self._holds = holds
         self._suffix = suffix
@@ -39,14 +44,17 @@ class Controls:
         """Stop a thread `at` a pause point, `before` a kind of message, or else where it is.
 
         `cell` narrows that to one mutex or variable. With no thread, the first to come is held.
+        The test fails if the hold is never reached, or is never resumed.
         """
         name = None if thread is None else self._name(thread)
         if hold := hold_at(name, at, before, cell):
             self._holds.add(hold)
+            self._holds.unreached.append(hold)
         elif name is None:
             raise ScenarioError("hold needs a thread, a pause point or a kind of message")
         else:
             self._holds.stop(name)
+            self._holds.unresumed.add(name)
 
     def resume(self, thread: ThreadLike | None = None) -> None:
         """Let a held thread, or all of them, go on. Holds further on still apply."""
@@ -61,29 +69,31 @@ class Controls:
     # Inspection
 
     def is_held(self, thread: ThreadLike) -> bool:
+        """Whether the thread has reached a hold, and stands there."""
         return self._is_held(self._name(thread))
 
     def state_of(self, thread: ThreadLike) -> ThreadState:
+        """The thread's ThreadState, as the coordinator has it."""
         name = self._name(thread)
-        if (state := self._process.cells.get(state_cell(name))) is None:
+        if state_cell(name) not in self._process.cells:
             raise unknown("thread", name, self.states())
-        return ThreadState(state)
+        return self._services.coordinator.state_of(name)
 
     def states(self) -> dict[str, ThreadState]:
         """Every ThreadState. Main has one even where no thread acts as main."""
-        mains = [isolate.main_name for isolate in self._process.isolates]
-        cells = self._process.cells
-        return {name: ThreadState(cells[state_cell(name)]) for name in (*mains, *self._names())}
+        return self._services.coordinator.states()
 
     def standing_of(self, thread: ThreadLike) -> Standing:
         """A thread's state, its line of source and, if it is blocked, whom it waits for."""
         return self._standing(self._name(thread))
 
     def owner_of(self, mutex: Mutex | str) -> str | None:
-        hold = self._process.cells[self._cell("mutex", mutex)]
-        return None if hold is None else str(hold.owner)
+        """The name of the thread that holds the mutex, or None."""
+        lock = self._services.locks.get(self._cell("mutex", mutex))
+        return None if lock is None else lock.owner
 
     def value_of(self, variable: Variable[Any] | str) -> Value:
+        """The variable's value. This is no step, so it cannot race."""
         return self._process.cells[self._cell("variable", variable)]
 
     def barrier_state(self) -> Barrier:
@@ -91,24 +101,12 @@ class Controls:
         return self._process.cells[BARRIER + self._suffix]  # type: ignore[no-any-return]
 
     def collection_barrier_state(self) -> Value:
+        """The CollectionBarrier's flags, such as `collection_requested`."""
         return self._process.cells[COLLECTION_BARRIER + self._suffix]
 
     def leftovers(self) -> list[str]:
         """Each Running or flagged thread, held lock and armed barrier, in words."""
-        cells = self._process.cells
-        return [
-            *(
-                f"{name} is {state}"
-                for name, state in self.states().items()
-                if state & (PARKED | SAFEPOINT_REQUESTED) != PARKED
-            ),
-            *(
-                f"{cells[cell].owner} holds {cell_name(cell)}"
-                for cell, service in self._process.services.items()
-                if service == "lock" and cells[cell] is not None
-            ),
-            *(f"{i.barrier} is armed" for i in self._process.isolates if cells[i.barrier].armed),
-        ]
+        return self._services.leftovers()
 
     @property
     def events(self) -> Events:
@@ -147,8 +145,8 @@ class Controls:
             return thing.cell
         cell = f"{kind}:{thing}{self._suffix * ('@' not in thing)}"
         if cell not in self._process.services:
-            known = [cell_name(c) for c in self._process.services if c.startswith(f"{kind}:")]
-            raise unknown(kind, thing, known)
+            cells = map(Cell.of, self._process.services)
+            raise unknown(kind, thing, [each.label for each in cells if each.kind == kind])
         return cell
 
     def _let_go(self, name: str) -> None:
@@ -156,6 +154,7 @@ class Controls:
         if self._is_held(name):
             self._holds.grant(name)
         self._holds.stopped.discard(name)
+        self._holds.unresumed.discard(name)
 
     def _awaited_hold(self, thread: ThreadLike | None) -> str | None:
         holds, name = self._holds, None if thread is None else self._name(thread)
@@ -168,12 +167,42 @@ class Controls:
         return next(filter(self._is_held, self._names() if name is None else [name]), None)
 
     def _never_held(self, name: str | None, why: str) -> ScenarioError:
-        places = [str(h) for h in self._holds.pending if name is None or h.thread in (name, None)]
+        holds = [h for h in self._holds.pending if name is None or h.thread in (name, None)]
+        # The test is being told now, so it need not be told again at its end.
+        self._holds.unreached = [hold for hold in self._holds.unreached if hold not in holds]
+        return self._unreached(f"{name or 'every thread'} {why}", holds)
+
+    def _unreached(self, who: str, holds: list[Hold]) -> ScenarioError:
         passed = dict.fromkeys(e["point"] for e in self._journal().events() if "point" in e)
+        places = " or ".join(map(str, holds)) or "a hold"
+        hints = "".join(self._hint(hold, passed) for hold in holds)
         return ScenarioError(
-            f"{name or 'every thread'} {why} without reaching {' or '.join(places) or 'a hold'}. "
+            f"{who} without reaching {places}.{hints} "
             f"Pause points passed: {', '.join(passed) or 'none'}.\n{self._whereabouts()}"
         )
+
+    def _hint(self, hold: Hold, passed: Collection[str]) -> str:
+        if hold.point is not None:
+            return "" if hold.point in passed else suggestion(hold.point, passed)
+        labels = {Cell.of(cell).label for cell in self._process.cells}
+        if hold.cell is None or hold.cell in labels or hold.cell in self._process.cells:
+            return ""
+        return f" There is no cell {hold.cell!r}.{suggestion(hold.cell, labels)}"
+
+    def _check_holds(self) -> None:
+        """Once the run is over. A hold that did nothing leaves the test's schedule untested."""
+        holds, self._holds.unreached = self._holds.unreached, []
+        abandoned, self._holds.abandoned = self._holds.abandoned, set()
+        # A live thread may be held before it attaches, so only now is a name known to be wrong.
+        named = {*abandoned, *(hold.thread for hold in holds if hold.thread)}
+        if strangers := named.difference(self._names()):
+            raise unknown("thread", min(strangers), self._names())
+        if holds:
+            raise self._unreached("the test ended", holds)
+        if abandoned:
+            raise ScenarioError(
+                f"thread {min(abandoned)!r} was held and never resumed; call `resume`, or `finish`"
+            )
 
     def _whereabouts(self) -> str:
         def doing(standing: Standing) -> str:

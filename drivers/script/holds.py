@@ -72,6 +72,10 @@ class Holds:
         self._passes: set[str] = set()
         # The reply to a thread's next Choose.
         self.choices: dict[str, int] = {}
+        # What the test has asked for with `hold`, and has not seen through. Either is a mistake.
+        self.unreached: list[Hold] = []
+        self.unresumed: set[str] = set()
+        self.abandoned: set[str] = set()
 
     def add(self, hold: Hold) -> None:
         self.active = True
@@ -85,6 +89,7 @@ class Holds:
     def grant(self, thread: str, choice: int | None = None) -> None:
         """Let a thread's next message through, whatever holds there are."""
         self._passes.add(thread)
+        self.unresumed.discard(thread)
         if choice is not None:
             self.choices[thread] = choice
 
@@ -100,6 +105,9 @@ class Holds:
                 if hold.catches(thread, message):
                     self.pending.remove(hold)
                     self.stopped.add(thread)
+                    if hold in self.unreached:
+                        self.unreached.remove(hold)
+                        self.unresumed.add(thread)
                     break
         return thread in self.stopped
 
@@ -111,9 +119,14 @@ class Holds:
 
     def forget(self, thread: str) -> None:
         self.stopped.discard(thread)
+        self.unresumed.discard(thread)
         self._passes.discard(thread)
 
-    def clear(self) -> None:
+    def clear(self, *, abandoned: bool = False) -> None:
+        """Let every thread go. With `abandoned`, the test has not asked for that."""
+        if abandoned:
+            self.abandoned |= self.unresumed
+        self.unresumed.clear()
         self.active = False
         self.pending.clear()
         self.stopped.clear()

@@ -12,10 +12,12 @@ from ...protocol.lifecycle import Choose
 from ...traces.events import Event
 from ...traces.journal import Journal, Sink
 from ...traces.sinks import FileSink
-from ..ending import Ending, Standing, standing
+from ..conclusion import examine
+from ..ending import Ending, Standing, at_step_limit, standing
 from ..recording import TracePath, close_journal, header, open_journal, result_of
 from ..result import Result
 from ..stepped import Machine, SteppedThread
+from ..watchdog import MAX_MEMORY, Overrun, Watch
 from .controls import Controls
 from .failure import Failure, check_expectation, check_verdict
 from .holds import Holds, Kind, ThreadLike
@@ -37,14 +39,14 @@ class Script(Controls):
         expect: str | None,
     ) -> None:
         self._expect = check_expectation(expect)
-        super().__init__(setup.build(), Holds())
+        process = setup.build()
         self._setup, self._max_steps, self._random = setup, max_steps, Random(seed)
-        self._trace = None if trace is None else os.fspath(trace)
         sinks = sinks if trace is None else [*sinks, FileSink(trace)]
         start = header(setup, "script", seed, max_steps)
         # The header does not say what the script will do, so it cannot name the run.
         run = os.urandom(4).hex() if sinks and trace is None else None
-        self._machine = Machine(self._process, open_journal(start, self._process, sinks, run))
+        self._machine = Machine(process, open_journal(start, process, sinks, run))
+        super().__init__(process, self._machine.services, Holds())
         self._failure: Failure | None = None
         self._result: Result | None = None
         self._closed = False
@@ -59,11 +61,15 @@ class Script(Controls):
         if self._result is not None and self._expect is None:
             return False
         if error is None:
-            self.finish()
+            self._holds.clear(abandoned=self._machine.ending is None)
+            self._run_out()
         elif not self._closed:
             self._close(Ending("inconclusive", f"the script raised {type(error).__name__}"))
         verdict = "inconclusive" if self._result is None else self._result.verdict
-        return check_verdict(verdict, self._failure, self._expect, error)
+        expected = check_verdict(verdict, self._failure, self._expect, error)
+        if error is None or expected:
+            self._check_holds()
+        return expected
 
     def wait_until_held(self, thread: ThreadLike | None = None) -> str:
         """Run the threads until this one, or any, has reached its hold. Returns its name."""
@@ -77,7 +83,7 @@ class Script(Controls):
         """Let the thread send one message, and hold it again. Returns the event."""
         self._check_running()
         found = self._thread(self._name(thread))
-        ready = found in self._machine.ready
+        ready = self._machine.is_ready(found)
         self._check_steppable(found.name, found.message if ready else None, choice)
         self._holds.stop(found.name)
         self._guarded(lambda: self._take_step(found, choice))
@@ -116,8 +122,13 @@ class Script(Controls):
 
     def finish(self) -> Result:
         """Drop every hold and run to the end. Returns a violation, and does not raise it."""
+        self._holds.clear()
+        result = self._run_out()
+        self._check_holds()
+        return result
+
+    def _run_out(self) -> Result:
         if not self._closed:
-            self._holds.clear()
             self._guarded(lambda: self._steps(lambda: False, self._machine.ready))
             self._close(Ending("ok", ""))
         if self._result is None:
@@ -141,7 +152,7 @@ class Script(Controls):
         return True
 
     def _can_step(self, thread: SteppedThread) -> bool:
-        return thread in self._machine.ready and not self._is_held(thread.name)
+        return self._machine.is_ready(thread) and not self._is_held(thread.name)
 
     def _take_step(self, thread: SteppedThread, choice: int | None) -> None:
         machine, message = self._machine, thread.message
@@ -153,16 +164,18 @@ class Script(Controls):
         if not machine.ready:
             machine.conclude()
         elif machine.ending is None and machine.steps >= self._max_steps:
-            limit = f"the run had not ended at the limit of {self._max_steps:,} steps"
-            machine.ending = Ending("inconclusive", limit)
+            machine.ending = at_step_limit(self._max_steps, machine.standings())
         if machine.steps % 1024 == 0:
             machine.journal.flush()
 
     def _guarded(self, steps: Callable[[], object]) -> None:
         """Take steps, and write them out. An exception from a thread ends the script."""
         try:
-            with catching_forgotten_awaits():
-                steps()
+            try:
+                with Watch(MAX_MEMORY), catching_forgotten_awaits():
+                    steps()
+            except Overrun as overrun:
+                self._machine.ending = Ending("inconclusive", str(overrun))
             self._machine.journal.flush()
         except BaseException:
             self._closed = True
@@ -191,7 +204,9 @@ class Script(Controls):
     def _result_of(self, ending: Ending) -> Result:
         machine = self._machine
         result = result_of(self._setup, machine.journal, ending, machine.standings(), machine.steps)
-        result.trace = self._trace
+        if not result.ok:
+            result.keep_variables(self._process.cells)
+            examine(result, machine, machine.journal.recent())
         result.returns = {n: t.result for n, t in machine.threads.items() if t.message is None}
         return result
 
@@ -215,7 +230,7 @@ class Script(Controls):
 
     def _is_held(self, name: str) -> bool:
         thread = self._thread(name)
-        if thread.message is None or thread not in self._machine.ready:
+        if thread.message is None or not self._machine.is_ready(thread):
             return False
         return self._holds.catches(name, thread.message)
 

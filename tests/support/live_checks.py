@@ -26,6 +26,7 @@ def assert_replays(result):
 def assert_ended_clean(isolate):
     assert isolate.leftovers() == []
     assert isolate_tasks() == []
+    assert "safepoint host" not in [task.name for task in anyio.get_running_tasks()]
 
 
 @asynccontextmanager

@@ -82,11 +82,11 @@ async def cancelled_at(position, scenario, victim, way):
 
         isolate.process.add_thread = add_cancellable
         scenario(isolate)
-        thread, last, awaits = isolate.run.threads[victim], None, -1
-        while awaits < position and isolate.run.moving:
-            await isolate.run.loop.turn()
+        thread, last, awaits = isolate._run.threads[victim], None, -1
+        while awaits < position and isolate._run.moving:
+            await isolate._run.loop.turn()
             # The GC actor's awaits count as main's.
-            now = thread.message, thread.sleeper.asleep
+            now = thread.message, thread.sleep is not None
             if now[0] is not None and (last is None or now[0] is not last[0] or now[1] != last[1]):
                 awaits, last = awaits + 1, now
         if awaits == position:

@@ -4,7 +4,7 @@ import asyncio
 import gc
 
 import pytest
-from live_checks import checked_live, turns
+from live_checks import assert_ended_clean, assert_replays, checked_live, turns
 
 import safepoint as sp
 
@@ -75,3 +75,20 @@ async def test_a_late_thread_sends_nothing_after_its_exit_whenever_it_is_cancell
         isolate.cancel(late)
 
     assert isolate.events.select(thread=late, cell=bool)[-1]["event"] == "Exit"
+
+
+async def test_task_cancel_during_the_exit_is_raised_after_it():
+    async def host():
+        async with sp.live() as isolate:
+            opened.append(isolate)
+            sp.load("stress")(isolate, polls=10**6)
+
+    opened = []
+    task = asyncio.create_task(host())
+    await turns(25)
+    while task.cancel():
+        await turns(1)
+
+    assert task.cancelled()
+    assert_ended_clean(opened[0])
+    assert_replays(await opened[0].finish())

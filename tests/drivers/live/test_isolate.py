@@ -1,4 +1,3 @@
-import asyncio
 import json
 import subprocess
 import sys
@@ -12,7 +11,6 @@ from live_checks import (
     checked_live,
     isolate_tasks,
     on_both_loops,
-    turns,
 )
 
 import safepoint as sp
@@ -361,23 +359,3 @@ def test_a_loop_that_ends_with_an_isolate_open_does_not_hang(anyio_backend):
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
 
     assert (done.stdout, done.stderr) == ("[]\n", "")
-
-
-async def test_task_cancel_during_the_exit_is_raised_after_it(anyio_backend):
-    if anyio_backend == "trio":
-        pytest.skip("only asyncio has Task.cancel")
-
-    async def host():
-        async with sp.live() as isolate:
-            opened.append(isolate)
-            sp.load("stress")(isolate, polls=10**6)
-
-    opened = []
-    task = asyncio.create_task(host())
-    await turns(25)
-    while task.cancel():
-        await turns(1)
-
-    assert task.cancelled()
-    assert_ended_clean(opened[0])
-    assert_replays(await opened[0].finish())

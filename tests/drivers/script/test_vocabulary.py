@@ -84,6 +84,7 @@ class TestOnEveryDriver:
             await done(script.wait_until_held("maglev"))
             assert script.state_of("maglev").is_parked
             script.events.assert_absent("PausePoint", point="MaglevRegisterAllocation")
+            script.resume()
 
     async def test_a_step_is_one_message_also_through_the_gc_actor(self, scripted):
         async with scripted("stress", {"compilers": 1}) as script:
@@ -98,6 +99,7 @@ class TestOnEveryDriver:
             ]
             assert list(script.events) == steps
             assert script.is_held("main")
+            script.resume()
 
     async def test_a_hold_catches_the_next_turn_of_a_loop(self, scripted):
         async with scripted("stress", {"compilers": 1, "polls": 3}) as script:
@@ -105,6 +107,7 @@ class TestOnEveryDriver:
             for polls in range(3):
                 await done(script.advance("compiler-1", before="Poll"))
                 assert len(script.events.select("Poll")) == polls
+            script.resume("main")
 
     async def test_run_until_stops_at_the_very_step(self, scripted):
         async with scripted("stress", {"compilers": 4}) as script:
@@ -151,6 +154,37 @@ class TestOnEveryDriver:
             with pytest.raises(sp.ScenarioError, match="cannot step"):
                 await done(script.step("main"))
 
+    @pytest.mark.parametrize(
+        ("place", "said"),
+        [
+            ({"at": "MaglevGraphBuidling"}, "Did you mean 'MaglevGraphBuilding'"),
+            ({"before": "Lock", "cell": "map_updater_acess"}, "Did you mean 'map_updater_access'"),
+            ({"before": "Arm"}, "the test ended without reaching Arm"),
+        ],
+    )
+    @pytest.mark.parametrize("finishes", [False, True])
+    async def test_a_hold_that_is_never_reached_fails(self, scripted, place, said, finishes):
+        with pytest.raises(sp.ScenarioError, match=said):
+            async with scripted("maglev") as script:
+                script.hold("maglev", **place)
+                await done(script.run_until_blocked())
+                if finishes:
+                    await done(script.finish())
+
+    @pytest.mark.parametrize("place", [{}, {"at": "MaglevGraphBuilding"}])
+    async def test_a_hold_that_is_never_resumed_fails(self, scripted, place):
+        with pytest.raises(sp.ScenarioError, match="'maglev' was held and never resumed"):
+            async with scripted("maglev") as script:
+                script.hold("maglev", **place)
+                await done(script.wait_until_held("maglev"))
+
+    async def test_finish_resumes_a_held_thread(self, scripted):
+        async with scripted("maglev") as script:
+            script.hold("maglev", at="MaglevGraphBuilding")
+            await done(script.wait_until_held("maglev"))
+
+            assert (await done(script.finish())).ok
+
 
 def test_leaving_a_script_raises_a_violation_that_was_not_asked_for():
     script = sp.script("maglev", without=["unparked-scope"])
@@ -163,6 +197,7 @@ def test_a_scripted_trace_replays_with_the_threads_code(tmp_path):
     with sp.script("maglev", trace=tmp_path / "t.jsonl") as script:
         script.hold("maglev", at="MaglevCodeAssembly")
         script.wait_until_held("maglev")
+        script.resume("maglev")
 
     assert "which was re-run" in sp.replay(tmp_path / "t.jsonl").coverage
 
