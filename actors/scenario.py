@@ -131,7 +131,7 @@ class Scenario:
         source = self.source
         if source is None:
             source = self.file.read_text("utf-8-sig", "replace") if self.file else ""
-        return sha256(source.encode()).hexdigest()[:16]
+        return text_hash(source)
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -168,6 +168,10 @@ class Scenario:
             if name not in values and parameter.default is REQUIRED:
                 raise InputError(f"scenario {self.name} needs a value for its parameter {name}")
         return Setup(self, values, protections(without))
+
+
+def text_hash(source: str) -> str:
+    return sha256(source.encode()).hexdigest()[:16]
 
 
 def protections(without: Iterable[str] | str | None) -> frozenset[str]:

@@ -1,11 +1,11 @@
 """`run` and `replay`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from .actors.scenario import Scenario
-from .drivers.recording import TracePath, record, seeded
+from .drivers.recording import TracePath, Turn, guided, record, seeded
 from .drivers.result import Result
 from .drivers.watchdog import MAX_MEMORY
 from .loading import ScenarioLike, load
@@ -25,21 +25,20 @@ def run(
     max_steps: int | None = None,
     max_memory: int = MAX_MEMORY,
     logger: Any = None,
+    schedule: Sequence[Turn] | None = None,
 ) -> Result:
-    """Run the one schedule that the seed picks. The same arguments give the same trace."""
+    """Run the one schedule that the seed picks. The same arguments give the same trace.
+
+    A `schedule`, such as `[("main", 3), ("worker", 1)]`, says which threads take how many steps
+    before the seed takes over. `max_memory` is in MB.
+    """
     setup = load(scenario).configure(params, without)
     max_steps = setup.step_limit(max_steps)
     sinks = [] if logger is None else [LoggerSink(logger)]
-    schedule = seeded(seed, max_steps)
-    return record(
-        setup,
-        schedule,
-        seed=seed,
-        max_steps=max_steps,
-        trace=trace,
-        sinks=sinks,
-        max_memory=max_memory,
-    )
+    run_as = partial(record, max_steps=max_steps, trace=trace, sinks=sinks, max_memory=max_memory)
+    if schedule is not None:
+        return run_as(setup, guided(schedule, seed, max_steps), driver="script")
+    return run_as(setup, seeded(seed, max_steps), seed=seed)
 
 
 def replay(

@@ -12,7 +12,8 @@ from ..actors.faults import catching_forgotten_awaits
 from ..actors.process import Process
 from ..actors.scenario import Setup
 from ..protocol import VERSION
-from ..protocol.lifecycle import life_cell
+from ..protocol.errors import unknown
+from ..protocol.lifecycle import Choose, life_cell
 from ..protocol.values import loggable, to_json
 from ..traces.events import FORMAT, declaration
 from ..traces.journal import Journal, Sink
@@ -27,6 +28,8 @@ from .watchdog import Overrun, Watch
 TracePath = str | os.PathLike[str]
 # Takes the steps of a run. If it stops early, it says how the run is to end.
 Schedule = Callable[[Machine], Ending | None]
+# A thread, how many steps it takes, and perhaps the answer to its choices.
+Turn = tuple[str, int] | tuple[str, int, int]
 
 
 def header(setup: Setup, driver: str, seed: int | None, max_steps: int | None) -> dict[str, Any]:
@@ -76,6 +79,23 @@ def seeded(seed: int, max_steps: int) -> Schedule:
     def schedule(machine: Machine) -> Ending | None:
         in_bursts(machine, Random(seed).random, max_steps)
         return machine.conclude() or at_step_limit(max_steps, machine.standings())
+
+    return schedule
+
+
+def guided(turns: Sequence[Turn], seed: int, max_steps: int) -> Schedule:
+    """A turn ends early if its thread blocks or ends, so a schedule outlives edits to the code."""
+
+    def schedule(machine: Machine) -> Ending | None:
+        for name, count, *choice in turns:
+            if (thread := machine.threads.get(name)) is None:
+                raise unknown("thread", name, machine.threads)
+            for _ in range(min(count, max_steps - machine.steps)):
+                if not machine.is_ready(thread):
+                    break
+                options = thread.message.options if type(thread.message) is Choose else 1
+                machine.step(thread, min(*choice or [0], options - 1))
+        return seeded(seed, max_steps)(machine)
 
     return schedule
 

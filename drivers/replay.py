@@ -104,6 +104,7 @@ def _by_seed(path: Path, scenario: Scenario, start: Event) -> Result | None:
     except Exception:
         return None
     result.coverage, result.trace, result.journal = _RERUN, os.fspath(path), None
+    result.threads = [] if result.ok else result.threads
     return result if result.steps else None  # A scenario that overran in declaring wrote nothing.
 
 

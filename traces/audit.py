@@ -165,7 +165,9 @@ class Audit:
             if not (new is logged_new or is_logged_as(new, logged_new)):
                 raise _differs(event, "now", new)
         self.steps += 1
-        self.cells[event["cell"]] = new
+        if type(cell := event["cell"]) is not str:
+            raise TypeError("`cell` is not a string")
+        self.cells[cell] = new
         self._clock += kind.cost
         if event["t"] != self._clock:
             self._check_time(event)

@@ -19,6 +19,7 @@ COMMANDS = (
     "run",
     "check",
     "replay",
+    "compare",
     "analyze",
     "view",
     "export",

@@ -1,10 +1,11 @@
-from .output import Json, emit_json, table
+from .output import Json, emit_json, paint
 
 
 def command(json: Json = False) -> None:
     """List the built-in scenarios, and the protections that --without removes."""
     from ..actors.scenario import PROTECTIONS
     from ..scenarios import BUILTINS, builtin
+    from ..traces.tables import table
 
     scenarios = [builtin(name) for name in BUILTINS]
     if json:
@@ -24,4 +25,5 @@ def command(json: Json = False) -> None:
         for p in scenario.parameters.values():
             values = dict.fromkeys([p.default, *p.choices])
             rows.append(("", f"  {p.name}={'|'.join(map(str, values))}"))
-    print(table(rows), table([("--without", "REMOVES"), *PROTECTIONS.items()]), sep="\n\n")
+    protections = [("--without", "REMOVES"), *PROTECTIONS.items()]
+    print(table(rows, paint), table(protections, paint), sep="\n\n")

@@ -12,6 +12,7 @@ import pytest
 
 import safepoint as sp
 from safepoint.cli import main
+from safepoint.regression import export_test
 
 SCENARIOS = """\
 import safepoint as sp
@@ -231,3 +232,56 @@ def test_suffixes_may_be_in_capitals(cli):
 
     assert cli("run", "A.JS")[:2] == (0, "42\n")
     assert cli("copy", "stress", "B.PY")[0] == cli("run", "B.PY")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("scenario", "name", "shown", "status"),
+    [("lost_update", "wanted", "['a', 'b']", 1), ("null_deref", "[pair]", "[None]", 2)],
+)
+def test_pdb_stops_in_the_failing_frame(cli, scenario, name, shown, status):
+    seed = raising_seed()
+    words = ["check"] if status == 1 else ["run", "--seed", seed]
+    cli(*words, f"s.py:{scenario}", "--trace", "t.jsonl")
+    command = [sys.executable, "-c", "from safepoint.cli import main; main()", "replay", "t.jsonl"]
+
+    done = subprocess.run(
+        [*command, "--scenario", f"s.py:{scenario}", "--pdb"],
+        input=f"p {name}\nquit\n",
+        capture_output=True,
+        text=True,
+    )
+
+    assert (done.returncode, f"(Pdb) {shown}\n" in done.stdout) == (status, True)
+
+
+def test_two_traces_are_compared_to_where_they_part(cli):
+    bad = sp.run("s.py:lost_update", schedule=[("bump", 1), ("bump-2", 1)], trace="bad.jsonl")
+    sp.run("s.py:lost_update", schedule=[("bump", 9), ("bump-2", 9)], trace="good.jsonl")
+
+    status, out, _ = cli("compare", "good.jsonl", "bad.jsonl", "--json")
+
+    found = json.loads(out)
+    assert (status, found["same"], found["shared"]) == (0, False, 1)
+    assert [found[run]["verdict"] for run in ("first", "second")] == ["ok", "invariant"]
+    assert [found[run]["steps"][0]["event"] for run in ("first", "second")] == ["Write", "Read"]
+    assert f"Both take the same {bad.steps} steps." in cli("compare", "bad.jsonl", "bad.jsonl")[1]
+    sp.run("stress", trace="other.jsonl")
+    assert "is one of stress" in cli("compare", "bad.jsonl", "other.jsonl")[2]
+
+
+def test_an_exported_test_fails_until_the_bug_is_fixed(cli):
+    def outcome():
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.splitlines()[-1]
+
+    sp.check("s.py:lost_update", trace="t.jsonl")
+
+    export_test("t.jsonl", "tests/test_lost.py")
+
+    assert outcome().startswith("2 failed")
+    Path("s.py").write_text(
+        SCENARIOS.replace("bump(t):\n       ", "bump(t):\n        async with t.lock(m):")
+    )
+    assert outcome().startswith("2 passed")
+    with pytest.raises(sp.InputError, match="exists already"):
+        export_test("t.jsonl", "s.py")

@@ -1,6 +1,7 @@
 import gzip
 import json
 import math
+from contextlib import suppress
 
 import pytest
 
@@ -186,3 +187,54 @@ def test_a_trace_replaces_a_trace_and_nothing_else(tmp_path):
     with pytest.raises(sp.InputError, match="will not be overwritten"):
         sp.run("stress", trace=path)
     assert path.read_text() == "precious"
+
+
+@pytest.mark.parametrize("scenario", [None, mixed])
+def test_a_key_of_the_wrong_type_is_never_a_crash(tmp_path, scenario):
+    path, _, lines = recorded(tmp_path)
+    events = {json.loads(line)["event"]: index for index, line in enumerate(lines)}
+    for index in events.values():
+        for key in (event := json.loads(lines[index])):
+            for value in (None, [[]], {"type": []}):
+                # Cut off, so that the checksum cannot be what notices.
+                write(
+                    path, [*lines[:index], json.dumps(event | {key: value}), *lines[index + 1 : -1]]
+                )
+                with suppress(sp.InputError):
+                    result = sp.replay(path, scenario)
+                    assert result.verdict in str(result) and json.dumps(result.to_json())
+
+
+def test_the_seed_and_the_audit_give_one_result(tmp_path):
+    path, _, lines = recorded(tmp_path)
+    by_seed = sp.replay(path, mixed)
+    write(path, lines, "\r\n")
+
+    assert sp.replay(path, mixed).to_json() == by_seed.to_json()
+
+
+def test_nothing_may_follow_the_end(tmp_path):
+    path, _, lines = recorded(tmp_path)
+    write(path, [*lines, lines[-2]])
+
+    with pytest.raises(sp.Divergence, match="after the end"):
+        sp.replay(path, mixed)
+
+
+def test_a_cycle_beside_a_thread_that_spins_replays_as_a_deadlock(tmp_path):
+    def scenario(isolate):
+        mutex = isolate.mutex("m")
+
+        @isolate.background
+        async def twice(thread):
+            async with thread.lock(mutex), thread.lock(mutex):
+                pass
+
+        @isolate.main
+        async def main(thread):
+            while True:
+                await thread.poll()
+
+    path, result, _ = recorded(tmp_path, scenario, max_steps=500)
+
+    assert result.verdict == sp.replay(path).verdict == "deadlock"

@@ -16,7 +16,7 @@ class Sell(sp.Message, frozen=True):
 
 
 @sp.scenario
-def shop(isolate, *, tasks: int = 2):
+def shop(isolate, *, tasks: int = 2, broken: bool = False):
     """A pool, a queue of tasks, a rule of its own, notes, a choice and a collection."""
     pool, till = isolate.worker_pool(2), isolate.cell("till", 0)
     sold = isolate.variable("sold", (), atomic=True)
@@ -32,11 +32,12 @@ def shop(isolate, *, tasks: int = 2):
     @isolate.main
     async def main(thread):
         for number in range(2):
-            await pool.post(thread, sell, number)
+            await thread.post_worker_task(pool, sell, number)
         for _ in range(tasks):
             await thread.post_task(restock)
         await thread.write(sold, tuple(range(tasks)))
         await thread.allocate(fails=await thread.choose(2) == 1)
         async with thread.parked():
-            await pool.drain(thread)
+            await thread.drain(pool)
+        assert not broken
         return len(await thread.read(sold))
