@@ -52,13 +52,14 @@ def local_heaps(isolate, n):
 
 
 def sleepers(isolate, n):
-    mutex, condition = isolate.mutex("m"), isolate.condition_variable("c")
+    mutex = isolate.mutex("m")
+    condition = isolate.condition_variable("c", mutex, spurious=False)
     asleep = isolate.variable("asleep", 0, atomic=True)
 
     async def sleep(thread):
         async with thread.lock(mutex):
             await thread.write(asleep, await thread.read(asleep) + 1)
-            await thread.wait(condition, mutex)
+            await thread.wait(condition)
 
     for _ in range(n):
         isolate.background(sleep)
