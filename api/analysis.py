@@ -11,7 +11,8 @@ from .traces.analysis.report import Analysis
 from .traces.events import FIRST_BYTES
 from .traces.files import FilePath, is_stream, write_file
 
-FORMATS = ("perfetto", "mermaid")
+FORMATS = ("perfetto", "mermaid", "pytest")
+_BY_SUFFIX = {".mmd": "mermaid", ".mermaid": "mermaid", ".md": "mermaid", ".py": "pytest"}
 
 # How the emulator's traces and Node's begin. An exported file has a new line after the bracket.
 _RECORDINGS = (FIRST_BYTES, b'{"traceEvents":[{')
@@ -39,19 +40,29 @@ def export(
     *,
     format: str | None = None,
     events: int | None = None,
+    scenario: str | None = None,
 ) -> Analysis:
     """Write trace-event JSON for Perfetto, or a Mermaid diagram of the last `events` events.
 
-    Without a `format`, an output that ends in .mmd, .mermaid or .md is Mermaid.
+    Without a `format`, an output that ends in .mmd, .mermaid or .md is Mermaid. One that ends
+    in .py is a pytest regression test, for which `scenario` says where the scenario is.
     """
     from .traces.export import mermaid, trace_events
 
     format = format_for(output, format)
     if events is not None and (format != "mermaid" or events < 0):
         raise InputError("--events takes a count of 0 or more, and is for a Mermaid diagram only")
+    if scenario is not None and format != "pytest":
+        raise InputError("--scenario is for a regression test only")
+    if format == "pytest" and is_stream(Path(path)):
+        raise InputError("a regression test is made from a file, and not from a pipe")
     _protect_recording(output)
     whole = read_trace(path, run)
-    if format == "mermaid":
+    if format == "pytest":
+        from .regression import export_test
+
+        export_test(path, output, run, scenario)
+    elif format == "mermaid":
         text = mermaid.diagram(whole, events)
         fenced = Path(output).suffix.lower() == ".md"
         write_file(output, f"```mermaid\n{text}```\n" if fenced else text, inputs=[path])
@@ -67,7 +78,7 @@ def export(
 
 def format_for(output: FilePath, format: str | None) -> str:
     if format is None:
-        return FORMATS[Path(output).suffix.lower() in (".mmd", ".mermaid", ".md")]
+        return _BY_SUFFIX.get(Path(output).suffix.lower(), "perfetto")
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     return format

@@ -59,6 +59,7 @@ class Audit:
         self.end: Event | None = None
         # Kinds of message whose rule belongs to the scenario, so that it could not be checked.
         self.trusted: set[str] = set()
+        self._messages = own_messages()  # This also makes the protocol's Records known.
         self._kinds: dict[str, Kind] = {}
         self._schemas: dict[str, tuple[str, ...]] = {}
         self._seq = 0
@@ -239,7 +240,7 @@ class Audit:
     def _kind(self, name: str, event: Event) -> Kind:
         if name in self.trusted:
             kind = kind_of(name, self._schemas[name], event.get("v8", ""), None)
-        elif message := own_messages().get(name):
+        elif message := self._messages.get(name):
             kind = kind_of(name, message.__struct_fields__, message.v8, message)
         else:
             raise Divergence(f"there is no kind of event {name!r}")

@@ -12,7 +12,6 @@ import pytest
 
 import safepoint as sp
 from safepoint.cli import main
-from safepoint.regression import export_test
 
 SCENARIOS = """\
 import safepoint as sp
@@ -276,7 +275,7 @@ def test_an_exported_test_fails_until_the_bug_is_fixed(cli):
 
     sp.check("s.py:lost_update", trace="t.jsonl")
 
-    export_test("t.jsonl", "tests/test_lost.py")
+    sp.export("t.jsonl", "tests/test_lost.py")
 
     assert outcome().startswith("2 failed")
     Path("s.py").write_text(
@@ -284,4 +283,4 @@ def test_an_exported_test_fails_until_the_bug_is_fixed(cli):
     )
     assert outcome().startswith("2 passed")
     with pytest.raises(sp.InputError, match="exists already"):
-        export_test("t.jsonl", "s.py")
+        sp.export("t.jsonl", "s.py")
