@@ -38,7 +38,7 @@ class ServiceActor(Generic[S]):
     def receive(self, sender: S, message: Message, choice: int | None, crowd: int | None) -> Value:
         """The reply, or BLOCKED if the sender must wait. Raises Violation, and changes nothing.
 
-        `choice` is the schedule's answer to a Choose. Of a queue, at most `crowd` are woken.
+        `choice` is the schedule's answer to a Choose. A queue above `crowd` wakes only its head.
         """
         cell = message.cell
         old = self._cells.get(cell)

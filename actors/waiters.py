@@ -52,11 +52,12 @@ class Waiters(Generic[S]):
             self._take(message.cell, key, [sender.name])
 
     def wake(self, cell: str, crowd: int | None) -> list[S]:
-        """Remove and return those who need wait no longer; of a queue, at most `crowd`."""
+        """Remove and return those who need wait no longer; of a queue above `crowd`, the first."""
         woken: list[S] = []
         for key, group in list(self.by_cell.get(cell, {}).items()):
             queues = isinstance(key, type)
-            if names := list(islice(self._eligible(group, queues), crowd if queues else None)):
+            most = 1 if queues and crowd is not None and len(group) > crowd else None
+            if names := list(islice(self._eligible(group, queues), most)):
                 woken += self._take(cell, key, names)
         return woken
 

@@ -1,6 +1,8 @@
 """Who steps next, when a seed decides. These drive the stepped driver and the checker's tables."""
 
+from bisect import insort
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, Protocol
 
 Random = Callable[[], float]
@@ -10,7 +12,8 @@ _LONGEST_BURSTS = (1, 4, 4, 16, 16, 64)
 
 
 class Engine(Protocol):
-    # The threads that are not known to be blocked. It is emptied when the run is over.
+    # The threads that are not known to be blocked. Those that wake are added at its end, and only
+    # the one that steps can leave it. It is emptied when the run is over.
     ready: list[Any]
     steps: int
 
@@ -33,17 +36,28 @@ def by_priority(engine: Engine, random: Random, max_steps: int, length: int) -> 
     `length` is about how many steps a run takes. A thread is demoted after that many in any case,
     or one that spins would starve the thread that it waits for.
     """
-    priority = {thread: random() for thread in engine.ready}
+    ready = engine.ready
+    priority = {thread: random() for thread in ready}
     changes = sorted((1 + int(random() * length) for _ in range(int(random() * 4))), reverse=True)
+    # The ready threads, highest priority last. A step changes it by little, so it is not rebuilt.
+    ranked, known = sorted(ready, key=priority.__getitem__), set(ready)
     lowest, choose = 0.0, _chooser(random)
-    while engine.ready and engine.steps < max_steps:
+    while ready and engine.steps < max_steps:
         until = min(changes.pop() if changes else engine.steps + length, max_steps)
         thread = None
-        while engine.ready and engine.steps < until:
-            thread = max(engine.ready, key=priority.__getitem__)
-            engine.advance(thread, 1, choose)
+        while ready and engine.steps < until:
+            engine.advance(thread := ranked[-1], 1, choose)
+            if len(ready) == len(ranked) and ready[-1] in known:
+                continue
+            woken = list(takewhile(lambda each: each not in known, reversed(ready)))
+            if len(ready) < len(ranked) + len(woken):
+                known.remove(ranked.pop())
+            for other in woken:
+                known.add(other)
+                insort(ranked, other, key=priority.__getitem__)
         if thread is not None:
             priority[thread] = lowest = lowest - 1
+            ranked.sort(key=priority.__getitem__)
 
 
 def _chooser(random: Random) -> Callable[[int], int]:

@@ -22,7 +22,7 @@ from ..traces.journal import Journal
 from .ending import Ending, Standing, deadlock_text, standing
 
 _BATCH = 1024
-# Under a policy, a step wakes no more of a queue than this. Each that loses must be tried again.
+# Under a policy, a longer queue than this wakes only its head. Each loser would be tried again.
 CROWD = 16
 _NUMBER = attrgetter("number")
 _TICKET = attrgetter("ticket")
@@ -93,7 +93,7 @@ class Machine:
             thread.message = resume(thread, None)
         for thread in self.threads.values():
             if self.ending is None and thread.message and may_race(thread.message):
-                self._begin_access(thread)
+                self._races(thread)
 
     def close(self) -> None:
         for thread in self.threads.values():
@@ -105,20 +105,24 @@ class Machine:
 
     def step(self, thread: SteppedThread, choice: int = 0) -> bool:
         """Try a ready thread's next message. Returns whether it can go on at once."""
-        return self._steps(thread, 1, lambda options: choice, None)
+        self.advance(thread, 1, lambda options: choice, None)
+        return self.is_ready(thread)
 
-    def advance(self, thread: SteppedThread, count: int, choose: Callable[[int], int]) -> None:
-        """Let a ready thread take up to `count` steps. Unlike `step`, this wakes only a CROWD."""
-        self._steps(thread, count, choose, CROWD)
-        if len(self.journal.entries) > _BATCH:
+    def advance(
+        self,
+        thread: SteppedThread,
+        count: int,
+        choose: Callable[[int], int],
+        crowd: int | None = CROWD,
+    ) -> None:
+        """Let a ready thread take up to `count` steps. With a `crowd`, a policy is driving."""
+        if crowd and len(self.journal.entries) > _BATCH:
             self.journal.flush()
-
-    def _steps(
-        self, thread: SteppedThread, count: int, choose: Callable[[int], int], crowd: int | None
-    ) -> bool:
+        owners = self._owners
         message: Any = thread.message
+        racy = message.access and not message.atomic
         while count:
-            service = self._owners.get(message.cell) or self.services.owner(message.cell)
+            service = owners.get(message.cell) or self.services.owner(message.cell)
             choice = choose(message.options) if type(message) is Choose else None
             try:
                 reply = service.receive(thread, message, choice, crowd)
@@ -129,15 +133,14 @@ class Machine:
             self.steps += 1
             if service.woken:
                 self._make_ready(service)
-            if message.access and not message.atomic:
+            if racy:
                 self.services.heap.end_access(thread, message.cell)
             thread.message = message = resume(thread, reply)
             if message is None:
                 return self._set_aside(thread)
-            if message.access and not message.atomic and not self._begin_access(thread):
-                return False
+            if (racy := message.access and not message.atomic) and self._races(thread):
+                return None
             count -= 1
-        return True
 
     def give_up(self, thread: SteppedThread) -> None:
         """Stop looking at the message of a thread that will not be stepped again."""
@@ -178,20 +181,19 @@ class Machine:
             self.ready.append(thread)
         service.woken.clear()
 
-    def _set_aside(self, thread: SteppedThread) -> bool:
+    def _set_aside(self, thread: SteppedThread) -> None:
         if thread.ticket is not None:
             del self.ready[bisect_left(self.ready, thread.ticket, key=_TICKET)]
         thread.ticket = None
-        return False
 
-    def _begin_access(self, thread: SteppedThread) -> bool:
-        race = self.services.heap.begin_access(thread) if self._find_races else None
-        return race is None or self._end(race)
+    def _races(self, thread: SteppedThread) -> bool:
+        if self._find_races and (race := self.services.heap.begin_access(thread)):
+            self._end(race)
+        return self.ending is not None
 
-    def _end(self, violation: Violation) -> bool:
+    def _end(self, violation: Violation) -> None:
         self.steps += violation.verdict != "race"  # An illegal message counts as a step.
         self.ending = Ending(violation.verdict, violation.rule)
         for thread in self.ready:
             thread.ticket = None
         self.ready.clear()
-        return False

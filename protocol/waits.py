@@ -3,6 +3,7 @@
 A wait with a `timeout` never blocks: it may time out at any moment, and then replies False.
 """
 
+from operator import length_hint
 from typing import ClassVar, TypeAlias
 
 from .message import Answer, Message, Messages
@@ -16,25 +17,26 @@ SIGNAL = None
 
 def notified(sleepers: Sleepers, everyone: bool) -> Sleepers:
     """A signal that finds nobody still asleep is lost."""
-    asleep = len(sleepers) - 2 * sleepers.count(SIGNAL)
+    asleep = 2 * len(tuple(filter(None, sleepers))) - len(sleepers)
     return sleepers + (SIGNAL,) * (asleep if everyone else min(asleep, 1))
 
 
 def signalled(sleepers: Sleepers) -> Sleepers:
     """Those who could be `woken`: all that are ahead of the last signal, amid other signals."""
-    if SIGNAL not in sleepers:
-        return ()
-    return sleepers[: -1 - sleepers[::-1].index(SIGNAL)]
+    # Each name is true, so `all` stops at a signal. It is many times as quick as `index`.
+    backwards = reversed(sleepers)
+    return () if all(backwards) else sleepers[: length_hint(backwards)]
 
 
 def woken(sleepers: Sleepers, owner: str, timed: bool) -> tuple[Sleepers, bool] | None:
     """The sleepers without `owner`, and whether a signal woke it; or None if it sleeps on."""
-    index = sleepers.index(owner)
-    ahead, behind = sleepers[:index], sleepers[index + 1 :]
-    if SIGNAL not in behind:
-        return (ahead + behind, False) if timed else None
-    taken = behind.index(SIGNAL)
-    return ahead + behind[:taken] + behind[taken + 1 :], True
+    index = len(sleepers) - 1 if sleepers[-1] == owner else sleepers.index(owner)
+    behind = iter(sleepers[index:])
+    if all(behind):
+        return (sleepers[:index] + sleepers[index + 1 :], False) if timed else None
+    rest = list(sleepers)
+    del rest[-1 - length_hint(behind)], rest[index]
+    return tuple(rest), True
 
 
 class BeginWait(Message, frozen=True):

@@ -1,0 +1,93 @@
+"""The host task, and what it must survive."""
+
+import asyncio
+import gc
+
+import anyio
+import pytest
+from live_checks import assert_ended_clean, turns
+
+import safepoint as sp
+
+pytestmark = [pytest.mark.filterwarnings("error")]
+both_loops = pytest.mark.parametrize("backend", ["asyncio", "trio"])
+
+
+async def helper(thread):
+    await thread.poll()
+
+
+async def forgetful(thread):
+    helper(thread)
+    await thread.pause_point("p")
+
+
+@both_loops
+def test_a_forgotten_await_is_an_error_in_a_thread_that_the_isolate_runs(backend):
+    with pytest.raises(sp.ScenarioError, match=r"test_host.py:\d+: coroutine 'helper' was never"):
+        anyio.run(sp.run_live, lambda isolate: isolate.main(forgetful), backend=backend)
+
+
+@both_loops
+def test_a_forgotten_await_is_an_error_in_an_attached_task(backend):
+    async def main():
+        async with sp.live() as isolate:
+            with pytest.raises(sp.ScenarioError, match="'helper' was never awaited"):
+                async with isolate.attach(main=True) as thread:
+                    await forgetful(thread)
+        assert_ended_clean(isolate)
+
+    anyio.run(main, backend=backend)
+
+
+@both_loops
+def test_a_loop_may_end_at_any_turn_with_an_isolate_open(backend):
+    async def abandon(delay):
+        isolate = await sp.live().__aenter__()
+        sp.load("stress")(isolate, polls=10**6)
+        await turns(delay)
+        return isolate
+
+    for delay in range(3, 60):
+        assert anyio.run(abandon, delay, backend=backend).leftovers() == [], delay
+    gc.collect()
+
+
+@pytest.mark.parametrize("delay", range(6))
+def test_cancelling_the_entry_leaves_no_task(delay):
+    async def use():
+        async with sp.live():
+            await asyncio.Event().wait()
+
+    async def main():
+        task = asyncio.create_task(use())
+        await turns(delay)
+        task.cancel()
+        await turns(20)
+        assert task.cancelled()
+        assert len(asyncio.all_tasks()) == 1
+
+    asyncio.run(main())
+
+
+def test_a_task_cancel_is_not_mistaken_for_a_scopes_whatever_it_says():
+    async def work(isolate, scopes):
+        async with isolate.attach(main=True) as thread:
+            with anyio.CancelScope() as scope:
+                scopes.append(scope)
+                async with thread.safepoint_scope(), thread.map_updater_guard():
+                    await anyio.sleep_forever()
+
+    async def main():
+        async with sp.live() as isolate:
+            task = asyncio.create_task(work(isolate, scopes := []))
+            await isolate.run_until(lambda: isolate.owner_of("map_updater_access"))
+            await turns(3)
+            scopes[0].cancel()
+            await turns(2)
+            task.cancel("mine")
+            await asyncio.wait([task])
+        assert task.cancelled()
+        assert_ended_clean(isolate)
+
+    asyncio.run(main())
