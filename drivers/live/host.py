@@ -3,7 +3,7 @@
 A task group must be left by the task that entered it, which an isolate cannot promise of its user.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from math import inf
 from typing import Any
@@ -31,6 +31,8 @@ class Host:
         self._on_error = on_error
         self._stopping = Event()
         self._streams: list[tuple[Mailbox, Inbox]] = []
+        # A loop that ends may cancel a task before it begins, and Python would warn of that.
+        self._unbegun: set[Coroutine[Any, Any, None]] = set()
 
     async def start(self) -> None:
         # asyncio itself keeps only a weak reference.
@@ -46,8 +48,14 @@ class Host:
         """Close every mailbox. The host ends once its last task has."""
         self._stopping.set()
 
-    def spawn(self, job: Callable[[], Any], name: str) -> None:
-        self._group.start_soon(job, name=f"safepoint: {name}")
+    def spawn(self, job: Callable[[], Awaitable[None]], name: str) -> None:
+        async def begin() -> None:
+            self._unbegun.remove(task)
+            await job()
+
+        task: Any = begin()
+        self._unbegun.add(task)
+        self._group.start_soon(lambda: task, name=f"safepoint: {name}")
 
     def actor(self, work: Callable[[Inbox], Awaitable[None]], name: str) -> Mailbox:
         """Start a task that reads a mailbox until it is closed."""
@@ -79,4 +87,6 @@ class Host:
         self.has_ended = True
         for _, inbox in self._streams:
             inbox.close()
+        for task in self._unbegun:
+            task.close()
         self._on_change()
