@@ -9,6 +9,7 @@ from typing import Literal, Self, TypeVar, overload
 
 from msgspec.structs import replace
 
+from ..protocol.cells import Cell
 from ..protocol.collection_barrier import COLLECTION_BARRIER, CollectionBarrier
 from ..protocol.errors import ScenarioError, unknown
 from ..protocol.global_safepoint import CLIENTS, CLIENTS_MUTEX, Clients
@@ -136,14 +137,14 @@ class Isolate(IsolateData):
         thread must not touch one that is `on_heap`. `shared` puts it in the space that all
         isolates share.
         """
-        cell = self._declare(f"variable:{valid_name(name)}", value, "heap")
+        cell = self._add_cell("variable", name, value, "heap")
         reads = Read(cell, bool(atomic), False), Read(cell, bool(atomic), bool(on_heap))
         self.variables[name] = Variable(name, cell, bool(atomic), bool(on_heap), shared, reads)
         return self.variables[name]
 
     def mutex(self, name: str, recursive: bool = False, *, no_safepoints: bool = False) -> Mutex:
         """Add a lock actor. `no_safepoints` forbids its holder to allocate, poll or park."""
-        cell = self._declare(f"mutex:{valid_name(name)}", None, "lock")
+        cell = self._add_cell("mutex", name, None, "lock")
         return Mutex(cell, bool(recursive), no_safepoints)
 
     def condition_variable(
@@ -152,15 +153,13 @@ class Isolate(IsolateData):
         """Add a condition that `mutex` guards. With `spurious`, a wait may end unsignalled."""
         if expect(mutex, Mutex, "mutex").recursive:
             raise ScenarioError("a condition variable needs a mutex that is not recursive")
-        return ConditionVariable(
-            self._declare(f"condition:{valid_name(name)}", ()), mutex, spurious
-        )
+        return ConditionVariable(self._add_cell("condition", name, ()), mutex, spurious)
 
     def semaphore(self, name: str, count: int = 0) -> Semaphore:
         """Add a counting semaphore, for `Thread.acquire` and `Thread.release`."""
         if type(count) is not int or count < 0:
             raise ScenarioError(f"a semaphore starts at a count of 0 or more, not {count!r}")
-        return Semaphore(self._declare(f"semaphore:{valid_name(name)}", count))
+        return Semaphore(self._add_cell("semaphore", name, count))
 
     def worker_pool(
         self,
@@ -176,7 +175,7 @@ class Isolate(IsolateData):
         """
         if type(workers) is not int or workers < 1:
             raise ScenarioError(f"a pool needs one worker or more, not {workers!r}")
-        cell = self._declare(f"pool:{valid_name(name)}", Pool(rank(drained), bool(broadcast)))
+        cell = self._add_cell("pool", name, Pool(rank(drained), bool(broadcast)))
         handles = [self.background(work, cell, name=f"{name}-{n + 1}") for n in range(workers)]
         return WorkerPool(cell, tuple(handles))
 
@@ -212,7 +211,7 @@ class Isolate(IsolateData):
 
     def persistent_handles(self, name: str) -> PersistentHandles:
         """Add an empty container of persistent handles, attached to nobody."""
-        cell = self._declare(f"container:{valid_name(name)}", HandleContainer(), "heap")
+        cell = self._add_cell("container", name, HandleContainer(), "heap")
         return PersistentHandles(cell)
 
     def task(self, body: Body) -> Task:
@@ -229,7 +228,7 @@ class Isolate(IsolateData):
 
     def cell(self, name: str, initial: Value) -> str:
         """Add a cell for messages of your own. Returns what goes in their `cell` field."""
-        return self._declare(f"cell:{valid_name(name)}", initial)
+        return self._add_cell("cell", name, initial)
 
     def replace_rule(self, kind: type[Message], rule: Rule) -> None:
         """Answer every message of this kind with the pure function `rule(message, value)`."""
@@ -252,6 +251,11 @@ class Isolate(IsolateData):
         self.process.declare(life_cell(spec.name), Life(spec.started), "coordinator")
         self.process.add_thread(spec)
         return ThreadHandle(spec.name)
+
+    def _add_cell(
+        self, kind: str, name: str, initial: Value, service: Service = "coordinator"
+    ) -> str:
+        return self._declare(str(Cell(kind, valid_name(name))), initial, service)
 
     def _declare(self, name: str, initial: Value, service: Service = "coordinator") -> str:
         return self.process.declare(name + self.suffix, initial, service)

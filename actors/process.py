@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
+from ..protocol.cells import Cell
 from ..protocol.errors import ScenarioError
 from ..protocol.global_safepoint import CLIENTS_MUTEX
 from ..protocol.message import Answer, Message, Rule, sibling
@@ -122,8 +123,8 @@ class Process:
     def declare(self, cell: str, initial: Value, service: Service) -> str:
         self.check_open()
         if cell in self.services:
-            kind, _, name = cell.partition(":")
-            raise ScenarioError(f"there is a {kind} named {name!r} already")
+            taken = Cell.of(cell)
+            raise ScenarioError(f"there is a {taken.kind} named {taken.label!r} already")
         self.cells[cell] = checked(initial)
         self.services[cell] = service
         return cell

@@ -2,7 +2,9 @@
 
 from msgspec import Struct
 
+from ..protocol.cells import Cell
 from ..protocol.errors import ScenarioError, unknown
+from ..protocol.message import sibling
 from ..protocol.values import Value, checked
 from ..protocol.worker_pool import (
     PRIORITIES,
@@ -35,7 +37,7 @@ def rank(priority: Priority) -> int:
 def post(pool: WorkerPool, task: Task, args: Value, priority: Priority) -> PostWorkerTask:
     waits.expect(pool, WorkerPool, "worker_pool")
     waits.expect(task, Task, "task")
-    if task.name.partition("@")[2] != pool.cell.partition("@")[2]:
+    if sibling(task.name, "") != Cell.of(pool.cell).suffix:
         raise ScenarioError("a pool runs only tasks of the isolate that it was added to")
     return PostWorkerTask(pool.cell, task.name, checked(args), rank(priority))
 

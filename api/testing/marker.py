@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from inspect import signature
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,7 +12,7 @@ import pytest
 from ..actors.isolate import Isolate
 from ..actors.scenario import Scenario
 from ..checking import check
-from ..drivers.result import Result
+from ..drivers.result import Result, result_in
 from ..drivers.script.failure import check_expectation
 from ..loading import load
 from ..protocol.errors import InputError
@@ -79,25 +80,37 @@ def _own_scenario(
 
 
 def _checked(item: pytest.Item, scenario: Scenario, options: dict[str, Any], expect: str) -> Result:
-    result = check(scenario, **options)
+    try:
+        result = check(scenario, **options)
+    except Exception as error:
+        if (way_there := result_in(error)) is not None:
+            error.add_note("\n".join(_saved(item, scenario, options, way_there)))
+        raise
     if result.interrupted:
         raise KeyboardInterrupt
     if result.verdict == expect:
         return result
-    lines = [result.report(width=_WIDTH)]
-    if result.journal is not None and not result.ok:
-        path = trace_path(item)
-        if result.journal.whole:
-            result.save(path)
-        else:
+    saved = _saved(item, scenario, options, result)
+    _fail(item, result, expect, [result.report(width=_WIDTH), *saved])
+
+
+def _saved(
+    item: pytest.Item, scenario: Scenario, options: dict[str, Any], result: Result
+) -> list[str]:
+    """Save a counterexample's trace, and say how to run it again."""
+    if result.journal is None or result.ok:
+        return []
+    path = trace_path(item)
+    if result.journal.whole:
+        result.save(path)
+    elif result.error:  # The same exception comes again, once its trace has been written.
+        with suppress(Exception):
             check(scenario, **options, trace=path)
-        typed = as_typed(path, item.config)
-        again = ["pytest", node_id(item)]
-        lines += [
-            f"The trace is in {typed}",
-            f"To run exactly this schedule: {shlex.join([*again, f'--safepoint-replay={typed}'])}",
-        ]
-    _fail(result, expect, lines)
+    else:
+        check(scenario, **options, trace=path)
+    typed = as_typed(path, item.config)
+    again = shlex.join(["pytest", node_id(item), f"--safepoint-replay={typed}"])
+    return [f"The trace is in {typed}", f"To run exactly this schedule: {again}"]
 
 
 def _replayed(item: pytest.Item, scenario: Scenario, path: Path, expect: str) -> Result:
@@ -111,11 +124,13 @@ def _replayed(item: pytest.Item, scenario: Scenario, path: Path, expect: str) ->
     if result.verdict != expect:
         events = [event for _, event in read_run(path)]
         schedule = columns(events, _WIDTH, limit=_SHOWN_EVENTS)
-        _fail(result, expect, [*schedule, "", result.report(width=_WIDTH)])
+        _fail(item, result, expect, [*schedule, "", result.report(width=_WIDTH)])
     return result
 
 
-def _fail(result: Result, expect: str, lines: list[str]) -> NoReturn:
+def _fail(item: pytest.Item, result: Result, expect: str, lines: list[str]) -> NoReturn:
     found = f"{result.verdict}: {result.explanation}" if result.explanation else result.verdict
     headline = found if expect == "ok" else f"expected {expect}, but found {found}"
-    pytest.fail("\n".join([headline, "", *lines]), pytrace=False)
+    failure = pytest.fail.Exception("\n".join([headline, "", *lines]), pytrace=False)
+    # The debugger stops in a traceback's last frame, which is then the failing thread's.
+    raise failure.with_traceback(result.traceback if item.config.getoption("usepdb") else None)

@@ -27,7 +27,7 @@ __tracebackhide__ = True
 
 
 class Script(Controls):
-    """Where the script leaves the order open, the seed decides."""
+    """A run that takes only the steps that it is told to. The seed decides what is left open."""
 
     def __init__(
         self,
@@ -39,7 +39,11 @@ class Script(Controls):
         expect: str | None,
     ) -> None:
         self._expect = check_expectation(expect)
-        process = setup.build()
+        try:
+            with Watch(MAX_MEMORY):
+                process = setup.build()
+        except Overrun as overrun:
+            raise ScenarioError(str(overrun)) from None
         self._setup, self._max_steps, self._random = setup, max_steps, Random(seed)
         sinks = sinks if trace is None else [*sinks, FileSink(trace)]
         start = header(setup, "script", seed, max_steps)
