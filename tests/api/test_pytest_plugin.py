@@ -198,3 +198,26 @@ def test_a_suite_that_does_not_use_it_loads_nothing_else(tmp_path):
     )
 
     assert run_pytest(tmp_path)[0] == {"test_it": ""}
+
+
+FAILING = """
+import pytest
+
+@pytest.mark.safepoint
+def test_it(isolate):
+    @isolate.main
+    async def main(thread):
+        answer = 41 + await thread.choose(2)
+        assert answer == 41
+"""
+
+
+def test_the_debugger_stops_in_the_failing_thread(tmp_path):
+    (tmp_path / "test_it.py").write_text(FAILING)
+    command = [sys.executable, "-m", "pytest", "-q", "--pdb"]
+
+    done = subprocess.run(
+        command, input="p answer\nc\n", cwd=tmp_path, capture_output=True, text=True, timeout=60
+    )
+
+    assert "(Pdb) 42" in done.stdout

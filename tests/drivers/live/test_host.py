@@ -8,6 +8,7 @@ import pytest
 from live_checks import assert_ended_clean, turns
 
 import safepoint as sp
+from safepoint.drivers import watchdog
 
 pytestmark = [pytest.mark.filterwarnings("error")]
 both_loops = pytest.mark.parametrize("backend", ["asyncio", "trio"])
@@ -91,3 +92,26 @@ def test_a_task_cancel_is_not_mistaken_for_a_scopes_whatever_it_says():
         assert_ended_clean(isolate)
 
     asyncio.run(main())
+
+
+@both_loops
+@pytest.mark.parametrize("in_a_thread", [False, True])
+def test_a_loop_with_no_await_ends_a_live_run(backend, in_a_thread, monkeypatch):
+    monkeypatch.setattr(watchdog, "STEP_SECONDS", 0.1)
+    monkeypatch.setattr(watchdog, "_TICK", 0.01)
+
+    def spin():
+        while True:
+            pass
+
+    async def main(thread):
+        async with thread.map_updater_guard():
+            spin()
+
+    def scenario(isolate):
+        isolate.main(main) if in_a_thread else spin()
+
+    result = anyio.run(sp.run_live, scenario, backend=backend)
+
+    assert result.verdict == "inconclusive"
+    assert ("of CPU in thread 'main' at" if in_a_thread else "of CPU at") in result.explanation
