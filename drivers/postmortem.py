@@ -7,6 +7,7 @@ message, or is in the traceback of its exception, and is read from there.
 import ast
 import gc
 import linecache
+import re
 import reprlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -31,10 +32,23 @@ _PURE = (
     *(ast.UnaryOp, ast.operator, ast.unaryop, ast.expr_context),
 )
 
-_BRIEF = reprlib.Repr()
-_BRIEF.maxstring = _BRIEF.maxother = 80
-_BRIEF.maxtuple = _BRIEF.maxlist = _BRIEF.maxdict = _BRIEF.maxset = _BRIEF.maxfrozenset = 12
-_BRIEF.maxlevel = 3
+
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxstring = self.maxother = 80
+        self.maxtuple = self.maxlist = self.maxdict = self.maxset = self.maxfrozenset = 12
+        self.maxlevel = 3
+
+    def repr_instance(self, value: Any, level: int) -> str:
+        """An address says nothing, and differs from run to run. Attributes say something."""
+        kind: Any = type(value)
+        if kind.__repr__ is not object.__repr__:
+            return re.sub(" at 0x[0-9a-f]+", "", super().repr_instance(value, level))
+        attributes = getattr(value, "__dict__", {}) if level == self.maxlevel else {}
+        shown = [f"{k}={self.repr1(v, 1)}" for k, v in attributes.items() if _is_data(v)]
+        shown[6:] = ["..."] * (not shown or len(shown) > 6)
+        return f"{kind.__name__}({', '.join(shown)})"
 
 
 class Frame(Struct, frozen=True):
@@ -51,7 +65,7 @@ class Frame(Struct, frozen=True):
 
 def brief(value: object) -> str:
     try:
-        return _BRIEF.repr(value)
+        return _Brief().repr(value)
     except Exception:
         return f"<{type(value).__name__}>"
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from random import Random
 from typing import Any
@@ -137,7 +138,8 @@ def record(
     finally:
         # After Ctrl-C the trace has no end, but holds every step that was taken.
         journal.close()
-        machine.close()
+        with suppress(Overrun), Watch():  # A `finally` block can loop too.
+            machine.close()
     if isinstance(error, Exception):
         attach(error, result)
         raise error

@@ -10,7 +10,7 @@ little at a time, only by what changed:
 
 from collections.abc import Container, Iterable
 from functools import cache
-from itertools import compress, count
+from itertools import compress, count, filterfalse
 from operator import is_not
 from typing import Any
 
@@ -23,11 +23,13 @@ from ..protocol.values import PLAIN, LongTuple, Record, TupleEdit, Value, is_own
 from ..protocol.variables import Write
 from .events import Entry
 
+_TUPLES = (tuple, LongQueue)
+
 
 def abridged(value: Value) -> Value:
     """With a long tuple, or each long tuple of a Record, replaced; or else the value itself."""
     kind: type = type(value)
-    if kind in (tuple, LongQueue):
+    if kind in _TUPLES:
         return LongTuple(len(value)) if len(value) > LONG else value
     for name in _growing_fields(kind):
         if (short := abridged(field := getattr(value, name))) is not field:
@@ -48,27 +50,30 @@ class Abridger:
     """Takes a run's entries in order."""
 
     def __init__(self, replaced: Container[type[Message]]) -> None:
-        # An entry can be passed by if its new value has one of these types.
-        self.short = set(PLAIN)
+        # Types whose values cannot grow.
+        self.fixed = set(PLAIN)
         self._replaced = replaced
+        # Each variable that now holds a long tuple.
         self._tuples: dict[str, tuple[Value, ...]] = {}
 
-    def abridge(self, entry: Entry) -> Entry:
+    def abridge(self, entries: list[Entry], suspects: list[Value]) -> None:
+        """`suspects` are the entries' new values, but for those of a `fixed` type."""
+        kinds = set(map(type, suspects)).difference(_TUPLES)
+        self.fixed.update(filterfalse(_growing_fields, kinds))
+        if self._tuples or any(abridged(value) is not value for value in suspects):
+            entries[:] = map(self._entry, entries)
+
+    def _entry(self, entry: Entry) -> Entry:
         message: Any
         message, actor, site, reply, now, time = entry
         if (short := abridged(now)) is now:
-            kind: type = type(now)
-            if self._tuples:
-                self._tuples.pop(getattr(message, "cell", ""), None)
-            elif kind is not tuple and not _growing_fields(kind):
-                self.short.add(kind)
+            self._tuples.pop(getattr(message, "cell", ""), None)
             return entry
         before = self._tuples.pop(message.cell, None)
         cell, kind = Cell.of(message.cell), type(message)
         if kind in self._replaced or not (is_own(kind) or cell.kind == "cell"):
             return entry  # A reader lacks this rule, and our own rules will need the value.
         if cell.kind == "variable" and type(now) is tuple:
-            self.short.clear()  # From here on, a short value must be seen to replace this one.
             self._tuples[message.cell] = now
             if kind is Write and before is not None:
                 message = structs.replace(message, value=_edit(before, now))

@@ -37,12 +37,13 @@ def kind_name(kind: type[Message]) -> str:
 class Formatter:
     def __init__(self, run: str, replaced: Container[type[Message]] = ()) -> None:
         self.run = run
-        self.seq = 0
+        # The events of earlier batches.
+        self._written = 0
         self.clock = 0
         self._replaced = replaced
-        # For each kind of message: the class of its events, its cost, and whether its fields can
-        # go to msgspec as they are.
-        self._kinds: dict[type, tuple[Any, int, bool]] = {}
+        # For each kind of message: the class of its events, its cost, its V8 function, and whether
+        # its fields can go to msgspec as they are.
+        self._kinds: dict[type, tuple[Any, int, str, bool]] = {}
         # The types of value that can: for them, msgspec writes what `to_json` would give.
         self._direct = set(PLAIN)
         self._schemas: dict[str, tuple[str, ...]] = {}
@@ -53,7 +54,9 @@ class Formatter:
         return decode_lines(self.lines(entries))
 
     def lines(self, entries: Iterable[Entry]) -> bytes:
-        self._events = events = []
+        self._written += len(self._events)
+        events = self._events = []
+        run, written = self.run, self._written
         kinds, places, direct, astuple = self._kinds, self._places, self._direct, structs.astuple
         message: Any
         for message, actor, site, reply, now, time in entries:
@@ -64,14 +67,13 @@ class Formatter:
                 reply = self._encodable(reply)
             if type(now) not in direct:
                 now = self._encodable(now)
-            event, cost, plain = kinds.get(type(message)) or self._learn(type(message))
+            event, cost, v8, plain = kinds.get(type(message)) or self._learn(type(message))
             at = places.get(site) or self._place(site)
             fields = astuple(message) if plain else to_json(astuple(message))
             self.clock = time = self.clock + cost if time is None else time
             events.append(
-                event(self.run, self.seq, time, actor, at, message.v8, *fields, reply, now)
+                event(run, written + len(events), time, actor, at, v8, *fields, reply, now)
             )
-            self.seq += 1
         try:
             return _ENCODER.encode_lines(events)
         except ValueError:
@@ -106,8 +108,8 @@ class Formatter:
         return why.event, {"on": name, **fields}
 
     def _emit(self, kind: str, fields: Event) -> None:
-        self._events.append({"event": kind, "run": self.run, "seq": self.seq, **fields})
-        self.seq += 1
+        seq = self._written + len(self._events)
+        self._events.append({"event": kind, "run": self.run, "seq": seq, **fields})
 
     def _place(self, site: Site) -> str:
         if site not in self._places:
@@ -115,7 +117,7 @@ class Formatter:
             self._emit("source", {"at": self._places[site], "text": source_line(site)})
         return self._places[site]
 
-    def _learn(self, kind: type[Message]) -> tuple[Any, int, bool]:
+    def _learn(self, kind: type[Message]) -> tuple[Any, int, str, bool]:
         name, cost = kind_name(kind), kind.cost
         if not is_own(kind) or kind in self._replaced:
             self._declare(name, kind.__struct_fields__, step=True)
@@ -123,6 +125,7 @@ class Formatter:
         self._kinds[kind] = (
             _event_class(name, kind.__struct_fields__),
             cost,
+            kind.v8,
             has_plain_fields(kind),
         )
         return self._kinds[kind]

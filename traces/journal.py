@@ -47,12 +47,14 @@ class Journal:
     def flush(self) -> None:
         entries = self.entries.copy()
         self.entries.clear()
-        short = self._abridger.short
-        for index, entry in enumerate(entries):
-            if entry[3] is NOTE:
-                self._gather(entry[0])  # type: ignore[arg-type]
-            elif type(entry[4]) not in short:
-                entries[index] = self._abridger.abridge(entry)
+        fixed, suspects, last = self._abridger.fixed, [], None
+        for entry in entries:
+            if (now := entry[4]) is None:
+                if entry[3] is NOTE:
+                    self._gather(entry[0])  # type: ignore[arg-type]
+            elif now is not last and type(now) not in fixed:
+                suspects.append(last := now)
+        self._abridger.abridge(entries, suspects)
         self._kept += entries
         if len(self._kept) > (KEPT_ENTRIES if self.whole else 2 * _KEPT_TAIL):
             self.whole = False

@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import pytest
 
 import safepoint as sp
@@ -154,3 +155,27 @@ def test_forgotten_awaits_are_told_apart_in_runs_that_overlap():
     assert good.result().ok
     with pytest.raises(sp.ScenarioError, match=r"test_watchdog.py:\d+: coroutine .*helper"):
         bad.result()
+
+
+def test_a_loop_in_a_rule_ends():
+    class Spin(sp.Message, frozen=True):
+        def rule(self, value):
+            spin()
+
+    def scenario(isolate):
+        cell = isolate.cell("c", 0)
+        for _ in range(2):
+            isolate.background(lambda thread: thread.send(Spin(cell)))
+
+    assert SPIN in sp.run(scenario).explanation
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_a_loop_ends_on_an_event_loop(backend):
+    result = anyio.run(sp.run_live, main_calls(spin), backend=backend)
+
+    assert result.verdict == "inconclusive" and f"'main' at {SPIN}" in result.explanation
+
+
+def test_a_loop_ends_in_a_script():
+    assert SPIN in sp.script(main_calls(spin)).finish().explanation
