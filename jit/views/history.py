@@ -9,12 +9,22 @@ from ..js.values import from_code_units
 from ..snapshot import EdgeView, NodeView, Snapshot
 
 
+class Source(Struct, frozen=True):
+    """The text of a function that may have been inlined."""
+
+    name: str
+    first_line: int
+    text: str
+
+
 class History(Struct, frozen=True):
     function: str
     file: str
     source: str  # The function's text.
     models: Mapping[str, tuple[Snapshot, ...]]
     warnings: tuple[str, ...] = ()
+    first_line: int = 1  # The number of the first line of `source`, as nodes count lines.
+    others: tuple[Source, ...] = ()
 
     @property
     def title(self) -> str:
