@@ -47,11 +47,14 @@ if TYPE_CHECKING:
     from .traces.assertions import Events as Events
     from .traces.assertions import Match as Match
     from .traces.audit import Divergence as Divergence
+    from .traces.comparison import Comparison as Comparison
+    from .traces.comparison import compare as compare
     from .traces.sinks import json_lines_logger as json_lines_logger
 
 _HOMES = {
     "Analysis": "traces.analysis.report",
     "ConditionVariable": "actors.waits",
+    "Comparison": "traces.comparison",
     "Diagnosis": "node.dumps.diagnosis",
     "Divergence": "traces.audit",
     "Graphs": "graphs",
@@ -81,6 +84,7 @@ _HOMES = {
     "view": "analysis",
     "check": "checking",
     "check_async": "checking",
+    "compare": "traces.comparison",
     "ir": "graphs",
     "json_lines_logger": "traces.sinks",
     "live": "embedding",

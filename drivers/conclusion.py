@@ -75,6 +75,9 @@ def examine(
 
 def attach(error: BaseException, result: Result) -> None:
     """Make a thread's exception carry the way to it."""
+    if not result.frames:  # A live run has no machine to examine.
+        result.frames += frames_of("the thread", stack := raised_in(error), None)
+        result.traceback = as_traceback(stack)
     bare = format_exception_only(error)
     notes = sum(note.count("\n") + 1 for note in getattr(error, "__notes__", ()))
     result.error = "".join(bare[: len(bare) - notes]).strip()

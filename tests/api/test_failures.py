@@ -264,6 +264,7 @@ def test_two_traces_are_compared_to_where_they_part(cli):
     assert [found[run]["verdict"] for run in ("first", "second")] == ["ok", "invariant"]
     assert [found[run]["steps"][0]["event"] for run in ("first", "second")] == ["Write", "Read"]
     assert f"Both take the same {bad.steps} steps." in cli("compare", "bad.jsonl", "bad.jsonl")[1]
+    assert sp.compare("good.jsonl", "good.jsonl").same
     sp.run("stress", trace="other.jsonl")
     assert "is one of stress" in cli("compare", "bad.jsonl", "other.jsonl")[2]
 
