@@ -29,20 +29,21 @@ class ServiceActor(Generic[S]):
         self.woken: deque[S] = deque()
         self._process = process
         self._cells = process.cells
-        self._rules = process.rules
         self._log = log
         self._clock = clock
-        self._waiters = Waiters[S](process)
-        self._awaited = self._waiters.by_cell
+        self._waiters: Waiters[S] = Waiters(process)
+        # Python is slow to find an attribute where one line sees several classes, so `receive`
+        # looks up only this one.
+        self._at_hand = process.cells, process.rules, self._waiters.by_cell, log, clock
 
     def receive(self, sender: S, message: Message, choice: int | None, crowd: int | None) -> Value:
         """The reply, or BLOCKED if the sender must wait. Raises Violation, and changes nothing.
 
         `choice` is the schedule's answer to a Choose. A queue above `crowd` wakes only its head.
         """
-        cell = message.cell
-        old = self._cells.get(cell)
-        answer = self._process.answer(message, old) if self._rules else message.rule(old)
+        cells, rules, awaited, log, clock = self._at_hand
+        old = cells.get(cell := message.cell)
+        answer = self._process.answer(message, old) if rules else message.rule(old)
         if answer is None:
             if not sender.waiting:
                 sender.waiting = True
@@ -56,10 +57,10 @@ class ServiceActor(Generic[S]):
             self._waiters.add(sender)
             return BLOCKED
         sender.waiting = False
-        self._log((message, sender.actor, sender.site, reply, new, self._clock and self._clock()))
+        log((message, sender.actor, sender.site, reply, new, clock and clock()))
         if new is not old:
-            self._cells[cell] = new
-        if cell in self._awaited and (new is not old or message.queues):
+            cells[cell] = new
+        if cell in awaited and (new is not old or message.queues):
             self.woken += self._waiters.wake(cell, crowd)
         return reply
 

@@ -13,8 +13,8 @@ from .waiters import S
 
 class Services(Generic[S]):
     def __init__(self, process: Process, log: Log, clock: Clock = None) -> None:
-        self.coordinator = Coordinator[S]("coordinator", process, log, clock)
-        self.heap = HeapActor[S](process, log, clock)
+        self.coordinator: Coordinator[S] = Coordinator("coordinator", process, log, clock)
+        self.heap: HeapActor[S] = HeapActor(process, log, clock)
         self.locks: dict[str, LockActor[S]] = {}
         # What `owner` has found so far, for a driver's inner loop.
         self.owners: dict[str, ServiceActor[S]] = {NO_CELL: self.coordinator}

@@ -83,7 +83,7 @@ class Machine:
         self.ready = list(self.threads.values())
         self.steps = 0
         self.ending: Ending | None = None
-        self.services = Services[SteppedThread](process, journal.entries.append)
+        self.services: Services[SteppedThread] = Services(process, journal.entries.append)
         self._owners = self.services.owners
         self._tickets = itertools.count(len(self.ready))
         self._find_races = find_races
