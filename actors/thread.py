@@ -88,7 +88,8 @@ class Thread:
 
     def read(self, variable: Variable[T]) -> Awaitable[T]:
         """The variable's value. One step."""
-        return self._begin(self._endpoint.exchange(variable.reads[self._endpoint.is_parked]))
+        endpoint = self._endpoint
+        return self._begin(endpoint.exchange(variable.reads[endpoint.is_parked]))
 
     def write(self, variable: Variable[T], value: T) -> Awaitable[None]:
         """Store a value. One step."""
@@ -177,9 +178,8 @@ class Thread:
 
     def access_heap(self) -> Awaitable[None]:
         """Touch the heap: the thread must be Running, and no collection under way."""
-        return self._begin(
-            self._endpoint.exchange(AccessHeap(self.isolate.heap, self._endpoint.is_parked))
-        )
+        endpoint = self._endpoint
+        return self._begin(endpoint.exchange(AccessHeap(endpoint.isolate.heap, endpoint.is_parked)))
 
     def start_teardown(self) -> Awaitable[None]:
         """Wake and refuse every request for a collection, and ignore those already made."""
