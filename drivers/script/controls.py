@@ -21,6 +21,9 @@ from ..ending import Standing
 from .holds import Hold, Holds, Kind, ThreadLike, hold_at
 from .log import RunningLog
 
+# pytest then shows a failure at the line of the test.
+__tracebackhide__ = True
+
 
 class Controls:
     def __init__(

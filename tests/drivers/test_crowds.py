@@ -147,3 +147,15 @@ def test_at_the_step_limit_a_cycle_is_the_headline_though_a_bystander_spins():
 
     assert result.verdict == "deadlock"
     assert result.explanation == "one, locking b, needs two; two, locking a, needs one"
+
+
+def test_a_seeded_run_reports_that_cycle_too_and_its_trace_replays(tmp_path):
+    runs = (
+        sp.run(cycle_and_bystander, seed, max_steps=200, trace=tmp_path / f"{seed}.jsonl")
+        for seed in range(50)
+    )
+
+    result = next(result for result in runs if not result.ok)
+
+    assert (result.verdict, result.steps) == ("deadlock", 200)
+    assert sp.replay(result.trace, cycle_and_bystander).verdict == "deadlock"

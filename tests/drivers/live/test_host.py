@@ -115,3 +115,19 @@ def test_a_loop_with_no_await_ends_a_live_run(backend, in_a_thread, monkeypatch)
 
     assert result.verdict == "inconclusive"
     assert ("of CPU in thread 'main' at" if in_a_thread else "of CPU at") in result.explanation
+
+
+@both_loops
+@pytest.mark.parametrize("indivisible", [False, True])
+def test_only_a_scope_that_is_marked_outlasts_a_cancellation(backend, indivisible):
+    async def main():
+        async with sp.live() as isolate, isolate.attach(main=True) as thread:
+            word, guard = isolate.variable("word", 0), thread.map_updater_guard()
+            with anyio.CancelScope() as scope:
+                async with guard.indivisibly() if indivisible else guard:
+                    scope.cancel()
+                    for value in (1, 2, 3):
+                        await thread.write(word, value)
+            return isolate.value_of(word)
+
+    assert (anyio.run(main, backend=backend) == 3) is indivisible
