@@ -3,8 +3,8 @@
 A driver regains control only when a thread awaits, so `while not done: pass` would hang it. One
 daemon thread therefore looks at the stack of each watched Python thread, twenty times a second:
 
-    record > in_bursts > step > resume > live_out > main
-                                ^^^^^^ a new frame for every step
+    record > in_bursts > advance > resume > live_out > main
+                                   ^^^^^^ a new frame for every step
 
 If it finds the very same frame there until ten seconds of CPU have passed, that is one step, and
 it raises `Overrun` in it. Outside any thread, as in a declaring function or a rule, the user's own

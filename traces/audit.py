@@ -70,7 +70,7 @@ class Audit:
         self._freed_a_waiter = False
         self._at_goal = False
         self._known: set[str] = set()
-        # The thread of each actor that has acted, until it ends.
+        # The thread of each actor that is known to be alive.
         self._acting: dict[str, str] = {}
         self._alive: set[str] = set()
         self._blocked: dict[str, Message | None] = {}
@@ -80,7 +80,7 @@ class Audit:
 
     def feed(self, event: Event) -> Event:
         """Check an event. Returns it without the keys that a host has added."""
-        if event["seq"] != self._seq:
+        if event["seq"] != self._seq or self.end:
             missing = f"event {self._seq} is missing or damaged"
             raise Divergence("this comes after the end of the run" if self.end else missing)
         self._seq += 1
@@ -177,8 +177,7 @@ class Audit:
         if kind.name == "Exit":
             self.returns[thread] = from_json(event["result"])
             self._alive.remove(thread)
-            for actor in {thread, event["actor"], f"gc{thread[4:]}"}:
-                self._acting.pop(actor, None)
+            self._acting.clear()
 
     def _other(self, event: Event) -> Event:
         """Anything but a step of a known kind, with just our keys."""
@@ -281,7 +280,7 @@ class Audit:
         self._undigested.append(end)
         if digest != self._checksum():
             raise Divergence("the checksum is wrong, so some event of the run has been changed")
-        self.end, self._seq = end, -1
+        self.end = end
 
     def _supports(self, verdict: str) -> bool:
         if self._violation is not None:
