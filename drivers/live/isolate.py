@@ -17,6 +17,7 @@ from ...protocol.lifecycle import Life, life_cell
 from ...protocol.message import Message, Rule
 from ...protocol.thread_state import PARKED, state_cell
 from ...traces.journal import Journal
+from ..conclusion import attach
 from ..ending import Ending
 from ..recording import TracePath, result_of
 from ..result import Result
@@ -211,3 +212,7 @@ async def run_scenario(
         if not run.process.begun:
             return result_of(setup, Journal(""), Ending("inconclusive", str(overrun)), [], 0)
         return await isolate.finish()
+    except Exception as error:
+        if error is run.fault:
+            attach(error, run.result())
+        raise

@@ -12,7 +12,7 @@ from ...protocol.lifecycle import Choose
 from ...traces.events import Event
 from ...traces.journal import Journal, Sink
 from ...traces.sinks import FileSink
-from ..conclusion import examine
+from ..conclusion import broken_off, examine
 from ..ending import Ending, Standing, at_step_limit, standing
 from ..recording import TracePath, close_journal, header, open_journal, result_of
 from ..result import Result
@@ -179,7 +179,7 @@ class Script(Controls):
                 with Watch(MAX_MEMORY), catching_forgotten_awaits():
                     steps()
             except Overrun as overrun:
-                self._machine.ending = Ending("inconclusive", str(overrun))
+                self._machine.ending = broken_off(self._machine, overrun)[0]
             self._machine.journal.flush()
         except BaseException:
             self._closed = True

@@ -9,6 +9,7 @@ from live_checks import assert_ended_clean, turns
 
 import safepoint as sp
 from safepoint.drivers import watchdog
+from safepoint.drivers.result import result_in
 
 pytestmark = [pytest.mark.filterwarnings("error")]
 both_loops = pytest.mark.parametrize("backend", ["asyncio", "trio"])
@@ -131,3 +132,14 @@ def test_only_a_scope_that_is_marked_outlasts_a_cancellation(backend, indivisibl
             return isolate.value_of(word)
 
     assert (anyio.run(main, backend=backend) == 3) is indivisible
+
+
+def test_a_threads_exception_carries_the_way_to_it():
+    async def main(thread):
+        await thread.pause_point("before")
+        raise KeyError
+
+    with pytest.raises(KeyError) as caught:
+        anyio.run(sp.run_live, lambda isolate: isolate.main(main))
+
+    assert sp.Events(result_in(caught.value)).select("PausePoint", point="before")
