@@ -15,7 +15,7 @@ from .jit.views.text import to_text
 from .jit.views.turbolizer import to_turbolizer
 from .pages import graph_page
 from .protocol.errors import InputError, unknown
-from .traces.files import MAX_SOURCE_BYTES, FilePath, read_source, write_file
+from .traces.files import FilePath, read_blocks, read_source, write_file
 
 FORMATS: dict[str, Callable[[History], str]] = {
     "text": to_text,
@@ -138,11 +138,11 @@ def ir(
     for the first five. `warmup` is JavaScript to run after the script.
     """
     file, models, warmups = os.fspath(path), _listed(model), _listed(warmup)
-    text = read_source(Path(path), MAX_RECORDING_BYTES if is_recording(path) else MAX_SOURCE_BYTES)
     if is_recording(path):
         if warmups or not (optimize and inline):
             raise InputError(f"{file} is already compiled, so it takes no options for the compiler")
-        return _recorded(text, file, function, models)
+        return _recorded(file, function, models)
+    text = read_source(Path(path))
 
     from .javascript.compile_function import MAGLEV, compile_function
     from .jit.models import MODELS
@@ -153,10 +153,12 @@ def ir(
     return Graphs(*compile_function(text, file, function, chosen, warmups, options))
 
 
-def _recorded(text: str, file: str, function: str | None, models: list[str]) -> Graphs:
+def _recorded(file: str, function: str | None, models: list[str]) -> Graphs:
     from .jit.views.trace_turbo import read_trace_turbo
 
-    history = read_trace_turbo(text, file)
+    # V8 writes some characters of a string as one raw byte, so the file need not be UTF-8.
+    data = b"".join(read_blocks(Path(file), MAX_RECORDING_BYTES))
+    history = read_trace_turbo(data.decode(errors="surrogateescape"), file)
     if function not in (None, history.function):
         raise InputError(f"{file} holds the function {history.function!r}, not {function!r}")
     chosen = _choose(models or ["all"], list(history.models))

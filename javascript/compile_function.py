@@ -19,7 +19,7 @@ from ..jit.js.compiler import Script
 from ..jit.js.values import from_code_units, to_code_units
 from ..jit.pipeline import Options, Pipeline
 from ..jit.snapshot import Snapshot
-from ..jit.views.history import History
+from ..jit.views.history import History, Source
 from ..protocol.errors import InputError, unknown
 from .compilation_unit import compilation_unit
 from .feedback_vector import FeedbackVector
@@ -162,8 +162,13 @@ class _FunctionCompiler:
             model: await self._compile(rt, compilers, closure, model) for model in self._models
         }
         source = from_code_units(bytecode.text)
-        history = History(name, self._script.filename, source, models, tuple(self._warnings))
-        self.found = history, has_run
+        others = tuple(
+            Source(from_code_units(each.name), each.line, from_code_units(each.text))
+            for each in self._script.functions
+            if each is not bytecode
+        )
+        file, warnings = self._script.filename, tuple(self._warnings)
+        self.found = History(name, file, source, models, warnings, bytecode.line, others), has_run
 
     async def _compile(
         self, rt: Interpreter, compilers: Compilers, closure: JSFunction, model: str

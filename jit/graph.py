@@ -15,7 +15,7 @@ _JOINS = frozenset({ops.Loop, *ops.PHI_OF.values()})
 class Node:
     """One operation. It may have several results; the kind of an edge says which is meant."""
 
-    __slots__ = ("id", "op", "param", "type", "uses", *KINDS)
+    __slots__ = ("id", "line", "op", "param", "type", "uses", *KINDS)
 
     values: Nodes
     state: Nodes
@@ -24,8 +24,9 @@ class Node:
     frame: Nodes  # The frame pointer, then the return address.
     control: Nodes
 
-    def __init__(self, id: int, op: Operator, param: Any) -> None:
+    def __init__(self, id: int, op: Operator, param: Any, line: int = 0) -> None:
         self.id = id
+        self.line = line  # In the script, or 0 for a node that comes from no one line.
         self.op = op
         self.param = param
         self.type: Type = types.ANY
@@ -95,13 +96,14 @@ class Node:
 class Graph:
     def __init__(self) -> None:
         self.created = 0
+        self.line = 0  # What new nodes get. Whoever makes nodes for a line sets it.
         self.slices: dict[str, str] = {}  # The slice of each alias class, where memory has slices.
         self._constants: dict[Type, Node] = {}
         self.start = self.add(ops.Start)
         self.end = self.add(ops.End)
 
     def add(self, op: Operator, param: Any = None, values: Nodes = (), **edges: Nodes) -> Node:
-        node = Node(self.created, op, param)
+        node = Node(self.created, op, param, self.line)
         self.created += 1
         if values:
             node.set("values", values)
@@ -115,12 +117,13 @@ class Graph:
     def singleton(self, type: Type) -> Node:
         if type not in self._constants:
             node = self._constants[type] = self.add(ops.Constant, type)
-            node.type = type
+            node.type, node.line = type, 0  # Every line shares it.
         return self._constants[type]
 
     def phi(self, kind: Kind, merge: Node, inputs: Iterable[Node], param: Any = None) -> Node:
         node = self.add(ops.PHI_OF[kind], param, control=(merge,))
         node.set(kind, tuple(inputs))
+        node.line = merge.line
         return node
 
     def join(self, kind: Kind, merge: Node, inputs: list[Node], param: Any = None) -> Node:

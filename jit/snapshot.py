@@ -35,6 +35,7 @@ class NodeView(Struct, frozen=True):
     is_store: bool = False
     type: str = ""
     opcode: str = ""  # The operator's name whatever the model.
+    line: int = 0  # In the source, if it comes from one line.
 
 
 class EdgeView(Struct, frozen=True):
@@ -159,7 +160,8 @@ def _view(node: Node, model: Model) -> NodeView:
     typed = role in ("value", "check") or op.sort is Sort.LOAD
     type = str(node.type) if typed and node.type != types.ANY else ""
     label = f"{operator}[{text}]" if (text := _parameter(node)) else operator
-    return NodeView(node.id, operator, label, role, op in _LOADS, op in _STORES, type, op.name)
+    accesses = op in _LOADS, op in _STORES
+    return NodeView(node.id, operator, label, role, *accesses, type, op.name, node.line)
 
 
 def _in_graal(node: Node) -> str | None:

@@ -28,6 +28,7 @@ async def build_graph(broker: Broker, function: FunctionSnapshot, policy: Policy
         graph.add(ops.Parameter, name, control=(graph.start,)) for name in names
     ]
     await FunctionBuilder(asm, function).build(this, closure, arguments)
+    graph.line = 0
     graph.end.set("control", tuple(asm.ends))
     remove_trivial_phis(asm.loop_phis)
     graph.trim()
@@ -62,6 +63,7 @@ class FunctionBuilder(AbstractFrame):
         self.enter([this, closure, self.emit(ops.ClosureContext, closure), *arguments[:count]])
         offset = 0
         while offset < len(self.function.bytecode.instructions):
+            self.graph.line = self.function.bytecode.instructions[offset].line
             self._arrive(offset)
             if self._reachable:
                 peeling = self._loops and self._loops[-1].header is None
@@ -244,4 +246,6 @@ class FunctionBuilder(AbstractFrame):
         self.asm.inlining_budget -= len(function.bytecode.instructions)
         builder = FunctionBuilder(self.asm, function, self, state)
         closure = self.constant(self.feedback.target)
-        return self.asm.join(await builder.build(this, closure, arguments))
+        returns = await builder.build(this, closure, arguments)
+        self.graph.line = self.instruction.line
+        return self.asm.join(returns)

@@ -57,7 +57,7 @@ def _peel(graph: Graph, loop: Node, body: list[Node]) -> None:
     copies = {node: node.edges(kind)[0] for node, kind in header}
     for node in body:
         copies[node] = graph.add(node.op, node.param)
-        copies[node].type = node.type
+        copies[node].type, copies[node].line = node.type, node.line
     for node in body:
         for kind in KINDS:
             if inputs := node.edges(kind):

@@ -81,7 +81,12 @@ def simplify(graph: Graph, node: Node) -> Node | None:
     if node.type.is_constant:
         return graph.singleton(node.type)
     rule = _RULES.get(node.op)
-    return rule(graph, node, *node.values) if rule and node.type != types.NONE else None
+    if rule is None or node.type == types.NONE:
+        return None
+    graph.line = node.line
+    better = rule(graph, node, *node.values)
+    graph.line = 0
+    return better
 
 
 def simplify_check(check: Node) -> Node | None:
