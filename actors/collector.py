@@ -4,6 +4,7 @@ from ..protocol.collection_barrier import (
     AwaitCollection,
     BlockForCollection,
     NotifyShutdownRequested,
+    RequestedGCKind,
     ResumeThreadsAwaitingCollection,
     TryRequestGC,
     WasGCRequested,
@@ -15,7 +16,6 @@ from ..protocol.requested_gc import (
     AwaitCollectionOfKind,
     IsStillRequested,
     RequestedGC,
-    RequestedGCKind,
     ResumeThreadsAwaitingKind,
     TryRequestGCKind,
 )
@@ -39,7 +39,7 @@ async def pause(thread: Endpoint, reason: str) -> None:
     isolate = thread.isolate
     is_shared = isolate.shared_space_isolate is isolate
     await (global_safepoint.enter if is_shared else safepoint.enter)(thread)
-    if isolate.later_barrier and reason == "last resort":
+    if isolate.version.has_request_kinds and reason == "last resort":
         # V8 collects two to seven times, until no weak callback frees more.
         await _move_objects(thread, reason)
         await _move_objects(thread, reason)
@@ -56,29 +56,31 @@ async def _move_objects(thread: Endpoint, reason: str) -> None:
         with thread.disallow_safepoints():
             await thread.invoke(callback, isolate.tasks[callback], ())
     await thread.exchange(ClearCollectionRequested(thread.state_cell))
-    if isolate.later_barrier:
+    if isolate.version.has_request_kinds:
         await thread.exchange(ResumeThreadsAwaitingKind(isolate.collection_barrier, "major"))
     else:
         await thread.exchange(ResumeThreadsAwaitingCollection(isolate.collection_barrier))
 
 
 async def collect_for_background(thread: Endpoint) -> None:
-    # Later V8 seems to skip the collection if no kind is pending, but then a CollectionRequested
-    # bit left by a cancellation would make Park spin. So the bit always means a collection.
-    barrier = thread.isolate.collection_barrier
-    later = thread.isolate.later_barrier
-    await _perform(thread, await thread.exchange(RequestedGC(barrier)) if later else None)
+    """What Park, Unpark and the poll do about CollectionRequested."""
+    version, wanted = thread.isolate.version, None
+    if version.has_request_kinds:
+        wanted = await thread.exchange(RequestedGC(thread.isolate.collection_barrier))
+    # Only a collection clears the bit. If a cancellation has left it, Node 26's Park spins.
+    if wanted or version.collects_unasked:
+        await _perform(thread, wanted)
 
 
 async def handle_gc_request(thread: Endpoint) -> None:
     """What the interrupt and the foreground task both do."""
-    ask = RequestedGC if thread.isolate.later_barrier else WasGCRequested
+    ask = RequestedGC if thread.isolate.version.has_request_kinds else WasGCRequested
     if wanted := await thread.exchange(ask(thread.isolate.collection_barrier)):
         await _perform(thread, wanted)
 
 
 async def _perform(thread: Endpoint, wanted: object) -> None:
-    thread.slow_path("Heap::CollectGarbageForBackground")  # Later called PerformRequestedGC.
+    thread.slow_path("Heap::CollectGarbageForBackground")  # Node 26: PerformRequestedGC.
     reason = "last resort" if wanted == "last resort" else "background allocation failure"
     await thread.hand_over(pause(thread, reason))
 
@@ -90,7 +92,7 @@ async def collect(thread: Endpoint, reason: str, isolate: IsolateData | None = N
     if thread.is_main and isolate is thread.isolate:
         await thread.hand_over(pause(thread, reason))
         return True
-    if isolate.later_barrier:
+    if isolate.version.has_request_kinds:
         return await _trigger_and_wait(
             thread, isolate, "last resort" if reason == "last resort" else "major"
         )
@@ -108,7 +110,7 @@ async def collect(thread: Endpoint, reason: str, isolate: IsolateData | None = N
 
 
 async def _trigger_and_wait(thread: Endpoint, isolate: IsolateData, kind: RequestedGCKind) -> bool:
-    """The later barrier alerts main as part of the request, so even while main is Parked."""
+    """Node 26 alerts main as part of the request, so even while main is Parked."""
     first = await thread.exchange(TryRequestGCKind(isolate.collection_barrier, kind))
     if first is None:
         return False
@@ -146,7 +148,8 @@ async def allocate(
         return True
     thread.slow_path("HeapAllocator::AllocateRawWithLightRetrySlowPath")
     for reason in ("allocation failure", "allocation failure", "last resort")[: 2 if light else 3]:
-        # The result is ignored: a retry may grow the heap even though no collection ran.
+        # The result is ignored: a retry may grow the heap even though no collection ran. Node 26
+        # skips a retry while the heap is beyond its limit, which this heap never is.
         await collect(thread, reason)
         await local_heap.poll(thread)
         if await thread.exchange(request):

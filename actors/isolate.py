@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection
 from functools import partial
 from inspect import isasyncgenfunction, iscoroutine, iscoroutinefunction, isfunction
 from itertools import count
-from typing import Literal, Self, TypeVar, overload
+from typing import Self, TypeVar, overload
 
 from msgspec.structs import replace
 
 from ..protocol.cells import Cell
-from ..protocol.collection_barrier import COLLECTION_BARRIER, CollectionBarrier
-from ..protocol.errors import ScenarioError, unknown
+from ..protocol.collection_barrier import COLLECTION_BARRIER
+from ..protocol.errors import ScenarioError
 from ..protocol.global_safepoint import CLIENTS, CLIENTS_MUTEX, Clients
 from ..protocol.handles import Container as HandleContainer
 from ..protocol.heap import HEAP, Heap
@@ -58,14 +58,14 @@ class Isolate(IsolateData):
         self.gc_name = f"gc{self.suffix}"
         self.tasks = {}
         self.variables = {}
-        self.later_barrier = False
+        self.version = process.version
         self.shared_space_isolate = None
         process.isolates.append(self)
 
         process.declare(state_cell(self.main_name), PARKED, "coordinator")
         self.barrier = self._declare(BARRIER, Barrier())
         self.local_heaps = self._declare(LOCAL_HEAPS, LocalHeaps((self.main_name,)))
-        self.collection_barrier = self._declare(COLLECTION_BARRIER, CollectionBarrier())
+        self.collection_barrier = self._declare(COLLECTION_BARRIER, self.version.barrier)
         self.interrupts = self._declare(INTERRUPTS, ())
         self.foreground_tasks = self._declare(FOREGROUND_TASKS, ())
         self.heap = self._declare(HEAP, Heap(), "heap")
@@ -201,13 +201,6 @@ class Isolate(IsolateData):
             earlier = self.process.cells[cell].isolates
             self.process.redeclare(cell, Clients((client.main_name, *earlier)))
         return client
-
-    def use_collection_barrier(self, version: Literal["baseline", "later"]) -> None:
-        """Pick the CollectionBarrier of V8 13.2, or the later one that Node 26 has."""
-        self.process.check_open()
-        if version not in ("baseline", "later"):
-            raise unknown("collection barrier", str(version), ("baseline", "later"))
-        self.later_barrier = version == "later"
 
     def persistent_handles(self, name: str) -> PersistentHandles:
         """Add an empty container of persistent handles, attached to nobody."""

@@ -12,6 +12,7 @@ from ..protocol.global_safepoint import CLIENTS_MUTEX
 from ..protocol.message import Answer, Message, Rule, sibling
 from ..protocol.values import Value, checked
 from ..protocol.variables import Read
+from ..protocol.versions import DEFAULT, Version
 
 MAX_THREADS = 10_000
 
@@ -83,7 +84,7 @@ class IsolateData:
     full_transition_array_access: Mutex
     tasks: dict[str, Body]
     variables: dict[str, Variable[Any]]
-    later_barrier: bool
+    version: Version
     shared_space_isolate: "IsolateData | None"
 
     @property
@@ -111,8 +112,9 @@ class ThreadSpec(Struct, frozen=True):
 
 
 class Process:
-    def __init__(self, without: frozenset[str] = frozenset()) -> None:
+    def __init__(self, without: frozenset[str] = frozenset(), version: Version = DEFAULT) -> None:
         self.without = without
+        self.version = version
         self.cells: dict[str, Value] = {}
         self.services: dict[str, Service] = {}
         self.threads: dict[str, ThreadSpec] = {}

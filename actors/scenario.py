@@ -11,6 +11,7 @@ from msgspec import Struct, ValidationError, convert
 
 from ..protocol.errors import InputError, ScenarioError, unknown
 from ..protocol.values import Value, frozen
+from ..protocol.versions import DEFAULT, NodeLike, Version, version_named
 from .faults import located
 from .isolate import Isolate
 from .process import Process
@@ -75,9 +76,9 @@ def _literal(text: str) -> object:
 class Scenario:
     """`source` is the text that traces identify it by, if that is not its Python file.
 
-    `max_steps` is its default step limit. `check` uses `check_params` as defaults, and samples
-    rather than searches if one run takes more than `sample_beyond` steps, or if there are more
-    than `sample_beyond_states` states.
+    `node` is its default version, and `max_steps` its default step limit. `check` uses
+    `check_params` as defaults, and samples rather than searches if one run takes more than
+    `sample_beyond` steps, or if there are more than `sample_beyond_states` states.
     """
 
     def __init__(
@@ -86,6 +87,7 @@ class Scenario:
         *,
         name: str | None = None,
         source: str | None = None,
+        node: NodeLike = DEFAULT,
         max_steps: int = MAX_STEPS,
         sample_beyond: int | None = None,
         sample_beyond_states: int | None = None,
@@ -98,6 +100,7 @@ class Scenario:
         self.__name__ = self.name
         self.__doc__ = declare.__doc__
         self.source = source
+        self.version = version_named(node)
         self.max_steps = max_steps
         self.sample_beyond = sample_beyond
         self.sample_beyond_states = sample_beyond_states
@@ -161,13 +164,17 @@ class Scenario:
         return self.parameters[name]
 
     def configure(
-        self, params: Mapping[str, object] | None = None, without: Iterable[str] | str | None = None
+        self,
+        params: Mapping[str, object] | None = None,
+        without: Iterable[str] | str | None = None,
+        node: NodeLike | None = None,
     ) -> "Setup":
         values = {name: self.parameter(name).accept(v) for name, v in (params or {}).items()}
         for name, parameter in self.parameters.items():
             if name not in values and parameter.default is REQUIRED:
                 raise InputError(f"scenario {self.name} needs a value for its parameter {name}")
-        return Setup(self, values, protections(without))
+        version = self.version if node is None else version_named(node)
+        return Setup(self, values, protections(without), version)
 
 
 def text_hash(source: str) -> str:
@@ -188,6 +195,7 @@ class Setup(Struct, frozen=True):
     scenario: Scenario
     given: dict[str, Value]
     without: frozenset[str]
+    version: Version = DEFAULT
 
     @property
     def params(self) -> dict[str, Value]:
@@ -208,7 +216,7 @@ class Setup(Struct, frozen=True):
         return limit
 
     def build(self, isolate: Isolate | None = None) -> Process:
-        isolate = isolate or Isolate(Process(self.without))
+        isolate = isolate or Isolate(Process(self.without, self.version))
         process = isolate.process
         try:
             self.scenario.declare(isolate, **self.given)

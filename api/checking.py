@@ -27,6 +27,7 @@ def check(
     *,
     params: Mapping[str, object] | None = None,
     without: Iterable[str] | None = None,
+    node: int | str | None = None,
     trace: TracePath | None = None,
     strategy: Strategy | None = None,
     runs: int | None = None,
@@ -48,7 +49,7 @@ def check(
     `scheduler` spread a sample over processes; one exhaustive search runs on one core.
     """
     options = Options(strategy, runs, seed, timeout, max_memory, max_steps, reach, merge)
-    setup = configure(scenario, params, without)
+    setup = configure(scenario, params, without, node)
     return check_one(setup, options, trace, jobs, scheduler, progress, cancelled)
 
 
@@ -65,12 +66,15 @@ async def check_async(scenario: ScenarioLike, **options: Any) -> Result:
 
 
 def configure(
-    scenario: ScenarioLike, params: Mapping[str, object] | None, without: Iterable[str] | None
+    scenario: ScenarioLike,
+    params: Mapping[str, object] | None,
+    without: Iterable[str] | None,
+    node: int | str | None = None,
 ) -> Setup:
     if sys.flags.optimize:
         raise InputError("under `python -O` no assert can fail, so `check` would pass anything")
     found = load(scenario)
-    return found.configure({**found.check_params, **(params or {})}, without)
+    return found.configure({**found.check_params, **(params or {})}, without, node)
 
 
 def check_one(

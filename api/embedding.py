@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .actors.isolate import Isolate
-from .actors.scenario import Scenario, Setup, protections
+from .actors.scenario import Scenario
 from .drivers.recording import TracePath
 from .drivers.result import Result
 from .drivers.script.stepped import Script
@@ -28,6 +28,7 @@ def live(
     trace: TracePath | None = None,
     logger: Any = None,
     without: Iterable[str] | None = None,
+    node: int | str | None = None,
     seed: int = 0,
     expect: str | None = None,
 ) -> "Live":
@@ -39,7 +40,7 @@ def live(
     """
     from .drivers.live.isolate import Live
 
-    return Live(Setup(_LIVE, {}, protections(without)), seed, trace, logger, expect)
+    return Live(_LIVE.configure(None, without, node), seed, trace, logger, expect)
 
 
 async def run_live(
@@ -48,6 +49,7 @@ async def run_live(
     *,
     params: Mapping[str, object] | None = None,
     without: Iterable[str] | None = None,
+    node: int | str | None = None,
     trace: TracePath | None = None,
     max_steps: int | None = None,
     max_memory: int = MAX_MEMORY,
@@ -56,7 +58,7 @@ async def run_live(
     """As `run`, but each actor is a task of the running loop, and threads may await anything."""
     from .drivers.live.isolate import run_scenario
 
-    setup = load(scenario).configure(params, without)
+    setup = load(scenario).configure(params, without, node)
     return await run_scenario(setup, seed, setup.step_limit(max_steps), max_memory, trace, logger)
 
 
@@ -66,6 +68,7 @@ def script(
     *,
     params: Mapping[str, object] | None = None,
     without: Iterable[str] | None = None,
+    node: int | str | None = None,
     trace: TracePath | None = None,
     max_steps: int | None = None,
     logger: Any = None,
@@ -75,6 +78,6 @@ def script(
 
     Leaving the block runs it to its end, and raises any violation but the one to `expect`.
     """
-    setup = load(scenario).configure(params, without)
+    setup = load(scenario).configure(params, without, node)
     sinks = [] if logger is None else [LoggerSink(logger)]
     return Script(setup, seed, setup.step_limit(max_steps), trace, sinks, expect)

@@ -21,6 +21,7 @@ def run(
     *,
     params: Mapping[str, object] | None = None,
     without: Iterable[str] | None = None,
+    node: int | str | None = None,
     trace: TracePath | None = None,
     max_steps: int | None = None,
     max_memory: int = MAX_MEMORY,
@@ -30,9 +31,9 @@ def run(
     """Run the one schedule that the seed picks. The same arguments give the same trace.
 
     A `schedule`, such as `[("main", 3), ("worker", 1)]`, says which threads take how many steps
-    before the seed takes over. `max_memory` is in MB.
+    before the seed takes over. `node` is 20, 22, 24, 26 or "next". `max_memory` is in MB.
     """
-    setup = load(scenario).configure(params, without)
+    setup = load(scenario).configure(params, without, node)
     max_steps = setup.step_limit(max_steps)
     sinks = [] if logger is None else [LoggerSink(logger)]
     run_as = partial(record, max_steps=max_steps, trace=trace, sinks=sinks, max_memory=max_memory)

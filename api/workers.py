@@ -19,6 +19,7 @@ from .checker.sampling import Policy, Sampler, Tally
 from .loading import load, split_reference
 from .protocol.errors import InputError
 from .protocol.values import Value
+from .protocol.versions import VERSIONS
 
 T = TypeVar("T")
 
@@ -34,6 +35,7 @@ class Portable(Struct, frozen=True):
     payload: bytes
     given: tuple[tuple[str, Value], ...]
     without: frozenset[str]
+    node: str
 
 
 def portable(setup: Setup) -> Portable:
@@ -45,7 +47,9 @@ def portable(setup: Setup) -> Portable:
         file, function = split_reference(reference)
         payload = file.read_bytes()
         reference = f"{file.resolve()}{f':{function}' if function else ''}"
-    return Portable(reference, payload, tuple(setup.given.items()), setup.without)
+    return Portable(
+        reference, payload, tuple(setup.given.items()), setup.without, setup.version.node
+    )
 
 
 def _pickled(scenario: Scenario) -> bytes:
@@ -68,9 +72,8 @@ def _pickled(scenario: Scenario) -> bytes:
 
 
 def unpack(package: Portable) -> Setup:
-    return Setup(
-        _scenario(package.reference, package.payload), dict(package.given), package.without
-    )
+    scenario = _scenario(package.reference, package.payload)
+    return Setup(scenario, dict(package.given), package.without, VERSIONS[package.node])
 
 
 @lru_cache(maxsize=16)

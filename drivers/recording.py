@@ -46,6 +46,7 @@ def header(setup: Setup, driver: str, seed: int | None, max_steps: int | None) -
         "params": {name: loggable(to_json(value)) for name, value in sorted(setup.params.items())},
         "without": sorted(setup.without),
         "max_steps": max_steps,
+        "node": setup.version.node,
     }
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, tee
 from operator import index
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from msgspec import convert, json
 
 from ..actors.scenario import Scenario
 from ..protocol.values import from_json
+from ..protocol.versions import FIRST_RELEASE, FIRST_RELEASE_LATER, version_in
 from ..traces.audit import Audit, Divergence
 from ..traces.events import Event
 from ..traces.files import is_stream, read_blocks
@@ -22,6 +23,8 @@ from .result import Result
 from .watchdog import MAX_MEMORY, Overrun, Watch
 
 _GATHERED = frozenset({"start", "standing", "print", "probe"})
+# Release 0.1 had two barriers, and only its events show which one wrote a trace.
+_OF_THE_LATER_BARRIER = frozenset({"TryRequestGCKind", "RequestedGC", "ResumeThreadsAwaitingKind"})
 _RERUN = "Every event matches the rules, and the threads' code, which was re-run."
 
 
@@ -34,7 +37,12 @@ def replay(
     scenario = find_scenario(first[1])
     if scenario and run is None and (result := _by_seed(Path(path), scenario, first[1])):
         return result
-    audit = Audit() if scenario is None else Rerun(scenario)
+    version = version_in(first[1])
+    if scenario and version is FIRST_RELEASE:
+        events, ahead = tee(events)
+        if any(event["event"] in _OF_THE_LATER_BARRIER for _, event in ahead):
+            version = FIRST_RELEASE_LATER
+    audit = Audit() if scenario is None else Rerun(scenario, version)
     result = Result(verdict="inconclusive", runs=1, trace=os.fspath(path))
     error: BaseException | None = None
     try:
@@ -89,7 +97,7 @@ def _by_seed(path: Path, scenario: Scenario, start: Event) -> Result | None:
     """
     try:
         params = {name: from_json(value) for name, value in start["params"].items()}
-        setup = scenario.configure(params, start["without"])
+        setup = scenario.configure(params, start["without"], start["node"])
         seed, limit = index(start["seed"]), index(start["max_steps"])
         if is_stream(path) or start != start | header(setup, "stepped", seed, limit):
             return None

@@ -6,6 +6,7 @@ from typing import Any
 from ..actors.scenario import Scenario
 from ..protocol import VERSION
 from ..protocol.values import from_json
+from ..protocol.versions import Version
 from ..traces.audit import Audit, Divergence, Outcome
 from ..traces.events import INTERRUPTED, NOTE, Entry, Event, Site, short_name, thread_of
 from ..traces.formatter import Formatter
@@ -19,9 +20,10 @@ class Raised(BaseException):
 
 
 class Rerun(Audit):
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, version: Version) -> None:
         super().__init__()
         self.scenario = scenario
+        self.version = version
         self.machine: Machine = None  # type: ignore[assignment]  # Made at the `start` event.
         # Lines move when a file is edited, and that alone is no divergence.
         self.edited = False
@@ -92,7 +94,7 @@ class Rerun(Audit):
         self.edited = self.scenario.source_hash != start["source_hash"]
         self._same_release = start["safepoint"] == VERSION
         try:
-            process = self.scenario.configure(params, start["without"]).build()
+            process = self.scenario.configure(params, start["without"], self.version).build()
             journal = open_journal({}, process, ())
             self._formatter = Formatter(start["run"], process.rules)
             for event in self._formatter.format(journal.entries[1:]):

@@ -1,21 +1,15 @@
-"""The later CollectionBarrier, which Node 26 has: one bit for each kind of collection wanted.
+"""The CollectionBarrier from Node 26 on: one bit for each kind of collection wanted.
 
-It shares the baseline's cell, where `collection_requested` is the bit for kMajor, and its rules
-for cancellation and shutdown.
+It shares the earlier barrier's cell, where `collection_requested` is the bit for kMajor, and its
+rules for cancellation and shutdown.
 """
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from msgspec.structs import replace
 
-from .collection_barrier import AwaitCollection, CollectionBarrier
+from .collection_barrier import AwaitCollection, CollectionBarrier, RequestedGCKind
 from .message import Answer, SafepointMessage
-
-RequestedGCKind = Literal["major", "last resort"]
-
-
-def _has(barrier: CollectionBarrier, kind: RequestedGCKind) -> bool:
-    return barrier.collection_requested if kind == "major" else barrier.last_resort_requested
 
 
 class TryRequestGCKind(SafepointMessage, frozen=True):
@@ -27,7 +21,8 @@ class TryRequestGCKind(SafepointMessage, frozen=True):
     def rule(self, barrier: CollectionBarrier) -> Answer:
         if barrier.shutdown_requested:
             return barrier, None
-        first = not barrier.last_resort_requested and not _has(barrier, self.wanted)
+        first = not barrier.last_resort_requested and not barrier.has(self.wanted)
+        barrier = barrier.start_timer(self.wanted, first)
         if self.wanted == "major":
             return replace(barrier, collection_requested=True), first
         return replace(barrier, last_resort_requested=True), first
@@ -39,14 +34,17 @@ class IsStillRequested(SafepointMessage, frozen=True):
     read_only: ClassVar[bool] = True
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
-        return barrier, not barrier.shutdown_requested and _has(barrier, self.wanted)
+        if barrier.shutdown_requested or not barrier.has(self.wanted):
+            return barrier, False
+        barrier.check_timer(self.wanted, "AwaitCollectionBackground")
+        return barrier, True
 
 
 class AwaitCollectionOfKind(AwaitCollection, frozen=True):
     wanted: RequestedGCKind
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
-        if not _has(barrier, self.wanted):
+        if not barrier.has(self.wanted):
             return barrier, barrier.collection_performed
         return (barrier, False) if barrier.shutdown_requested else None
 
@@ -71,8 +69,8 @@ class ResumeThreadsAwaitingKind(SafepointMessage, frozen=True):
 
     def rule(self, barrier: CollectionBarrier) -> Answer:
         return replace(
-            barrier,
+            barrier.collected(self.wanted),
             collection_requested=False,
             last_resort_requested=barrier.last_resort_requested and self.wanted == "major",
-            collection_performed=barrier.collection_performed or _has(barrier, self.wanted),
+            collection_performed=barrier.collection_performed or barrier.has(self.wanted),
         ), None

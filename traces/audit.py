@@ -206,6 +206,8 @@ class Audit:
 
     def _declaration(self, event: Event) -> Event:
         types = DECLARATIONS[event["event"]]
+        if event["event"] == "start" and "node" not in event:  # Release 0.1 named no version.
+            types = {key: kind for key, kind in types.items() if key != "node"}
         own = own_keys(event, ("event", "run", "seq", *types))
         for key, kind in types.items():
             if type(own[key]) is not kind:

@@ -55,6 +55,7 @@ DECLARATIONS: dict[str, dict[str, Any]] = {
         "params": dict,
         "without": list[str],
         "max_steps": int | None,
+        "node": str,
     },
     "cell": {"cell": str, "service": str, "now": Any},
     "thread": {"actor": str, "kind": str},

@@ -27,6 +27,7 @@ def command(
     ],
     settings: output.Set = None,
     without: output.Without = None,
+    node: output.Node = None,
     trace: Annotated[
         Path | None, _option("PATH", "Where to save the schedule; for a table, a folder.")
     ] = None,
@@ -37,7 +38,7 @@ def command(
     seed: Annotated[int, _option("N", "The first seed of a sample.")] = 0,
     each: Annotated[
         list[str] | None,
-        _option("NAME[=A,B]", "A table: once per value of a parameter, or per `without` switch."),
+        _option("NAME[=A,B]", "A table: once per value of a parameter, `without` or `node`."),
     ] = None,
     reach: Annotated[
         str | None, _option("NAME", "Find the shortest way to a slow path or pause point.")
@@ -67,7 +68,9 @@ def command(
         from .tables import check_table, list_cases
 
         with output.only_json(json):
-            cases = list_cases(scenario, each or [], settings, without, tier=tier, model=model)
+            cases = list_cases(
+                scenario, each or [], settings, without, node, tier=tier, model=model
+            )
         raise typer.Exit(check_table(cases, skip, options, trace, jobs, scheduler, expect, json))
     if skip:
         raise InputError("--skip is for a table: give --each, or a folder")
@@ -75,7 +78,7 @@ def command(
     with output.only_json(json), showing_progress() as progress:
         found = load(scenario)
         setup = configure(
-            found, output.parameters(found, settings, tier=tier, model=model), without
+            found, output.parameters(found, settings, tier=tier, model=model), without, node
         )
         result = check_one(setup, options, trace, jobs, scheduler, progress)
     if trace is None and result.journal is not None and result.journal.whole:

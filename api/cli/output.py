@@ -35,6 +35,10 @@ Set = Annotated[
 Without = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Remove a protection; `list` names them.")
 ]
+Node = Annotated[
+    str | None,
+    typer.Option(metavar="VERSION", help="Whose rules: 20, 22, 24, 26 or next. [default: 26]"),
+]
 Trace = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Save the schedule (.jsonl or .jsonl.gz).")
 ]

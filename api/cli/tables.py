@@ -11,6 +11,7 @@ from ..checking import check_each, configure
 from ..drivers.result import Result
 from ..loading import is_folder, load, scenarios_under
 from ..protocol.errors import InputError
+from ..protocol.versions import VERSIONS
 from . import output
 from .progress import showing_progress
 
@@ -28,6 +29,7 @@ def list_cases(
     each: list[str],
     settings: list[str] | None,
     without: list[str] | None,
+    node: str | None,
     **shorthands: str | None,
 ) -> list[Case]:
     folder = is_folder(reference)
@@ -40,7 +42,8 @@ def list_cases(
             labels = {"scenario": str(scenario.reference)} if folder else {}
             labels |= {name: str(value) for name, value in varied.items()}
             removed = [*(without or ()), varied.pop("without", _NOTHING)]
-            setup = configure(scenario, params | varied, set(removed) - {_NOTHING})
+            version = node if "node" in scenario.parameters else varied.pop("node", node)
+            setup = configure(scenario, params | varied, set(removed) - {_NOTHING}, version)
             cases.append(Case(setup, labels))
     return cases
 
@@ -49,6 +52,8 @@ def _axis(scenario: Scenario, text: str) -> tuple[str, list[Any]]:
     name, equals, listed = text.partition("=")
     if name == "without":
         return name, listed.split(",") if equals else [_NOTHING, *PROTECTIONS]
+    if name == "node" and name not in scenario.parameters:
+        return name, listed.split(",") if equals else [*VERSIONS]
     parameter = scenario.parameter(name)
     if equals:
         return name, [parameter.accept(value, text=True) for value in listed.split(",")]

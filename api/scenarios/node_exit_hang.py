@@ -10,7 +10,6 @@ def node_exit_hang(
     isolate: sp.Isolate,
     *,
     fix: Fix = "none",
-    barrier: Literal["baseline", "later"] = "baseline",
     workers: int = 2,
     hard_limit: bool = False,
 ) -> None:
@@ -18,7 +17,6 @@ def node_exit_hang(
 
     Reported in https://github.com/nodejs/node/issues/64274.
     """
-    isolate.use_collection_barrier(barrier)
     if hard_limit:
         isolate.limit_heap(1)
     pool = isolate.worker_pool(workers)

@@ -7,12 +7,15 @@ from ...protocol.cells import Cell
 from ...protocol.errors import ScenarioError
 from ...protocol.safepoint import LOCAL_HEAPS
 from ...protocol.values import Value, to_json
+from ...protocol.versions import Version
 from ...traces.events import Entry, declaration
 
 
 class LiveProcess(Process):
-    def __init__(self, without: frozenset[str], check_running: Callable[[], None]) -> None:
-        super().__init__(without)
+    def __init__(
+        self, without: frozenset[str], version: Version, check_running: Callable[[], None]
+    ) -> None:
+        super().__init__(without, version)
         self.entries: list[Entry] = []
         # Until the log has begun, what is declared may change as it can in a scenario.
         self.begun = False

@@ -35,7 +35,7 @@ class LiveRun:
         self.seed = seed
         self.max_steps = max_steps
         self.loop = current_loop()
-        self.process = LiveProcess(setup.without, self._check_running)
+        self.process = LiveProcess(setup.without, setup.version, self._check_running)
         self.services = Services[LiveState](self.process, self.process.entries.append, self.now)
         self.holds = Holds()
         self.watchers = Watchers()

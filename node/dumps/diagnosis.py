@@ -182,7 +182,7 @@ class _Case:
         if shape is None:
             return None
         later = shape.barrier and self._process.later_barrier
-        options = "--set barrier=later" if later else shape.options
+        options = "--node 26" if later else shape.options
         command = f"safepoint check {shape.scenario} {options}".strip()
         return Bug(shape.scenario, shape.title, shape.report, self._workaround(shape), command)
 

@@ -55,8 +55,11 @@ def allocating(main, workers, rounds):
 
 @pytest.mark.parametrize("main", [run_tasks, stay_parked, park_and_unpark, poll, check_interrupts])
 def test_background_allocation_ends_whatever_main_does_meanwhile(main):
-    assert verdicts(allocating(main, 4, 5), 25) == {"ok"}
-    proved(allocating(main, 2, 1))
+    assert verdicts(allocating(main, 4, 5), 25, node=24) == {"ok"}
+    proved(allocating(main, 2, 1), node=24)
+    # In Node 26 a Parked main can leave one of two waiters asleep.
+    parks = main not in (run_tasks, check_interrupts)
+    assert sp.check(allocating(main, 2, 1)).verdict == ("deadlock" if parks else "ok")
 
 
 def test_allocation_on_main_collects_at_once():
@@ -133,7 +136,7 @@ def test_a_hard_limit_gets_two_retries_and_a_last_resort(retain, light, verdict,
             await thread.allocate(2, fails=False, retain=retain)
             assert await thread.allocate(2, fails=False, light=light) != retain
 
-    result = sp.run(scenario)
+    result = sp.run(scenario, node=24)
 
     assert result.verdict == verdict
     assert [e["event"] for e in result.events].count("EndCollection") == collections

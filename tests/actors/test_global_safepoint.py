@@ -105,15 +105,14 @@ def test_only_the_shared_space_isolates_collection_stops_the_others(collector, v
     assert sp.check(scenario).verdict == verdict
 
 
-@pytest.mark.parametrize("barrier", ["baseline", "later"])
+@pytest.mark.parametrize("node", [24, 26])
 @pytest.mark.parametrize(("join", "verdict"), [("parked_join", "ok"), ("join", "deadlock")])
-def test_a_client_asks_for_a_shared_collection_as_a_background_thread_does(barrier, join, verdict):
+def test_a_client_asks_for_a_shared_collection_as_a_background_thread_does(node, join, verdict):
     def scenario(isolate):
-        isolate.use_collection_barrier(barrier)
         client = isolate.add_client("client").main(lambda thread: thread.collect_shared())
         isolate.main(lambda thread: getattr(thread, join)(client))
 
-    result = sp.check(scenario)
+    result = sp.check(scenario, node=node)
 
     assert result.verdict == verdict
     assert not result.ok or result.outcomes == 2  # Refused if main is Parked; otherwise served.

@@ -129,7 +129,6 @@ def test_waiting_without_the_mutex_is_a_violation(spurious):
         (lambda i: i.main(lambda t, s: t.wait(s), i.semaphore("s")), "condition_variable"),
         (lambda i: i.worker_pool(0), "one worker or more"),
         (lambda i: i.worker_pool(drained="user_blocking"), "Did you mean 'user-blocking'"),
-        (lambda i: i.use_collection_barrier("new"), "unknown collection barrier"),
         (lambda i: i.main(lambda t: t.collect_shared()), "needs a shared heap"),
         (lambda i: [i.add_client("a"), i.add_isolate("a")], "isolate named 'a' already"),
     ],

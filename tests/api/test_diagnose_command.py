@@ -48,7 +48,7 @@ def test_the_command_that_it_offers_reproduces_the_deadlock(safepoint, dump):
     code, text = safepoint(*offered.split()[1:])
 
     assert offered in safepoint("diagnose", DUMPS / dump)[1]
-    assert (code, "barrier=later" in text, "deadlock: " in text) == (1, True, True)
+    assert (code, "--node 26" in offered, "deadlock: " in text) == (1, True, True)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ LOOPING = {"no-interrupt", "sliced-wait", "timed-wait", "cleanup-task-loop", "go
 def cases():
     for name in GALLERY:
         parameters = sp.load(name).parameters
-        varied = [key for key in ("fix", "barrier", "mutant") if key in parameters]
+        varied = [key for key in ("fix", "mutant") if key in parameters]
         for values in product(*(parameters[key].choices for key in varied)):
             params = dict(zip(varied, values, strict=True))
             yield pytest.param(name, params, id=" ".join([name, *values]))
@@ -45,7 +45,7 @@ def cases():
 def expected(name, params):
     if params == {"fix": "none", "mutant": "no-interrupt"}:
         return "livelock"
-    if params == {"fix": "parked-join", "barrier": "later"}:
+    if params == {"fix": "parked-join"}:
         return "deadlock"  # A second request sets the bit again before the first waiter tests it.
     return FAILURES[name].get(params["fix"], "ok")
 
@@ -74,13 +74,13 @@ def test_a_live_run_ends_well_or_as_the_checker_says(name, params):
     assert result.verdict in ("ok", expected(name, params).replace("livelock", "inconclusive"))
 
 
-def test_a_parked_join_fails_under_the_later_barrier_only_with_two_workers():
-    params = {"fix": "parked-join", "barrier": "later", "workers": 1}
+def test_a_parked_join_fails_in_node_26_only_with_two_workers():
+    params = {"fix": "parked-join", "workers": 1}
 
     assert sp.check("node-exit-hang", params=params).verdict == "ok"
 
 
-@pytest.mark.parametrize("barrier", ["baseline", "later"])
+@pytest.mark.parametrize("node", [24, 26])
 @pytest.mark.parametrize(
     ("name", "fix", "verdict"),
     [
@@ -91,10 +91,8 @@ def test_a_parked_join_fails_under_the_later_barrier_only_with_two_workers():
         ("node-drain-tasks", "timed-wait", "ok"),
     ],
 )
-def test_at_a_hard_limit_a_refused_request_runs_out_of_memory(name, fix, verdict, barrier):
-    result = sp.check(
-        name, params={"fix": fix, "barrier": barrier, "hard_limit": True, "workers": 1}
-    )
+def test_at_a_hard_limit_a_refused_request_runs_out_of_memory(name, fix, verdict, node):
+    result = sp.check(name, params={"fix": fix, "hard_limit": True, "workers": 1}, node=node)
 
     assert result.verdict == verdict
     assert result.ok or "out of memory" in result.explanation

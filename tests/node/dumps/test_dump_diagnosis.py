@@ -67,7 +67,7 @@ def test_a_joins_target_is_seen_only_if_the_dump_has_arguments(tool, join):
     assert worker.on == (main.thread,)
 
 
-@pytest.mark.parametrize(("node", "options"), [("node24", ""), ("node26", " --set barrier=later")])
+@pytest.mark.parametrize(("node", "options"), [("node24", ""), ("node26", " --node 26")])
 def test_the_command_picks_the_barrier_that_the_frames_show(node, options):
     found = sp.diagnose(text=recorded(f"{node}-exit-hang.eu-stack"))
 

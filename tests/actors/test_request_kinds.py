@@ -35,11 +35,9 @@ def test_a_collection_wakes_its_own_kind_and_lower(collection, woken):
     ]
 
 
-@pytest.mark.parametrize(("barrier", "posted"), [("baseline", False), ("later", True)])
-def test_only_the_later_barrier_posts_a_task_to_a_parked_main(barrier, posted):
+@pytest.mark.parametrize(("node", "posted"), [(24, False), (26, True)])
+def test_only_node_26_posts_a_task_to_a_parked_main(node, posted):
     def scenario(isolate):
-        isolate.use_collection_barrier(barrier)
-
         @isolate.background(started=False)
         async def requester(thread):
             async with thread.unparked():
@@ -52,14 +50,13 @@ def test_only_the_later_barrier_posts_a_task_to_a_parked_main(barrier, posted):
                 await thread.join(requester)
             return await thread.run_foreground_task()
 
-    assert sp.run(scenario).returns == {"main": posted, "requester": False}
+    assert sp.run(scenario, node=node).returns == {"main": posted, "requester": False}
 
 
-@pytest.mark.parametrize("barrier", ["baseline", "later"])
+@pytest.mark.parametrize("node", [24, "next"])
 @pytest.mark.parametrize("route", ["poll", "handle_interrupts", "run_foreground_tasks"])
-def test_the_interrupt_and_the_task_always_serve_both_kinds(barrier, route):
+def test_the_interrupt_and_the_task_always_serve_both_kinds(node, route):
     def scenario(isolate):
-        isolate.use_collection_barrier(barrier)
         finished = isolate.semaphore("finished")
 
         async def requester(thread, reason):
@@ -77,14 +74,13 @@ def test_the_interrupt_and_the_task_always_serve_both_kinds(barrier, route):
                     await getattr(thread, route)()
 
     # A major collection that is under way clears the bit which a last-resort request has just set.
-    lost = (barrier, route) == ("later", "poll")
-    assert sp.check(scenario).verdict == ("livelock" if lost else "ok")
+    lost = (node, route) == ("next", "poll")
+    assert sp.check(scenario, node=node).verdict == ("livelock" if lost else "ok")
 
 
-def test_a_cancelled_request_does_not_make_park_spin():
+@pytest.mark.parametrize(("node", "verdict"), [(24, "ok"), (26, "livelock")])
+def test_a_cancelled_request_makes_park_spin_in_node_26(node, verdict):
     def scenario(isolate):
-        isolate.use_collection_barrier("later")
-
         @isolate.background
         async def requester(thread):
             async with thread.unparked():
@@ -97,21 +93,20 @@ def test_a_cancelled_request_does_not_make_park_spin():
                 await thread.unpark()
             await thread.parked_join(requester)
 
-    assert sp.check(scenario).verdict == "ok"
+    assert sp.check(scenario, node=node).verdict == verdict
 
 
 @pytest.mark.parametrize(
-    ("barrier", "ending", "verdict"),
+    ("node", "ending", "verdict"),
     [
-        ("baseline", "flush", "ok"),
-        ("baseline", "tear_down", "ok"),
-        ("later", "flush", "deadlock"),
-        ("later", "tear_down", "ok"),
+        (24, "flush", "ok"),
+        (24, "tear_down", "ok"),
+        (26, "flush", "deadlock"),
+        (26, "tear_down", "ok"),
     ],
 )
-def test_waiting_for_two_jobs_that_both_need_a_collection(barrier, ending, verdict):
+def test_waiting_for_two_jobs_that_both_need_a_collection(node, ending, verdict):
     def scenario(isolate):
-        isolate.use_collection_barrier(barrier)
         pool = CompilerPool(isolate, {"maglev": OutlineCompiler}, 2, allocation_fails=True)
 
         @isolate.main
@@ -122,4 +117,4 @@ def test_waiting_for_two_jobs_that_both_need_a_collection(barrier, ending, verdi
                 await compilers.compile(heap.new_function(name), "maglev", freeze(heap, []))
             await getattr(compilers, ending)()
 
-    assert sp.check(scenario).verdict == verdict
+    assert sp.check(scenario, node=node).verdict == verdict
