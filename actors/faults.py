@@ -1,15 +1,18 @@
 """Finding the line of the user's code behind a failure, and saying what went wrong there."""
 
+import ast
 import linecache
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import reduce
+from inspect import getattr_static
 from traceback import walk_stack, walk_tb
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..protocol.errors import InputError, ScenarioError
 from ..traces.events import Site, short_name
@@ -79,22 +82,82 @@ def assertion_text(error: AssertionError) -> str:
     return linecache.getline(frame.f_code.co_filename, line).strip() or "an assertion failed"
 
 
-def foreign_await(thread: str, site: Site | None) -> ScenarioError:
-    return ScenarioError(
-        f"{place(site) + ': ' if site else ''}thread {thread!r} awaits something that is not an "
-        "operation of its Thread. Only the live driver has an event loop; under a seed or the "
-        "checker, model the wait with a variable or a pause point."
+def needs_a_loop(what: str) -> str:
+    return (
+        f"uses {what}, which is not an operation of its Thread. That needs an event loop, and "
+        "`run` and `check` have none. To explore async code on the live driver, put "
+        "`@pytest.mark.safepoint(runs=N)` on an async test"
     )
 
 
-def suspended_at(coroutine: Any) -> Site | None:
-    """The innermost line of the user's code at which a coroutine is suspended."""
-    site = None
-    while frame := getattr(coroutine, "cr_frame", None):
+class Whereabouts(NamedTuple):
+    """The innermost frame of the user's code in a stack."""
+
+    frame: FrameType
+    line: int
+    # What it has called there of asyncio, anyio or trio, such as "asyncio.Lock"; or "".
+    call: str
+
+    @property
+    def site(self) -> Site:
+        return site_of(self.frame, self.line)
+
+
+def whereabouts(stack: Iterable[tuple[FrameType, int]]) -> Whereabouts | None:
+    """`stack` has the outermost frame first."""
+    inner: list[FrameType] = []
+    for frame, line in reversed([*stack]):
         if is_users(frame):
-            site = frame.f_code.co_filename, frame.f_lineno
+            called = next((f for f in inner if _package(f) in (*_EVENT_LOOPS, _ROOT)), None)
+            return Whereabouts(frame, line, _loop_name(called) if called else "")
+        inner.insert(0, frame)
+    return None
+
+
+def _loop_name(frame: FrameType) -> str:
+    owner = frame.f_locals.get("self")
+    name = frame.f_code.co_name if owner is None else type(owner).__name__
+    return f"{_package(frame)}.{name}" if _package(frame) in _EVENT_LOOPS else ""
+
+
+def awaiting(coroutine: Any) -> Iterator[tuple[FrameType, int]]:
+    """The stack of a suspended coroutine."""
+    while frame := getattr(coroutine, "cr_frame", None):
+        yield frame, frame.f_lineno
         coroutine = coroutine.cr_await
-    return site
+
+
+def suspended_at(coroutine: Any) -> Whereabouts | None:
+    return whereabouts(awaiting(coroutine))
+
+
+def foreign_await(thread: str, at: Whereabouts | None) -> ScenarioError:
+    what = (at and (at.call or _loop_call_around(at.frame, at.line))) or "an awaitable"
+    return ScenarioError(
+        f"{f'{place(at.site)}: ' if at else ''}thread {thread!r} {needs_a_loop(what)}"
+    )
+
+
+def _loop_call_around(frame: FrameType, line: int) -> str:
+    """A call such as `gather`, to which this line gives its operations. No stack shows that."""
+    last = max(number or 0 for _, _, number in frame.f_code.co_lines())
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))):
+            if (
+                not isinstance(node, ast.Call)
+                or not line <= (node.end_lineno or 0)
+                or node.lineno > last
+            ):
+                continue
+            if node.lineno <= line or any(isinstance(each, ast.Starred) for each in node.args):
+                first, *rest = ast.unparse(node.func).split(".")
+                found = frame.f_locals.get(first, frame.f_globals.get(first))
+                found = reduce(lambda owner, name: getattr_static(owner, name, None), rest, found)
+                if (
+                    package := str(getattr(found, "__module__", "")).partition(".")[0]
+                ) in _EVENT_LOOPS:
+                    return f"{package}.{[first, *rest][-1]}"
+    return ""
 
 
 def located(error: Exception | SystemExit, thread: str | None = None) -> Exception:
@@ -102,9 +165,14 @@ def located(error: Exception | SystemExit, thread: str | None = None) -> Excepti
     site = raised_at(error)
     if isinstance(error, SystemExit):  # Its status would pass for a verdict.
         return ScenarioError(f"{place(site or ('', 0))}: a scenario must not exit the process")
-    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
-    if thread and frames and _package(frames[-1]) in _EVENT_LOOPS:
-        return foreign_await(thread, site)
+    stack = list(walk_tb(error.__traceback__))
+    if thread and stack and _package(stack[-1][0]) in _EVENT_LOOPS:
+        return foreign_await(thread, whereabouts(stack))
+    if thread and stack and stack[-1][0].f_code.co_name == "check_awaited":
+        # Nothing has been forgotten if the operations are meant for `gather`.
+        for frame, line in reversed(stack):
+            if is_users(frame) and (call := _loop_call_around(frame, line)):
+                return foreign_await(thread, Whereabouts(frame, line, call))
     if not isinstance(error, InputError):
         error.add_note(f"raised in {f'thread {thread!r}' if thread else 'the scenario'}")
     elif site and not str(error).startswith(f"{short_name(site[0])}:"):
@@ -136,12 +204,12 @@ def catching_forgotten_awaits(*, attached: bool = False) -> Iterator[list[str]]:
 
 def _never_awaited(coroutine: Any) -> None:
     forgotten, attached = _catcher.get() or (None, False)
-    stack = list(walk_stack(sys._getframe().f_back))
+    stack = list(walk_stack(sys._getframe()))
     body = f"{__package__}.thread_actor"
     inside = attached or any(frame.f_globals.get("__name__") == body for frame, _ in stack)
     if forgotten is None or not inside:
         return _warn(coroutine)
-    frame, line = next((each for each in stack if is_users(each[0])), stack[0])
+    frame, line = next((each for each in stack if is_users(each[0])), stack[-1])
     forgotten.append(
         f"{place(site_of(frame, line))}: coroutine {coroutine.__qualname__!r} "
         "was never awaited; `await` has been forgotten"
