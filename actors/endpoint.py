@@ -40,7 +40,7 @@ class Endpoint:
 
     __slots__ = (
         *("is_main", "isolate", "journal", "name", "site", "source", "state_cell", "thread"),
-        *("unawaited", "wrap", *MEMORY),
+        *("unawaited", "weakened", "wrap", *MEMORY),
     )
 
     # What the user's code is handed.
@@ -49,6 +49,7 @@ class Endpoint:
     def __init__(self, spec: ThreadSpec, journal: Callable[[Entry], None]) -> None:
         self.name = spec.name
         self.isolate = spec.isolate
+        self.weakened = spec.isolate.process.weakened
         self.journal = journal
         # Who the log says is acting: the thread, or the GC actor under its identity.
         self.actor = spec.name

@@ -1,9 +1,10 @@
 """The two ways to wait for a mutex: staying Running, and parking."""
 
 from ..protocol.mutex import Lock, TryLock, Unlock
+from ..protocol.shared_mutex import LockShared, UnlockShared
 from . import local_heap
 from .endpoint import Endpoint
-from .process import Mutex
+from .process import Mutex, SharedMutex
 
 
 async def lock(thread: Endpoint, mutex: Mutex, recursive: bool) -> None:
@@ -27,3 +28,11 @@ async def parked_lock(thread: Endpoint, mutex: Mutex, recursive: bool) -> None:
         # The mutex is held already, and this may sleep through a whole safepoint.
         await local_heap.unpark(thread)
     thread.no_safepoints += mutex.no_safepoints
+
+
+async def lock_shared(thread: Endpoint, mutex: SharedMutex, shared: bool) -> None:
+    await thread.exchange(LockShared(mutex.cell, thread.name, shared))
+
+
+async def unlock_shared(thread: Endpoint, mutex: SharedMutex, shared: bool) -> None:
+    await thread.exchange(UnlockShared(mutex.cell, thread.name, shared))

@@ -1,19 +1,17 @@
 """The heap actor, which owns the heap, its objects and the variables, and so spots data races.
 
 Two plain accesses race if both are pending at once and one of them writes: nothing has ordered
-them, so either could go first.
+them, so either could go first. Weak memory also finds those that lie further apart.
 """
 
 from collections import OrderedDict
 from typing import Any
 
-from ..protocol.cells import Cell
 from ..protocol.errors import Violation
 from ..protocol.variables import conflict
 from ..traces.events import PENDING
-from .faults import place
 from .process import Process
-from .service import Clock, Log, ServiceActor
+from .service import Clock, Log, ServiceActor, race_text
 from .waiters import S
 
 
@@ -46,6 +44,5 @@ class HeapActor(ServiceActor[S]):
                 return self.refuse(sender, violation)
         for sender in pair:
             self.record(sender, PENDING)
-        both = ", and ".join(f"{s.actor} {s.message.access}s it at {place(s.site)}" for s in pair)
-        name = Cell.of(cell).label
-        return Violation("race", f"{name} is not atomic, and nothing orders these two: {both}")
+        accesses = ((each.actor, each.message.access, each.site) for each in pair)
+        return Violation("race", race_text(cell, *accesses))

@@ -1,11 +1,17 @@
 """What a scenario is handed: the means to declare threads and the state that they share."""
 
 from bisect import bisect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from inspect import isasyncgenfunction, iscoroutine, iscoroutinefunction, isfunction
+from inspect import (
+    isasyncgenfunction,
+    iscoroutine,
+    iscoroutinefunction,
+    isfunction,
+    isgeneratorfunction,
+)
 from itertools import count
-from typing import Self, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
 from msgspec.structs import replace
 
@@ -29,16 +35,20 @@ from .process import (
     Mutex,
     PersistentHandles,
     Process,
+    Property,
     Service,
+    SharedMutex,
     Task,
     ThreadHandle,
     ThreadSpec,
     Variable,
 )
+from .variables import Futex, Object
 from .waits import ConditionVariable, Semaphore, expect
 from .worker_pool import WorkerPool, rank, work
 
 T = TypeVar("T")
+P = TypeVar("P", bound=Property)
 
 
 class Isolate(IsolateData):
@@ -76,7 +86,7 @@ class Isolate(IsolateData):
             "full_transition_array_access", no_safepoints=True
         )
 
-    def main(self, body: Body, *args: object) -> ThreadHandle:
+    def main(self, body: Body, *args: Any) -> ThreadHandle:
         """Add the main thread. It starts Running, and parks when it returns."""
         _check_body(body)
         if self.main_name in self.process.threads:
@@ -88,39 +98,49 @@ class Isolate(IsolateData):
     def background(
         self,
         body: Body,
-        *args: object,
+        *args: Any,
         name: str | None = ...,
         started: bool = ...,
         registered: bool = ...,
+        daemon: bool = ...,
     ) -> ThreadHandle: ...
 
     @overload
     def background(
-        self, *, name: str | None = ..., started: bool = ..., registered: bool = ...
+        self,
+        *,
+        name: str | None = ...,
+        started: bool = ...,
+        registered: bool = ...,
+        daemon: bool = ...,
     ) -> Callable[[Body], ThreadHandle]: ...
 
     def background(
         self,
         body: Body | None = None,
-        *args: object,
+        *args: Any,
         name: str | None = None,
         started: bool = True,
         registered: bool = True,
+        daemon: bool = False,
     ) -> ThreadHandle | Callable[[Body], ThreadHandle]:
         """Add a background thread. It starts Parked, and must end Parked.
 
         With `started=False` it waits for `Thread.start`, and only then adds its LocalHeap. With
-        `registered=False` it has one only inside `Thread.local_heap`.
+        `registered=False` it has one only inside `Thread.local_heap`. A `daemon` may run for ever:
+        the run ends when all the other threads have.
         """
         if body is None:
-            return partial(self.background, name=name, started=started, registered=registered)
+            return partial(
+                self.background, name=name, started=started, registered=registered, daemon=daemon
+            )
         _check_body(body)
         name = self._thread_name(name, _name_of(body))
         self.process.declare(state_cell(name), PARKED, "coordinator")
         if started and registered:
             heaps = self.process.cells[self.local_heaps]
             self.process.redeclare(self.local_heaps, LocalHeaps((name, *heaps.threads)))
-        return self._add(ThreadSpec(name, self, body, args, False, started, registered))
+        return self._add(ThreadSpec(name, self, body, args, False, started, registered, daemon))
 
     def variable(
         self,
@@ -141,6 +161,43 @@ class Isolate(IsolateData):
         reads = Read(cell, bool(atomic), False), Read(cell, bool(atomic), bool(on_heap))
         self.variables[name] = Variable(name, cell, bool(atomic), bool(on_heap), shared, reads)
         return self.variables[name]
+
+    def array(
+        self, name: str, values: Iterable[T], atomic: bool = False, on_heap: bool = False
+    ) -> tuple[Variable[T], ...]:
+        """Add a variable for each value. They are called `name[0]`, `name[1]` and so on."""
+        if not isinstance(values, Iterable):
+            raise ScenarioError(f"an array needs its first values, such as [0] * 4, not {values!r}")
+        return tuple(
+            self.variable(f"{valid_name(name)}[{index}]", value, atomic, on_heap)
+            for index, value in enumerate(values)
+        )
+
+    def object(
+        self, name: str, /, *, atomic: Collection[str] = (), on_heap: bool = False, **fields: Value
+    ) -> Object:
+        """Add a variable for each field, called `name.field`. `atomic` lists those that are."""
+        if not fields:
+            raise ScenarioError(f"the object {name!r} needs a field, such as `value=0`")
+        atomic = {atomic} if isinstance(atomic, str) else set(fields if atomic is True else atomic)  # type: ignore[comparison-overlap]
+        for field in sorted(set(atomic) - set(fields)):
+            raise ScenarioError(f"{field!r} is listed as atomic, but is no field of {name}")
+        made = {
+            field: self.variable(f"{valid_name(name)}.{field}", value, field in atomic, on_heap)
+            for field, value in fields.items()
+        }
+        return Object(name + self.suffix, tuple(made.items()))
+
+    def futex(self, variable: Variable[Any]) -> Futex:
+        """Let threads sleep on an atomic variable, by `Thread.futex_wait` and `futex_wake`."""
+        if not expect(variable, Variable, "variable").atomic:
+            raise ScenarioError(f"a futex needs an atomic variable, and {variable.name} is not")
+        queue = self._declare(f"condition:{variable.name}", ())
+        return Futex(variable, queue, self.mutex(f"{variable.name}.futex"))
+
+    def shared_mutex(self, name: str) -> SharedMutex:
+        """Add a reader-writer lock, for `Thread.lock` and `Thread.lock_shared`."""
+        return SharedMutex(self._declare(f"shared_mutex:{valid_name(name)}", None))
 
     def mutex(self, name: str, recursive: bool = False, *, no_safepoints: bool = False) -> Mutex:
         """Add a lock actor. `no_safepoints` forbids its holder to allocate, poll or park."""
@@ -229,6 +286,28 @@ class Isolate(IsolateData):
         if not (isinstance(kind, type) and issubclass(kind, Message)):
             raise ScenarioError(f"replace_rule needs a kind of Message, not {kind!r}")
         self.process.rules[kind] = rule
+
+    def always(self, holds: P) -> P:
+        """Assert something of every state. `holds(state)` reads `state[variable]`."""
+        self.process.always.append(self._property(holds))
+        return holds
+
+    def at_end(self, holds: P) -> P:
+        """Assert something of the last state of every run that ends."""
+        self.process.at_end.append(self._property(holds))
+        return holds
+
+    def symmetric(self, *threads: ThreadHandle) -> None:
+        """Tell the checker that these threads are interchangeable. It verifies that they are."""
+        self.process.check_open()
+        names = (expect(each, ThreadHandle, "background").name for each in threads)
+        self.process.symmetric.append(tuple(names))
+
+    def _property(self, holds: Property) -> Property:
+        self.process.check_open()
+        if not callable(holds) or iscoroutinefunction(holds) or isgeneratorfunction(holds):
+            raise ScenarioError(f"a property is a plain `def` of the state, not {holds!r}")
+        return holds
 
     def _thread_name(self, wanted: str | None, default: str) -> str:
         """The name for a new background thread: `wanted`, or a free one like `default`."""

@@ -9,8 +9,12 @@ from msgspec import Struct
 from ..protocol.cells import Cell
 from ..protocol.errors import ScenarioError
 from ..protocol.global_safepoint import CLIENTS_MUTEX
+from ..protocol.lifecycle import Choose
+from ..protocol.memory.ordering import Ordering
+from ..protocol.memory.rules import Way
 from ..protocol.message import Answer, Message, Rule, sibling
-from ..protocol.values import Value, checked
+from ..protocol.orders import weakenings
+from ..protocol.values import Reference, Value, checked
 from ..protocol.variables import Read
 from ..protocol.versions import DEFAULT, Version
 
@@ -19,11 +23,12 @@ MAX_THREADS = 10_000
 T = TypeVar("T")
 
 Body = Callable[..., Awaitable[Any]]
+Property = Callable[[Any], object]
 # The actor that owns a cell. Each mutex has a lock actor of its own.
 Service = Literal["coordinator", "lock", "heap"]
 
 
-class Variable(Struct, Generic[T], frozen=True):
+class Variable(Reference, Generic[T], frozen=True):
     """Shared state that holds a T. `Isolate.variable` makes one."""
 
     name: str
@@ -34,6 +39,9 @@ class Variable(Struct, Generic[T], frozen=True):
     # The message that reads it, for a Running and for a Parked thread.
     reads: tuple[Read, Read]
 
+    def _target(self) -> str:
+        return sibling(self.cell, self.name)
+
 
 class Mutex(Struct, frozen=True):
     """The address of a lock actor. `Isolate.mutex` makes one."""
@@ -42,6 +50,12 @@ class Mutex(Struct, frozen=True):
     recursive: bool = False
     # Nobody may allocate, poll or park while holding it.
     no_safepoints: bool = False
+
+
+class SharedMutex(Struct, frozen=True):
+    """A reader-writer lock. `Isolate.shared_mutex` makes one."""
+
+    cell: str
 
 
 class PersistentHandles(Struct, frozen=True):
@@ -56,10 +70,13 @@ class Task(Struct, frozen=True):
     name: str
 
 
-class ThreadHandle(Struct, frozen=True):
+class ThreadHandle(Reference, frozen=True):
     """Names a thread to others, who may start it or join it."""
 
     name: str
+
+    def _target(self) -> str:
+        return f"thread {self.name}"
 
 
 @dataclass(slots=True, init=False, repr=False, eq=False)
@@ -109,6 +126,8 @@ class ThreadSpec(Struct, frozen=True):
     started: bool = True
     # Whether it has a LocalHeap from its first step to its last.
     registered: bool = True
+    # It may run for ever: a run does not wait for it.
+    daemon: bool = False
 
 
 class Process:
@@ -120,6 +139,12 @@ class Process:
         self.threads: dict[str, ThreadSpec] = {}
         self.isolates: list[IsolateData] = []
         self.rules: dict[type[Message], Rule] = {}
+        self.always: list[Property] = []
+        self.at_end: list[Property] = []
+        # Groups of threads that the scenario says are interchangeable.
+        self.symmetric: list[tuple[str, ...]] = []
+        self.weakened = weakenings(without)
+        self.ordering = Ordering()
         self.sealed = False
 
     def declare(self, cell: str, initial: Value, service: Service) -> str:
@@ -139,6 +164,7 @@ class Process:
         if len(self.threads) >= MAX_THREADS:
             raise ScenarioError(f"a scenario has at most {MAX_THREADS:,} threads")
         self.threads[spec.name] = spec
+        self.ordering.admit(spec.name)
 
     def check_open(self) -> None:
         if self.sealed:
@@ -152,3 +178,22 @@ class Process:
         if rule := self.rules.get(type(message)):
             return rule(message, value)
         return message.rule(value)
+
+    def ways(self, thread: str, message: Message) -> list[Way]:
+        """Each way in which weak memory lets a thread take a step. None of them: it must wait."""
+        return self.ordering.ways(thread, message, self.cells.get(message.cell), self.answer)
+
+    def options(self, thread: str, message: Message) -> int:
+        """How many results of a step the schedule is to choose among; or 0, if it has no say."""
+        if type(message) is Choose:
+            return message.options
+        if (
+            not (self.ordering.memory or message.is_weak)
+            or message.cell not in self.ordering.begin().writes
+        ):
+            return 0
+        try:
+            options = len(self.ways(thread, message))
+        except Exception:
+            return 0  # It is raised again when the message is answered.
+        return options if options > 1 else 0

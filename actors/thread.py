@@ -4,9 +4,11 @@ A method is a plain function that notes its caller's line and returns something 
 how a forgotten `await` is caught, and how every event gets its place.
 """
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Sequence
 from sys import _getframe
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
+
+from msgspec.structs import replace
 
 from ..protocol.errors import ScenarioError
 from ..protocol.handles import (
@@ -18,9 +20,10 @@ from ..protocol.handles import (
 from ..protocol.heap import AccessHeap, AddGCEpilogueCallback, RemoveGCEpilogueCallback
 from ..protocol.lifecycle import Choose, Join, PausePoint, Start, life_cell
 from ..protocol.message import NO_CELL, Message, sibling
+from ..protocol.orders import MemoryOrder
 from ..protocol.tasks import FOREGROUND_TASKS, INTERRUPTS, PostTask, RequestInterrupt
 from ..protocol.values import Value, checked
-from ..protocol.variables import CompareExchange, WaitUntil, Write
+from ..protocol.variables import CompareExchange, Fence, WaitUntil, Write, ordered
 from ..protocol.waits import NotifyAll, NotifyOne, ReleaseSemaphore
 from ..protocol.worker_pool import Priority
 from . import (
@@ -31,13 +34,23 @@ from . import (
     handles,
     local_heap,
     safepoint,
+    variables,
     waits,
     worker_pool,
 )
 from .endpoint import Counted, Endpoint, discard
 from .isolate import Isolate
-from .process import Mutex, PersistentHandles, Task, ThreadHandle, Variable, shared_space_isolate
+from .process import (
+    Mutex,
+    PersistentHandles,
+    SharedMutex,
+    Task,
+    ThreadHandle,
+    Variable,
+    shared_space_isolate,
+)
 from .scope import Half, Scope, nothing
+from .variables import Futex, Object, order_for
 from .waits import ConditionVariable, Semaphore, expect, seconds, while_parked
 from .worker_pool import WorkerPool
 
@@ -84,30 +97,125 @@ class Thread:
         """Whether safepoints know of it. This is no step."""
         return self._endpoint.has_local_heap
 
-    # Variables
+    # Variables. An access to an atomic one is seq_cst, unless `order` says otherwise.
 
-    def read(self, variable: Variable[T]) -> Awaitable[T]:
+    def read(self, variable: Variable[T], *, order: MemoryOrder | None = None) -> Awaitable[T]:
         """The variable's value. One step."""
         endpoint = self._endpoint
-        return self._begin(endpoint.exchange(variable.reads[endpoint.is_parked]))
+        read = variable.reads[endpoint.is_parked]
+        if order is not None or endpoint.weakened:
+            read = ordered(read, order_for(endpoint, "read", variable, order))
+        return self._begin(endpoint.exchange(read))
 
-    def write(self, variable: Variable[T], value: T) -> Awaitable[None]:
+    def write(
+        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+    ) -> Awaitable[None]:
         """Store a value. One step."""
-        parked = variable.on_heap and self._endpoint.is_parked
+        endpoint = self._endpoint
+        parked = variable.on_heap and endpoint.is_parked
         write = Write(variable.cell, variable.atomic, parked, checked(value))
-        return self._begin(self._endpoint.exchange(write))
+        if order is not None or endpoint.weakened:
+            write = ordered(write, order_for(endpoint, "write", variable, order))
+        return self._begin(endpoint.exchange(write))
 
-    def compare_exchange(self, variable: Variable[T], old: T, new: T) -> Awaitable[bool]:
+    def compare_exchange(
+        self, variable: Variable[T], old: T, new: T, *, order: MemoryOrder | None = None
+    ) -> Awaitable[bool]:
         """Store `new` if the variable holds `old`. Returns whether it stored."""
-        parked = variable.on_heap and self._endpoint.is_parked
+        endpoint = self._endpoint
+        parked = variable.on_heap and endpoint.is_parked
         swap = CompareExchange(variable.cell, variable.atomic, parked, checked(old), checked(new))
-        return self._begin(self._endpoint.exchange(swap))
+        if order is not None or endpoint.weakened:
+            swap = ordered(swap, order_for(endpoint, "compare_exchange", variable, order))
+        return self._begin(endpoint.exchange(swap))
 
-    def wait_until(self, variable: Variable[T], value: T) -> Awaitable[None]:
-        """Block, without parking, until the variable holds the value."""
-        parked = variable.on_heap and self._endpoint.is_parked
+    def exchange(
+        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+    ) -> Awaitable[T]:
+        """Store a value, in one step. Returns the old value."""
+        order = order_for(self._endpoint, "exchange", variable, order)
+        return self._begin(variables.modify(self._endpoint, variable, "exchange", value, order))
+
+    def fetch_add(
+        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+    ) -> Awaitable[T]:
+        """Add to the variable, in one step. Returns the old value."""
+        order = order_for(self._endpoint, "fetch_add", variable, order)
+        return self._begin(variables.modify(self._endpoint, variable, "fetch_add", value, order))
+
+    def fetch_sub(
+        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+    ) -> Awaitable[T]:
+        """Subtract from the variable, in one step. Returns the old value."""
+        order = order_for(self._endpoint, "fetch_sub", variable, order)
+        return self._begin(variables.modify(self._endpoint, variable, "fetch_sub", value, order))
+
+    def fetch_and(
+        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+    ) -> Awaitable[T]:
+        """Keep only these bits, in one step. Returns the old value."""
+        order = order_for(self._endpoint, "fetch_and", variable, order)
+        return self._begin(variables.modify(self._endpoint, variable, "fetch_and", value, order))
+
+    def fetch_or(
+        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+    ) -> Awaitable[T]:
+        """Set these bits, in one step. Returns the old value."""
+        order = order_for(self._endpoint, "fetch_or", variable, order)
+        return self._begin(variables.modify(self._endpoint, variable, "fetch_or", value, order))
+
+    def fetch_xor(
+        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+    ) -> Awaitable[T]:
+        """Flip these bits, in one step. Returns the old value."""
+        order = order_for(self._endpoint, "fetch_xor", variable, order)
+        return self._begin(variables.modify(self._endpoint, variable, "fetch_xor", value, order))
+
+    def fence(self, order: MemoryOrder = "seq_cst") -> Awaitable[None]:
+        """std::atomic_thread_fence."""
+        order = order_for(self._endpoint, "fence", None, order)
+        return self._begin(self._endpoint.exchange(Fence(NO_CELL, order)))
+
+    def wait_until(
+        self,
+        variable: Variable[T],
+        value: T | Callable[[T], object],
+        *,
+        order: MemoryOrder | None = None,
+    ) -> Awaitable[T | None]:
+        """Block, without parking, until the variable holds the value.
+
+        Given a predicate instead, wait for a value that satisfies it, and return that value.
+        """
+        endpoint = self._endpoint
+        order = order_for(endpoint, "wait_until", variable, order)
+        if callable(value):
+            return self._begin(variables.wait_for(endpoint, variable, value, order))
+        parked = variable.on_heap and endpoint.is_parked
         wait = WaitUntil(variable.cell, variable.atomic, parked, checked(value))
-        return self._begin(self._endpoint.exchange(wait))
+        return self._begin(variables.wait(endpoint, ordered(wait, order)))
+
+    def free(self, target: Variable[Any] | Object | Sequence[Variable[Any]]) -> Awaitable[None]:
+        """Free a variable, an array or an object. Every use of it must happen before this."""
+        return self._begin(variables.free(self._endpoint, tuple(variables.parts(target))))
+
+    def futex_wait(
+        self, futex: Futex, expected: Value, timeout: float | None = None
+    ) -> Awaitable[bool]:
+        """If the futex's variable holds the value, sleep without parking until it is woken.
+
+        Returns False if the timeout came first.
+        """
+        expect(futex, Futex, "futex")
+        wait = variables.futex_wait(self._endpoint, futex, checked(expected), seconds(timeout))
+        return self._begin(wait)
+
+    def futex_wake(self, futex: Futex, count: int | None = 1) -> Awaitable[None]:
+        """Wake up to `count` of the futex's sleepers; or all of them, if that is None."""
+        expect(futex, Futex, "futex")
+        if count is not None and (type(count) is not int or count < 1):
+            raise ScenarioError(f"futex_wake needs a positive count, or None, not {count!r}")
+        return self._begin(variables.futex_wake(self._endpoint, futex, count))
 
     # LocalHeap
 
@@ -191,9 +299,16 @@ class Thread:
 
     # Locks
 
-    def lock(self, mutex: Mutex) -> Scope:
-        """Hold a mutex. Waits without parking."""
+    def lock(self, mutex: Mutex | SharedMutex) -> Scope:
+        """Hold a mutex, or a shared mutex as its one writer. Waits without parking."""
+        if isinstance(mutex, SharedMutex):
+            return self._scope(guards.lock_shared, guards.unlock_shared, mutex, False)
         return self._scope(guards.lock, guards.unlock, mutex, mutex.recursive)
+
+    def lock_shared(self, mutex: SharedMutex) -> Scope:
+        """Hold a shared mutex as one of its readers. Waits without parking."""
+        expect(mutex, SharedMutex, "shared_mutex")
+        return self._scope(guards.lock_shared, guards.unlock_shared, mutex, True)
 
     def parked_lock(self, mutex: Mutex) -> Scope:
         """ParkedMutexGuard: hold a mutex, and park if that means waiting."""
@@ -369,11 +484,11 @@ class Thread:
         """Start a thread that was added with `started=False`. `args` follow its own."""
         return self._begin(self._endpoint.exchange(Start(life_cell(handle.name), checked(args))))
 
-    def join(self, handle: ThreadHandle) -> Awaitable[None]:
-        """Wait, without parking, until a thread has ended."""
+    def join(self, handle: ThreadHandle) -> Awaitable[Value]:
+        """Wait, without parking, until a thread has ended. Returns what that thread returned."""
         return self._begin(self._endpoint.exchange(Join(life_cell(handle.name))))
 
-    def parked_join(self, handle: ThreadHandle) -> Awaitable[None]:
+    def parked_join(self, handle: ThreadHandle) -> Awaitable[Value]:
         """ParkingThread::ParkedJoin."""
         return self._begin(while_parked(self._endpoint, waits.join, handle))
 
@@ -394,9 +509,17 @@ class Thread:
         )
 
     def send(self, message: Message) -> Awaitable[Value]:
-        """Send a message, of your own kind or the protocol's, and return the reply."""
+        """Send a message, of your own kind or the protocol's, and return the reply.
+
+        Its `cell` may be a variable. On an atomic one it is a seq_cst read-modify-write.
+        """
         if not isinstance(message, Message):
             raise ScenarioError(f"send needs a Message, not {message!r}")
+        if isinstance(target := message.cell, Variable):
+            message = replace(message, cell=target.cell)
+        variable = variables.target_of(self._endpoint, message)
+        if variable is not None and (variable.on_heap or not variable.atomic):
+            return self._begin(variables.send(self._endpoint, variable, message))
         return self._begin(self._endpoint.exchange(message))
 
     def note(self, kind: str, /, **values: Value) -> None:

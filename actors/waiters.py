@@ -13,6 +13,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from ..protocol.errors import Violation
 from ..protocol.message import Message, identity
 from ..protocol.values import is_own
+from ..protocol.variables import VARIABLE
 from ..traces.events import Site
 from .process import Process
 
@@ -73,6 +74,8 @@ class Waiters(Generic[S]):
         value = self._process.cells.get(message.cell)
         if queues and (called := message.called(value)) is not None:
             return filter(group.__contains__, called)
+        if self._process.ordering.memory and message.cell.startswith(VARIABLE):
+            return group  # Each may have older values to read.
         try:
             answer = self._process.answer(message, value)
         except Exception:
@@ -89,8 +92,10 @@ class Waiters(Generic[S]):
         return taken
 
 
-def is_blocked(process: Process, message: Message) -> bool:
+def is_blocked(process: Process, thread: str, message: Message) -> bool:
     try:
+        if process.ordering.memory or message.is_weak:
+            return not process.ways(thread, message)
         return process.answer(message, process.cells.get(message.cell)) is None
     except Violation:
         return False

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ..protocol.errors import ScenarioError
 from ..protocol.lifecycle import Choose, Join, life_cell
 from ..protocol.message import NO_CELL
+from ..protocol.values import Value
 from ..protocol.waits import AcquireSemaphore, AwaitSignal, BeginWait
 from . import guards, local_heap
 from .endpoint import Endpoint
@@ -74,5 +75,5 @@ async def acquire(thread: Endpoint, semaphore: Semaphore, timeout: float | None)
     return bool(await thread.exchange(AcquireSemaphore(semaphore.cell, timeout)))
 
 
-async def join(thread: Endpoint, handle: ThreadHandle) -> None:
-    await thread.exchange(Join(life_cell(handle.name)))
+async def join(thread: Endpoint, handle: ThreadHandle) -> Value:
+    return await thread.exchange(Join(life_cell(handle.name)))

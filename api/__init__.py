@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .actors.isolate import Isolate as Isolate
     from .actors.process import Mutex as Mutex
+    from .actors.process import SharedMutex as SharedMutex
     from .actors.process import Task as Task
     from .actors.process import ThreadHandle as ThreadHandle
     from .actors.process import Variable as Variable
+    from .actors.properties import State as State
     from .actors.scenario import Scenario as Scenario
     from .actors.scenario import scenario as scenario
     from .actors.thread import Thread as Thread
+    from .actors.variables import Futex as Futex
+    from .actors.variables import Object as Object
     from .actors.waits import ConditionVariable as ConditionVariable
     from .actors.waits import Semaphore as Semaphore
     from .actors.worker_pool import WorkerPool as WorkerPool
@@ -57,6 +61,7 @@ _HOMES = {
     "Comparison": "traces.comparison",
     "Diagnosis": "node.dumps.diagnosis",
     "Divergence": "traces.audit",
+    "Futex": "actors.variables",
     "Graphs": "graphs",
     "Events": "traces.assertions",
     "InputError": "protocol.errors",
@@ -65,12 +70,15 @@ _HOMES = {
     "Match": "traces.assertions",
     "Message": "protocol.message",
     "Mutex": "actors.process",
+    "Object": "actors.variables",
     "Record": "protocol.values",
     "Result": "drivers.result",
     "Scenario": "actors.scenario",
     "ScenarioError": "protocol.errors",
     "Semaphore": "actors.waits",
     "Script": "drivers.script.stepped",
+    "SharedMutex": "actors.process",
+    "State": "actors.properties",
     "Task": "actors.process",
     "Thread": "actors.thread",
     "ThreadHandle": "actors.process",

@@ -38,9 +38,10 @@ def standing(process: Process, thread: Endpoint, message: Message | None) -> Sta
     if message is None:
         return Standing(thread.name, state, "ended")
     at, text = place(thread.site), source_line(thread.site)
-    if not is_blocked(process, message):
+    if not is_blocked(process, thread.name, message):
         return Standing(thread.name, state, "ready", at, text)
-    status: Literal["idle", "blocked"] = "idle" if message.idle else "blocked"
+    rests = message.idle or process.threads[thread.name].daemon
+    status: Literal["idle", "blocked"] = "idle" if rests else "blocked"
     wait = describe_wait(message)
     return Standing(thread.name, state, status, at, text, wait, message.waits_for(process.cells))
 

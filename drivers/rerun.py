@@ -3,16 +3,28 @@
 from collections import deque
 from typing import Any
 
+from ..actors.properties import breach
 from ..actors.scenario import Scenario
 from ..protocol import VERSION
+from ..protocol.lifecycle import Choose
 from ..protocol.values import from_json
 from ..protocol.versions import Version
 from ..traces.audit import Audit, Divergence, Outcome
-from ..traces.events import INTERRUPTED, NOTE, Entry, Event, Site, short_name, thread_of
+from ..traces.events import (
+    DECLARATION,
+    INTERRUPTED,
+    NOTE,
+    STALE,
+    Entry,
+    Event,
+    Site,
+    short_name,
+    thread_of,
+)
 from ..traces.formatter import Formatter
 from ..traces.kinds import Kind, alike, as_logged, is_logged_as
 from .recording import open_journal
-from .stepped import Machine
+from .stepped import Machine, SteppedThread
 
 
 class Raised(BaseException):
@@ -40,6 +52,8 @@ class Rerun(Audit):
     def declared(self, event: Event) -> None:
         super().declared(event)
         kind = event["event"]
+        if kind == "breach" or (kind == "end" and event["verdict"] == "ok"):
+            self._check_properties(kind == "breach")
         if kind == "start":
             self._start(event)
         elif kind in ("thread", "cell"):
@@ -55,7 +69,7 @@ class Rerun(Audit):
         if event["event"] == INTERRUPTED and self._live:
             self.interrupted.add(thread)
             self.machine.give_up(self.machine.threads[thread])
-        elif thread not in self.interrupted:
+        elif thread not in self.interrupted and event["event"] != STALE:
             note: Any
             note, actor, site, why, _, _ = entry = self._next(thread, event)
             if not (
@@ -105,6 +119,7 @@ class Rerun(Audit):
             self._ahead = {name: deque() for name in process.threads}
             # The trace's own events show any race; a live run may have passed one by.
             self.machine = Machine(process, journal, find_races=False)
+            self.ordering = process.ordering
             self.machine.start()
         except Exception as error:
             raise Raised(error) from None
@@ -119,11 +134,13 @@ class Rerun(Audit):
             if event["event"] == "pending" and thread.message is not None:
                 machine.show_pending(thread)
             elif machine.is_ready(thread):
-                choice = event.get("reply")
-                machine.step(thread, choice if type(choice) is int else 0)
+                self.ordering.find_races = "violation" in event
+                machine.step(thread, self._choice_for(thread, event))
+        except Divergence:
+            raise
         except Exception as error:
             raise Raised(error) from None
-        if len(entries) == 1:
+        if len(entries) == 1 and entries[0][3] is not DECLARATION:
             self.recent.append(entry := entries.pop())
             return entry
         self._collect()
@@ -131,9 +148,32 @@ class Rerun(Audit):
             raise Divergence(f"thread {name!r} has ended or is blocked")
         return ahead.popleft()
 
+    def _choice_for(self, thread: SteppedThread, event: Event) -> int:
+        message: Any = thread.message
+        if type(message) is Choose:
+            return choice if type(choice := event.get("reply")) is int else 0
+        if thread.name not in self._stale:
+            return 0
+        return self.choice(
+            thread.name, message.cell, self.machine.process.ways(thread.name, message)
+        )
+
+    def _check_properties(self, breached: bool) -> None:
+        process = self.machine.process
+        try:
+            found = breach([*process.always, *process.at_end], process.cells.get)
+        except Exception as error:
+            raise Raised(error) from None
+        self._entries.clear()
+        if breached != bool(found) and not self._at_goal:
+            raise Divergence(str(found or "the scenario's properties hold"))
+
     def _collect(self) -> None:
         for entry in self._entries:
-            self._ahead[thread_of(entry[1])].append(entry)
+            note: Any = entry[0]
+            # A stale step's note was the trace's to give, and may name a line that has moved.
+            if entry[3] is not DECLARATION and not (entry[3] is NOTE and note.kind == STALE):
+                self._ahead[thread_of(entry[1])].append(entry)
         self.recent += self._entries
         self._entries.clear()
 

@@ -7,7 +7,8 @@ from operator import attrgetter
 from typing import Any
 
 from ..actors.faults import Abandoned, foreign_await, located, suspended_at
-from ..actors.process import Process, ThreadSpec
+from ..actors.process import Process, Property, ThreadSpec
+from ..actors.properties import breach
 from ..actors.service import ServiceActor
 from ..actors.services import Services
 from ..actors.thread_actor import ThreadActor, live_out
@@ -17,7 +18,7 @@ from ..protocol.lifecycle import Choose
 from ..protocol.message import Message
 from ..protocol.values import Value
 from ..protocol.variables import may_race
-from ..traces.events import BLOCKED, PENDING
+from ..traces.events import BLOCKED, PENDING, declaration
 from ..traces.journal import Journal
 from .ending import Ending, Standing, deadlock_text, standing
 
@@ -86,11 +87,16 @@ class Machine:
         self.services: Services[SteppedThread] = Services(process, journal.entries.append)
         self._owners = self.services.owners
         self._tickets = itertools.count(len(self.ready))
-        self._find_races = find_races
+        self._find_races = process.ordering.find_races = find_races
+        self._daemons = [name for name, spec in process.threads.items() if spec.daemon]
+        # With daemons, the run is over when this many more threads have ended.
+        self._awaited = len(self.threads) - len(self._daemons) if self._daemons else 0
 
     def start(self) -> None:
+        self.journal.entries += [declaration("daemon", actor=name) for name in self._daemons]
         for thread in self.threads.values():
             thread.message = resume(thread, None)
+        self._breaks(self.process.always)
         for thread in self.threads.values():
             if self.ending is None and thread.message and may_race(thread.message):
                 self._races(thread)
@@ -102,6 +108,10 @@ class Machine:
     def is_ready(self, thread: SteppedThread) -> bool:
         """Whether it is in `ready`, without a search."""
         return thread.ticket is not None
+
+    def options(self, thread: SteppedThread) -> int:
+        """How many choices its next step has; or 0, if that is no choice."""
+        return 0 if thread.message is None else self.process.options(thread.name, thread.message)
 
     def step(self, thread: SteppedThread, choice: int = 0) -> bool:
         """Try a ready thread's next message. Returns whether it can go on at once."""
@@ -118,15 +128,18 @@ class Machine:
         """Let a ready thread take up to `count` steps. With a `crowd`, a policy is driving."""
         if crowd and len(self.journal.entries) > _BATCH:
             self.journal.flush()
-        owners = self._owners
+        owners, ordering, always = self._owners, self.process.ordering, self.process.always
         message: Any = thread.message
         racy = message.access and not message.atomic
         while count:
             service = owners.get(message.cell) or self.services.owner(message.cell)
-            choice = choose(message.options) if type(message) is Choose else None
+            choice = None
+            if type(message) is Choose or ordering.memory is not None or message.is_weak:
+                choice = choose(options) if (options := self.options(thread)) else None
             try:
                 reply = service.receive(thread, message, choice, crowd)
             except Violation as violation:
+                self.steps += 1  # An illegal message counts as a step.
                 return self._end(service.refuse(thread, violation))
             if reply is BLOCKED:
                 return self._set_aside(thread)
@@ -136,8 +149,10 @@ class Machine:
             if racy:
                 self.services.heap.end_access(thread, message.cell)
             thread.message = message = resume(thread, reply)
+            if always and self._breaks(always):
+                return None
             if message is None:
-                return self._set_aside(thread)
+                return self._retire(thread)
             if (racy := message.access and not message.atomic) and self._races(thread):
                 return None
             count -= 1
@@ -158,7 +173,8 @@ class Machine:
     def notice_blocked(self) -> None:
         """Log every thread whose message has to wait, without letting any other step."""
         for thread in list(self.ready):
-            if self.ending is None and thread.message and is_blocked(self.process, thread.message):
+            message = None if self.ending else thread.message
+            if message and is_blocked(self.process, thread.name, message):
                 self.step(thread)
 
     def conclude(self) -> Ending | None:
@@ -166,7 +182,10 @@ class Machine:
         self.notice_blocked()
         if self.ending is None and not self.ready:
             stuck = [s for s in self.standings() if s.status == "blocked"]
-            self.ending = Ending("deadlock", deadlock_text(stuck)) if stuck else Ending("ok", "")
+            if stuck:
+                self.ending = Ending("deadlock", deadlock_text(stuck))
+            else:
+                self._finish()
         return self.ending
 
     def standings(self) -> list[Standing]:
@@ -188,11 +207,28 @@ class Machine:
 
     def _races(self, thread: SteppedThread) -> bool:
         if self._find_races and (race := self.services.heap.begin_access(thread)):
+            self.steps += race.verdict != "race"
             self._end(race)
         return self.ending is not None
 
+    def _retire(self, thread: SteppedThread) -> None:
+        self._set_aside(thread)
+        if self._awaited and not self.process.threads[thread.name].daemon:
+            self._awaited -= 1
+            if not self._awaited:
+                self._finish()
+
+    def _finish(self) -> None:
+        if not self._breaks(self.process.at_end):
+            self._end(Violation("ok", ""))
+
+    def _breaks(self, properties: list[Property]) -> bool:
+        if (found := breach(properties, self.process.cells.get)) is not None:
+            self.journal.entries.append(found.entry())
+            self._end(Violation("invariant", str(found)))
+        return found is not None
+
     def _end(self, violation: Violation) -> None:
-        self.steps += violation.verdict != "race"  # An illegal message counts as a step.
         self.ending = Ending(violation.verdict, violation.rule)
         for thread in self.ready:
             thread.ticket = None

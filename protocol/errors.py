@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
-Verdict = Literal["ok", "deadlock", "livelock", "race", "state", "invariant", "inconclusive"]
+Verdict = Literal[
+    "ok", "deadlock", "livelock", "starvation", "race", "state", "invariant", "inconclusive"
+]
 
 
 class InputError(Exception):

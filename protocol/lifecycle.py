@@ -11,6 +11,7 @@ from .values import Record, Value
 class Life(Record, frozen=True):
     started: bool = True
     ended: bool = False
+    # What it is started with; or, once it has ended, its result alone, unless that is None.
     arguments: Value = ()
 
 
@@ -40,7 +41,7 @@ class Exit(Message, frozen=True):
 
     def rule(self, life: Life) -> Answer:
         check(self.parked, "a background thread must end Parked", "state")
-        return Life(ended=True), None
+        return Life(True, True, () if self.result is None else (self.result,)), None
 
 
 class Join(Message, frozen=True):
@@ -49,7 +50,7 @@ class Join(Message, frozen=True):
     read_only: ClassVar[bool] = True
 
     def rule(self, life: Life) -> Answer:
-        return (life, None) if life.ended else None
+        return (life, life.arguments[0] if life.arguments else None) if life.ended else None
 
     def waits_for(self, cells: Cells) -> tuple[str, ...]:
         return (Cell.of(self.cell).label,)

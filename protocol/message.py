@@ -15,6 +15,7 @@ from msgspec import Struct, structs
 
 from .cells import Cell
 from .errors import Verdict, Violation
+from .orders import ACQUIRING, RELEASING
 from .values import Value, canonical, is_own
 
 # The cell's new value and the reply; or None, for "not yet".
@@ -47,6 +48,10 @@ class Message(Struct, frozen=True, gc=False):
     orders: ClassVar[Order] = "acq_rel"
     # A reply of False means that it only looked, and so released nothing.
     tries: ClassVar[bool] = False
+    # What it orders in C++, where that is less than the model's own cell makes `orders` say.
+    synchronises: ClassVar[Order | None] = None
+    # It names a memory order other than seq_cst, or is a fence.
+    is_weak: ClassVar[bool] = False
     # Threads use it to wait for each other's progress. The safepoint's own steps are not that.
     signals: ClassVar[bool] = True
     # Its rule never changes the cell.
@@ -76,6 +81,16 @@ class Message(Struct, frozen=True, gc=False):
     def called(self, value: Any, /) -> Iterable[str | None] | None:
         """If it `queues` and the cell says whose turn it is: those threads, in order."""
         return None
+
+    def channels(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """For weak memory: the names of what it acquires from, and of what it releases to."""
+        order, cell = self.synchronises or self.orders, (self.cell,) if self.cell else ()
+        return (cell if order in ACQUIRING else ()), (cell if order in RELEASING else ())
+
+    @property
+    def may_fail(self) -> bool:
+        """Whether a reply of False means that it was refused or timed out, and ordered nothing."""
+        return self.tries or hasattr(self, "timeout")
 
     def undo(self, reply: Value) -> Messages:
         """What the sender now owes: the messages that give back what this took."""

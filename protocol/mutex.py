@@ -34,6 +34,7 @@ class Lock(Message, frozen=True):
     v8: ClassVar[str] = "base::Mutex::Lock"
     thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
     queues: ClassVar[bool] = True
+    synchronises: ClassVar[Order | None] = "acquire"
 
     def rule(self, hold: Hold | None) -> Answer:
         acquired = _acquire(hold, self.owner, self.recursive)
@@ -55,6 +56,7 @@ class TryLock(Message, frozen=True):
     v8: ClassVar[str] = "ParkedMutexGuard::ParkedMutexGuard"
     thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
     tries: ClassVar[bool] = True
+    synchronises: ClassVar[Order | None] = "acquire"
 
     def rule(self, hold: Hold | None) -> Answer:
         check(not self.parked, "a guard that may park needs a Running thread", "state")

@@ -4,6 +4,7 @@ Python's equality will not do: `1`, `1.0` and `True` are equal, as are `0.0` and
 against Double is what deprecates a map. So values are compared by the JSON that logs them.
 """
 
+from enum import Enum
 from functools import partial
 from math import isfinite
 from typing import Any, TypeAlias
@@ -13,7 +14,8 @@ from msgspec import Struct, json, structs
 from .errors import ScenarioError
 from .queues import LongQueue
 
-# Precisely: None, bool, int, float, str, bytes, Blob, and tuples, frozensets and Records of these.
+# Precisely: None, bool, int, float, str, bytes, Blob, members of enums, References; and tuples,
+# frozensets and Records of these.
 Value: TypeAlias = Any
 
 # Types whose every instance JSON keeps as it is.
@@ -34,6 +36,20 @@ class Record(Struct, frozen=True, tag=True):
     def __init_subclass__(cls) -> None:
         if is_own(cls):
             _OWN_RECORDS[cls.__name__] = cls
+
+
+class Reference(Struct, frozen=True):
+    """Base class for the address of something that a scenario has declared."""
+
+    def _target(self) -> str:
+        raise NotImplementedError
+
+
+class Symbol(Struct, frozen=True):
+    """A Reference, or a member of an enum, that has been read from a trace."""
+
+    kind: str
+    name: str
 
 
 class Blob:
@@ -99,10 +115,26 @@ def to_json(value: Value) -> Any:
         return {"set": [to_json(item) for item in sorted(value, key=canonical)]}
     if kind is ForeignRecord:
         return {name: to_json(field) for name, field in value.fields}
+    if kind is Symbol:
+        return {value.kind: value.name}
+    if isinstance(value, Reference):
+        return {"ref": value._target()}
+    if isinstance(value, Enum):
+        return {"enum": _member_name(value)}
     raise ScenarioError(
         f"a value of type {kind.__name__} cannot pass between threads. Use None, bool, int, "
-        "float, str, bytes, or a tuple, frozenset or safepoint.Record of those."
+        "float, str, bytes, an enum, a variable, an object or a thread's handle; or a tuple, "
+        "frozenset or safepoint.Record of those."
     )
+
+
+def _member_name(member: Enum) -> str:
+    kind = type(member)
+    if "<locals>" in kind.__qualname__:
+        # Each run would make a new class, whose members equal none of another run's.
+        raise ScenarioError(f"the enum {kind.__name__} must be defined at module level")
+    named = member.name is not None
+    return f"{kind.__qualname__}.{member.name}" if named else f"{kind.__qualname__}({member.value})"
 
 
 def _record_to_json(record: Record) -> dict[str, Any]:
@@ -139,6 +171,10 @@ def from_json(data: Any) -> Value:
             return Blob(key, None)
         case {"bytes": str(digits)}:
             return bytes.fromhex(digits)
+        case {"ref": str(name)}:
+            return Symbol("ref", name)
+        case {"enum": str(name)}:
+            return Symbol("enum", name)
         case {"set": list(items)}:
             return frozenset(map(from_json, items))
     raise ValueError(f"{data!r} encodes no value")

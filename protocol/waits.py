@@ -6,7 +6,7 @@ A wait with a `timeout` never blocks: it may time out at any moment, and then re
 from operator import length_hint
 from typing import ClassVar, TypeAlias
 
-from .message import Answer, Message, Messages
+from .message import Answer, Message, Messages, Order
 from .values import Value
 
 # Waiting threads in order of arrival, with SIGNAL wherever one was sent. A signal is for any one
@@ -39,7 +39,12 @@ def woken(sleepers: Sleepers, owner: str, timed: bool) -> tuple[Sleepers, bool] 
     return tuple(rest), True
 
 
-class BeginWait(Message, frozen=True):
+class _OnCondition(Message, frozen=True):
+    # It is the mutex that orders memory.
+    synchronises: ClassVar[Order | None] = "none"
+
+
+class BeginWait(_OnCondition, frozen=True):
     """Sent while the mutex is still held, so that no signal falls between the two."""
 
     owner: str
@@ -53,7 +58,7 @@ class BeginWait(Message, frozen=True):
         return (AwaitSignal(self.cell, self.owner, 0.0),)
 
 
-class AwaitSignal(Message, frozen=True):
+class AwaitSignal(_OnCondition, frozen=True):
     owner: str
     timeout: float | None
     v8: ClassVar[str] = "base::ConditionVariable::Wait"
@@ -70,7 +75,7 @@ class AwaitSignal(Message, frozen=True):
         return signalled(sleepers)
 
 
-class NotifyOne(Message, frozen=True):
+class NotifyOne(_OnCondition, frozen=True):
     v8: ClassVar[str] = "base::ConditionVariable::NotifyOne"
     commutative: ClassVar[bool] = True
 
@@ -78,7 +83,7 @@ class NotifyOne(Message, frozen=True):
         return notified(sleepers, everyone=False), None
 
 
-class NotifyAll(Message, frozen=True):
+class NotifyAll(_OnCondition, frozen=True):
     v8: ClassVar[str] = "base::ConditionVariable::NotifyAll"
     commutative: ClassVar[bool] = True
 
@@ -89,6 +94,7 @@ class NotifyAll(Message, frozen=True):
 class AcquireSemaphore(Message, frozen=True):
     timeout: float | None
     v8: ClassVar[str] = "base::Semaphore::Wait"
+    synchronises: ClassVar[Order | None] = "acquire"
     queues: ClassVar[bool] = True
 
     def rule(self, count: int) -> Answer:
@@ -102,6 +108,7 @@ class AcquireSemaphore(Message, frozen=True):
 
 class ReleaseSemaphore(Message, frozen=True):
     v8: ClassVar[str] = "base::Semaphore::Signal"
+    synchronises: ClassVar[Order | None] = "release"
     commutative: ClassVar[bool] = True
     lapses: ClassVar[bool] = True
 

@@ -12,13 +12,15 @@ from zlib import crc32
 
 from msgspec import convert, json
 
-from ..protocol.errors import InputError, Violation
+from ..protocol.errors import InputError, ScenarioError, Violation
 from ..protocol.graphs import find_cycle
-from ..protocol.lifecycle import Choose
-from ..protocol.message import Message, own_messages
-from ..protocol.values import PLAIN, TupleEdit, Value, from_json, same
-from ..protocol.variables import conflict
-from .events import BLOCKED, DECLARATIONS, INTERRUPTED, PENDING, Event, Marker, thread_of
+from ..protocol.lifecycle import Choose, Life
+from ..protocol.memory.ordering import Ordering
+from ..protocol.memory.rules import Way
+from ..protocol.message import Message, Rule, own_messages
+from ..protocol.values import PLAIN, Symbol, TupleEdit, Value, from_json, same
+from ..protocol.variables import VARIABLE, ReadModifyWrite, conflict
+from .events import BLOCKED, DECLARATIONS, INTERRUPTED, PENDING, STALE, Event, Marker, thread_of
 from .journal import digest_text
 from .kinds import ACTED, Kind, as_logged, is_logged_as, kind_of, own_keys
 
@@ -55,6 +57,7 @@ class Audit:
     def __init__(self) -> None:
         self.cells: dict[str, Value] = {}
         self.returns: dict[str, Value] = {}
+        self.ordering = Ordering()
         self.steps = 0
         self.end: Event | None = None
         # Kinds of message whose rule belongs to the scenario, so that it could not be checked.
@@ -69,6 +72,11 @@ class Audit:
         self._live = False
         self._freed_a_waiter = False
         self._at_goal = False
+        self._breached = False
+        self._first_release = False
+        self._daemons: set[str] = set()
+        # The note that says which write a thread's next step meets.
+        self._stale: dict[str, Event] = {}
         self._known: set[str] = set()
         # The thread of each actor that is known to be alive.
         self._acting: dict[str, str] = {}
@@ -101,21 +109,67 @@ class Audit:
 
     def outcome(self, kind: Kind, thread: str, event: Event) -> Outcome:
         if kind.message is None:
-            if "violation" in event:
-                return None, Violation(event["violation"], event["rule"]), None
-            if "on" in event:
-                return None, BLOCKED, None
-            return None, from_json(event["reply"]), from_json(event["now"])
+            return self._trust(thread, event)
         message = kind.message_in(self.decoded(kind, event) if kind.encoded else event)
+        old, ordering = self.cells.get(message.cell), self.ordering
+        rule: Rule = type(message).rule
+        if isinstance(message, ReadModifyWrite) and Symbol in (type(old), type(message.operand)):
+            rule = self._as_logged(thread, event)  # Only the scenario can add to an enum.
         try:
-            answer = message.rule(self.cells.get(message.cell))
+            if ordering.memory is not None or message.is_weak:
+                return message, *self._in_order(thread, message, event, rule)
+            answer = rule(message, old)
         except Violation as violation:
             return message, violation, None
+        except ScenarioError as error:
+            raise Divergence(str(error)) from None
         if answer is None:
             return message, BLOCKED, None
-        if type(message) is Choose and event.get("reply") in range(message.options):
-            return message, int(event["reply"]), None
-        return message, answer[1], answer[0]
+        new, reply = answer
+        if "now" in event:
+            ordering.noted.append((thread, None, message, old, new, reply))
+        return message, _chosen(message, event, reply), new
+
+    def choice(self, thread: str, cell: str, ways: list[Way]) -> int:
+        """Which of a step's ways the trace took."""
+        if (note := self._stale.pop(thread, None)) is None:
+            return 0
+        if (choice := self.ordering.choice(cell, ways, index(note["missed"]))) is None:
+            raise Divergence("the memory orders do not let this step miss those writes")
+        return choice
+
+    def _in_order(
+        self, thread: str, message: Message, event: Event, rule: Rule
+    ) -> tuple[Any, Value]:
+        """The reply and the new value, under weak memory."""
+        ordering, old = self.ordering, self.cells.get(message.cell)
+        if not (ways := ordering.ways(thread, message, old, rule)):
+            return BLOCKED, None
+        if "violation" in event and ordering.begin().rival(thread, message):
+            raise Violation("race", "nothing orders this access")
+        way = ways[self.choice(thread, message.cell, ways)]
+        new = ordering.take(thread, None, message, old, way) if "now" in event else None
+        return _chosen(message, event, way.reply), new
+
+    def _trust(self, thread: str, event: Event) -> Outcome:
+        """A step whose rule is the scenario's."""
+        if "violation" in event:
+            return None, Violation(event["violation"], event["rule"]), None
+        if "on" in event:
+            return None, BLOCKED, None
+        message = Message(event["cell"])
+        reply, new = from_json(event["reply"]), from_json(event["now"])
+        if message.cell.startswith(VARIABLE) and self.ordering.memory is not None:
+            self._in_order(thread, message, event, self._as_logged(thread, event))
+        elif message.cell.startswith(VARIABLE):
+            self.ordering.noted.append(
+                (thread, None, message, self.cells[message.cell], new, reply)
+            )
+        return None, reply, new
+
+    def _as_logged(self, thread: str, event: Event) -> Rule:
+        new = self._stale[thread]["new"] if thread in self._stale else event.get("now")
+        return lambda message, value: (from_json(new), from_json(event.get("reply")))
 
     def decoded(self, kind: Kind, event: Event) -> Event:
         """The event with its message's fields as values."""
@@ -131,11 +185,17 @@ class Audit:
         match event["event"]:
             case "start":
                 self._live = event["driver"] not in ("stepped", "checker", "script")
+                self._first_release = event["safepoint"] == "0.1.0"
+            case "daemon":
+                self._daemons.add(event["actor"])
+            case "breach":
+                self._breached = True
             case "cell":
                 self.cells[event["cell"]] = from_json(event["now"])
             case "thread":
                 self._alive.add(event["actor"])
                 self._known.add(event["actor"])
+                self.ordering.admit(event["actor"])
             case "schema":
                 self._schemas[event["kind"]] = tuple(event["fields"])
                 self._kinds.pop(event["kind"], None)
@@ -147,7 +207,9 @@ class Audit:
                 self._at_goal = True
 
     def noted(self, thread: str, event: Event) -> None:
-        if event["event"] == INTERRUPTED and event.get("cause") == "deadlock":
+        if event["event"] == STALE:
+            self._stale[thread] = event
+        elif event["event"] == INTERRUPTED and event.get("cause") == "deadlock":
             wait = self._blocked.get(thread)
             stuck = wait is None or (self._waits(wait) and not wait.idle)
             self._freed_a_waiter |= stuck and thread in self._blocked
@@ -156,6 +218,9 @@ class Audit:
         thread = self._acting.get(event["actor"]) or self._first_act(event["actor"])
         _, reply, new = self.outcome(kind, thread, event)
         logged_reply, logged_new = event["reply"], event["now"]
+        if self._first_release and kind.name in ("Exit", "Join") and type(new) is Life:
+            # A join did not return the thread's result then, so neither was it logged.
+            reply, logged_new = None, logged_new | {"arguments": as_logged(new.arguments)}
         if not (reply is logged_reply and new is logged_new):
             if type(reply) is Marker:
                 raise Divergence("the rules would have blocked this message")
@@ -287,11 +352,18 @@ class Audit:
     def _supports(self, verdict: str) -> bool:
         if self._violation is not None:
             return verdict == self._violation
+        if self._breached:
+            return verdict == "invariant"
         waiting = {t: m for t, m in self._blocked.items() if m is None or self._waits(m)}
         at_rest = self._alive <= waiting.keys()
         match verdict:
+            case "ok" if self._daemons and self._known > self._daemons >= self._alive:
+                return True
             case "ok":
-                return self._at_goal or (at_rest and all(not m or m.idle for m in waiting.values()))
+                return self._at_goal or (
+                    at_rest
+                    and all(not m or m.idle or t in self._daemons for t, m in waiting.items())
+                )
             case "deadlock" if self._live:
                 # A live run reports a closed wait at once, and then frees its threads.
                 return self._freed_a_waiter
@@ -303,10 +375,16 @@ class Audit:
             case "race":
                 a, b = self._pending
                 return a is None or b is None or conflict(a, b)
-            case "livelock":
+            case "livelock" | "starvation":
                 loop = self._loop
                 return loop is not None and all(same(v, loop.get(c)) for c, v in self.cells.items())
         return verdict == "inconclusive"
+
+
+def _chosen(message: Message, event: Event, reply: Value) -> Value:
+    if type(message) is Choose and event.get("reply") in range(message.options):
+        return int(event["reply"])
+    return reply
 
 
 def _differs(event: Event, key: str, value: Value) -> Divergence:

@@ -10,7 +10,7 @@ from ..protocol.cells import Cell
 from ..protocol.message import Message
 from ..protocol.thread_state import PARKED, ThreadState
 from ..protocol.values import to_json
-from .events import RESERVED, Event
+from .events import RESERVED, STALE, Event
 from .formatter import kind_name
 
 _LONGEST_VALUE = 60
@@ -45,7 +45,7 @@ def _show(data: Any, depth: int) -> str:
             return f"({', '.join([*before, *(_show(x, depth - 1) for x in new[:depth]), *after])})"
         case {"type": name, **fields}:
             return f"{name}({', '.join(f'{k}={_show(v, depth - 1)}' for k, v in fields.items())})"
-        case {"float": text} | {"blob": text}:
+        case {"float": text} | {"blob": text} | {"enum": text} | {"ref": text}:
             return str(text)
         case {"set": list(items)}:
             return f"{{{', '.join(_show(item, depth - 1) for item in items[:depth])}}}"
@@ -88,6 +88,49 @@ def _read_words(event: Event) -> str:
     return f"read {_name(event)}: " + ", ".join(f"{word}={show(value)}" for word, value in shown)
 
 
+def _order(event: Event) -> str:
+    return f" ({event['order']})" if "order" in event else ""
+
+
+def _read(event: Event) -> str:
+    return f"read {_name(event)} -> {show(event['reply'])}{_order(event)}"
+
+
+def _write(event: Event) -> str:
+    return f"write {_name(event)} = {show(event['value'])}{_order(event)}"
+
+
+def _saw(event: Event) -> str:
+    if event["reply"] is False:
+        return f"look at {_name(event)} too late{_order(event)}"
+    value = event["value"] if event["reply"] is None else event["reply"][0]
+    return f"saw {_name(event)} == {show(value)}{_order(event)}"
+
+
+def _swap(event: Event) -> str:
+    return (
+        f"{'swap' if event['reply'] else 'fail to swap'} {_name(event)}: "
+        f"{show(event['expected'])} to {show(event['value'])}{_order(event)}"
+    )
+
+
+def _modify(event: Event) -> str:
+    call = f"{event['operation']}({_name(event)}, {show(event['operand'])})"
+    return f"{call} -> {show(event['reply'])}{_order(event)}"
+
+
+def _stale(event: Event) -> str:
+    newer = f"{_name(event)} = {show(event['newer'])} ({event['newer_by']})"
+    newer += f" and {event['missed'] - 1} more" if event["missed"] > 1 else ""
+    if not event["reads"]:
+        return f"-- is ordered before {newer}"
+    return f"-- misses {newer}; sees {show(event['met'])} ({event['met_by'] or 'initial'})"
+
+
+def _sharing(event: Event) -> str:
+    return f"{_name(event)} ({'shared' if event['shared'] else 'exclusive'})"
+
+
 _STEPS: dict[str, Callable[[Event], str]] = {
     "Park": _transition,
     "Unpark": _transition,
@@ -113,20 +156,28 @@ _STEPS: dict[str, Callable[[Event], str]] = {
     "Lock": _locked,
     "TryLock": _locked,
     "Unlock": lambda e: f"unlock {_name(e)}" + (" (still held)" if e["now"] else ""),
-    "Read": lambda e: f"read {_name(e)} -> {show(e['reply'])}",
-    "Write": lambda e: f"write {_name(e)} = {show(e['value'])}",
-    "WaitUntil": lambda e: f"saw {_name(e)} == {show(e['value'])}",
-    "CompareExchange": lambda e: (
-        f"{'swap' if e['reply'] else 'fail to swap'} {_name(e)}: "
-        f"{show(e['expected'])} to {show(e['value'])}"
-    ),
+    "Read": _read,
+    "Write": _write,
+    "WaitUntil": _saw,
+    "WaitWhile": _saw,
+    "CompareExchange": _swap,
+    "ReadModifyWrite": _modify,
+    "Fence": lambda e: f"fence ({e['order']})",
+    "Touch": lambda e: f"touch {_name(e)}",
+    "Free": lambda e: f"free {_name(e)}",
+    STALE: _stale,
+    "delayed": lambda e: f"-- delayed by {e['seconds']:g} s",
+    "LockShared": lambda e: f"lock {_sharing(e)}",
+    "UnlockShared": lambda e: f"unlock {_sharing(e)}",
     "RequestInterrupt": lambda e: f"raise {e['interrupt']}",
     "FetchInterrupts": lambda e: f"interrupts: {', '.join(e['reply']) or 'none'}",
     "PostTask": lambda e: f"post {e['task']}",
     "PopTask": lambda e: f"run {e['reply'][0]}" if e["reply"] else "no foreground task",
     "Start": lambda e: f"start {_name(e)}",
     "WaitForStart": lambda e: "started",
-    "Join": lambda e: f"joined {_name(e)}",
+    "Join": lambda e: (
+        f"joined {_name(e)}" + ("" if e["reply"] is None else f" -> {show(e['reply'])}")
+    ),
     "Exit": lambda e: "exit" if e["result"] is None else f"return {show(e['result'])}",
     "PausePoint": lambda e: f"[{e['point']}]",
     "Choose": lambda e: f"{e['label']}: {('no', 'yes')[e['reply']] if _asks(e) else e['reply']}",
@@ -176,7 +227,9 @@ _STEPS: dict[str, Callable[[Event], str]] = {
 
 _WAITS: dict[str, Callable[[Event], str]] = {
     "Lock": lambda e: f"locking {_name(e)}",
+    "LockShared": lambda e: f"locking {_sharing(e)}",
     "WaitUntil": lambda e: f"waiting until {_name(e)} == {show(e['value'])}",
+    "WaitWhile": lambda e: f"waiting for {_name(e)} to change from {show(e['value'])}",
     "Join": lambda e: f"joining {_name(e)}",
     "WaitUntilRunningThreadsInSafepoint": lambda e: "waiting for Running threads to stop",
     "WaitInSafepoint": lambda e: "asleep in a safepoint",
@@ -193,6 +246,7 @@ _WAITS: dict[str, Callable[[Event], str]] = {
     "AwaitCompileTasks": lambda e: "waiting for compile tasks",
 }
 
+_VERBS = {"Read": "read", "WaitUntil": "read", "WaitWhile": "read"}
 _QUESTION = re.compile(r"(?!.*\b(?:which|what|who|whom|whose|where|when|why|how|or)\b).*\?$")
 # Replay compares labels, so those of the model and the built-in scenarios cannot gain a "?".
 _OWN_QUESTIONS = (
@@ -222,7 +276,8 @@ def _call(kind: str, event: Event) -> str:
 
 
 def _wait(kind: str, event: Event) -> str:
-    return _WAITS[kind](event) if kind in _WAITS else f"waiting in {_call(kind, event)}"
+    words = _WAITS.get(kind.removeprefix("Ordered"))
+    return words(event) if words else f"waiting in {_call(kind, event)}"
 
 
 def describe(event: Event) -> str:
@@ -232,12 +287,14 @@ def describe(event: Event) -> str:
         if kind == "blocked":
             return f"blocked: {_wait(event['on'], event)}"
         if kind == "pending":
-            return f"about to {event['on'].lower()} {_name(event)}"
+            return f"about to {_VERBS.get(event['on'], 'write')} {_name(event)}"
+        if event.get("violation") == "race":
+            return f"!! {event['rule']}"
         if "violation" in event:
             attempt = "" if kind == "Fail" else f"{_call(kind, event)}: "
             return f"!! {attempt}{event['rule']}"
-        if kind in _STEPS:
-            return _STEPS[kind](event)
+        if words := _STEPS.get(kind.removeprefix("Ordered")):
+            return words(event)
     except (LookupError, TypeError, ValueError, AttributeError):
         pass  # A replaced rule may reply with anything, and a note may have any fields.
     reply = event.get("reply")

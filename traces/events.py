@@ -14,6 +14,8 @@ FORMAT = 1
 FIRST_BYTES = b'{"event":"start","run":"'
 # A live driver's note: from here on a thread's messages may be clean-up, and not its own code's.
 INTERRUPTED = "interrupted"
+# A note before a step that does not meet its variable's latest value. It records that choice.
+STALE = "stale_access"
 
 Event: TypeAlias = dict[str, Any]
 Status: TypeAlias = Literal["ready", "blocked", "idle", "ended"]
@@ -61,6 +63,8 @@ DECLARATIONS: dict[str, dict[str, Any]] = {
     "thread": {"actor": str, "kind": str},
     "source": {"at": str, "text": str},
     "schema": {"kind": str, "fields": list[str], "step": bool},
+    "daemon": {"actor": str},
+    "breach": {"property": str, "at": str, "text": str},
     "loop": {},
     "goal": {"point": str},
     "standing": {
