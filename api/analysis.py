@@ -1,15 +1,16 @@
-"""`analyze`, `view` and `export`. Each reads the emulator's traces and Node's."""
+"""`analyze`, `view` and `export`. Each reads the emulator's traces, and Node's traces and logs."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from .any_trace import read_trace
 from .node.traces.events import open_trace, raw_events
 from .protocol.errors import InputError, unknown
-from .traces.analysis.report import Analysis
+from .traces.analysis.report import Analysis, WholeTrace
 from .traces.events import FIRST_BYTES
-from .traces.files import FilePath, is_stream, write_file
+from .traces.files import STANDARD, FilePath, is_stream, write_file
 
 FORMATS = ("perfetto", "mermaid", "pytest")
 _BY_SUFFIX = {".mmd": "mermaid", ".mermaid": "mermaid", ".md": "mermaid", ".py": "pytest"}
@@ -18,9 +19,29 @@ _BY_SUFFIX = {".mmd": "mermaid", ".mermaid": "mermaid", ".md": "mermaid", ".py":
 _RECORDINGS = (FIRST_BYTES, b'{"traceEvents":[{')
 
 
-def analyze(path: FilePath, run: str | int | None = None) -> Analysis:
-    """Pauses, waits, locks and jobs; and the races and deadlocks that other schedules may show."""
-    return read_trace(path, run, keep=False).analysis
+def analyze(
+    path: FilePath,
+    run: str | int | None = None,
+    *,
+    baseline: FilePath | None = None,
+    budget: Mapping[str, int | float | str] | None = None,
+) -> Analysis:
+    """Pauses, waits, locks and jobs; and the races and deadlocks that other schedules may show.
+
+    `baseline` is an earlier run to compare with. `budget` gives some figures their limits, as in
+    `{"gc_pauses.major.max_us": "50ms"}`; the analysis is `ok` only if none is over.
+    """
+    if baseline is not None and Path(baseline) == Path(path) == STANDARD:
+        raise InputError("only one of the two runs can come from standard input")
+    earlier = None if baseline is None else read_trace(baseline, run, keep=False).analysis
+    analysis = read_trace(path, run, keep=False).analysis
+    if earlier or budget:
+        from .traces.analysis import fields
+
+        if earlier:
+            fields.compare(earlier, analysis)
+        analysis.budgets = fields.budgets(analysis, budget or {})
+    return analysis
 
 
 def view(path: FilePath, output: FilePath, run: str | int | None = None) -> Analysis:
@@ -28,7 +49,7 @@ def view(path: FilePath, output: FilePath, run: str | int | None = None) -> Anal
     from .pages import timeline_page
 
     _protect_recording(output)
-    whole = read_trace(path, run)
+    whole = _drawable(path, run)
     write_file(output, timeline_page(whole), inputs=[path])
     return whole.analysis
 
@@ -57,7 +78,7 @@ def export(
     if format == "pytest" and is_stream(Path(path)):
         raise InputError("a regression test is made from a file, and not from a pipe")
     _protect_recording(output)
-    whole = read_trace(path, run)
+    whole = _drawable(path, run)
     if format == "pytest":
         from .regression import export_test
 
@@ -68,12 +89,23 @@ def export(
         write_file(output, f"```mermaid\n{text}```\n" if fenced else text, inputs=[path])
     else:
         # A trace of Node is in this format already, but may be gzipped or lack its end.
+        is_raw = not whole.events and not whole.analysis.flags
         pieces = trace_events.encoded(
-            trace_events.converted(whole) if whole.events else raw_events(Path(path))
+            raw_events(Path(path)) if is_raw else trace_events.converted(whole)
         )
         zipped = Path(output).suffix.lower() == ".gz"
         write_file(output, trace_events.gzipped(pieces) if zipped else pieces, inputs=[path])
     return whole.analysis
+
+
+def _drawable(path: FilePath, run: str | int | None) -> WholeTrace:
+    whole = read_trace(path, run)
+    if whole.analysis.flags and not whole.spans:
+        raise InputError(
+            f"{path} has nothing to draw: of V8's lines only those of --trace-gc have a time. "
+            "`analyze` reads the rest."
+        )
+    return whole
 
 
 def format_for(output: FilePath, format: str | None) -> str:

@@ -1,21 +1,31 @@
 """Who held up a real safepoint. V8 records a stop at a poll, but not a thread that parks."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
 
 from ...traces.analysis.figures import Holdup
-from ...traces.analysis.spans import Span, duration_text
+from ...traces.analysis.spans import GLOBAL, MAIN, Span, duration_text
 from .importer import Importer
 
 _START = attrgetter("start")
-# The initiator takes some time to wake after the last thread has stopped.
-_WAKING_US = 50
+# The initiator takes some time to wake after the last thread has stopped. So a wait that is no
+# longer than this is nobody's fault.
+WAKING_US = 50
 _WAKING_SHARE = 0.1
 # More than any job has.
 _MOST_PHASES = 400
 _TIER_NAMES = {"maglev": "a Maglev job", "turbofan": "a TurboFan job"}
+# These run Parked but for brief moments, so a safepoint does not wait for them.
+_PARKED_PHASE = re.compile(
+    r"V8\.Maglev\.(DeadCodeMarking|RegisterAllocation)"
+    r"|V8\.TF(EarlyGraphTrimming|EarlyOptimization|Scheduling|Turboshaft(?!BuildGraph)"
+    r"|SelectInstructions|RegisterAllocation|MeetRegisterConstraints|Resolve|BuildLiveRange"
+    r"|Allocate\w+Registers|DecideSpillingMode|AssignSpillSlots|CommitAssignment|ConnectRanges"
+    r"|Populate\w+Maps|OptimizeMoves|FrameElision|JumpThreading)"
+)
 _CANNOT = "the trace cannot name the culprit"
 
 
@@ -61,7 +71,7 @@ class Activity:
             reached=safepoint.finished,
             certainty="unknown",
         )
-        recent = safepoint.end - round(max(_WAKING_US, safepoint.duration * _WAKING_SHARE))
+        recent = safepoint.end - round(max(WAKING_US, safepoint.duration * _WAKING_SHARE))
         stop = max(self._stops(safepoint), key=_START, default=None)
         if stop and stop.start >= recent:
             self._blame_stop(holdup, safepoint, stop)
@@ -84,14 +94,17 @@ class Activity:
         return [t for t, pid in self._processes.items() if pid == process and t != safepoint.thread]
 
     def _is_for(self, safepoint: Span, job: Span | None) -> bool:
-        """One isolate's safepoint does not stop another's jobs."""
-        return job is None or self.owner(job) in (None, safepoint.thread)
+        """Only a global safepoint stops another isolate's jobs."""
+        return (
+            job is None or safepoint.detail == GLOBAL or self.owner(job) in (None, safepoint.thread)
+        )
 
     def _stops(self, safepoint: Span) -> Iterator[Span]:
         for thread in self._others(safepoint):
             for wait in self.during("wait", thread, safepoint.start, safepoint.end):
                 polled = wait.name == "safepoint" and wait.start >= safepoint.start
-                if polled and self._is_for(safepoint, self.at("job", thread, wait.start)):
+                ours = wait.detail != MAIN or safepoint.detail == GLOBAL
+                if polled and ours and self._is_for(safepoint, self.at("job", thread, wait.start)):
                     yield wait
 
     def _unstopped_jobs(self, safepoint: Span, recent: int) -> Iterator[Span]:
@@ -100,7 +113,13 @@ class Activity:
             if job and job.end >= recent and self._is_for(safepoint, job):
                 waits = self.during("wait", thread, safepoint.start, safepoint.end)
                 asleep = any(wait.start >= safepoint.start or wait.end >= recent for wait in waits)
-                if not asleep and self._may_have_parked(thread, recent, safepoint.end):
+                phase = self._longest_phase(thread, safepoint.start, safepoint.end)
+                parked = phase and _PARKED_PHASE.match(phase)
+                if (
+                    not asleep
+                    and not parked
+                    and self._may_have_parked(thread, recent, safepoint.end)
+                ):
                     yield job
 
     def _may_have_parked(self, thread: str, start: int, end: int) -> bool:
@@ -121,9 +140,13 @@ class Activity:
 
     def _blame_stop(self, holdup: Holdup, safepoint: Span, stop: Span) -> None:
         holdup.thread = stop.thread
-        holdup.phase = self._longest_phase(stop.thread, safepoint.start, stop.start)
+        phase = self._longest_phase(stop.thread, safepoint.start, stop.start)
+        holdup.phase = None if _PARKED_PHASE.match(phase or "") else phase
         job = self.at("job", stop.thread, stop.start)
-        if doing := holdup.phase or (job and _TIER_NAMES[job.name]):
+        if stop.detail == MAIN:
+            holdup.certainty = "likely"
+            holdup.explanation = f"{stop.thread} was the last to stop for this global safepoint"
+        elif doing := holdup.phase or (job and _TIER_NAMES[job.name]):
             holdup.certainty = "likely"
             holdup.explanation = f"{stop.thread} was in {doing}, and was the last to stop at a poll"
         else:

@@ -9,7 +9,8 @@ from typing import Any
 
 from ...protocol.errors import InputError
 from ...traces import v8_names as names
-from ...traces.analysis.spans import Span, SpanKind
+from ...traces.analysis.spans import GLOBAL, MAIN, Span, SpanKind
+from ...traces.analysis.tally import Histogram, histogram
 from .events import TraceEvent, decode_object
 
 _MAX_TIME = 1 << 53
@@ -28,6 +29,8 @@ class Importer:
         # Each job and each preparation of one, with the id that ties the two together.
         self.flows: list[tuple[Span, int | str]] = []
         self.stages: Counter[tuple[str, str]] = Counter()
+        # The events of which only the durations matter.
+        self.timed: defaultdict[str, Histogram] = defaultdict(histogram)
         self.categories: set[str] = set()
         self.version = ""
         self.duration = 0
@@ -38,11 +41,16 @@ class Importer:
         self._keys: dict[tuple[int | str, int | str], str] = {}
         self._names: dict[str, str] = {}
         self._begun: defaultdict[tuple[str, str], list[Span]] = defaultdict(list)
+        self._requests: dict[tuple[str, str, int | str], Span] = {}
         self._handlers = self._wire()
 
     def _wire(self) -> dict[str, _Handler | None]:
         handlers: dict[str, Any] = {
             names.TIME_TO_SAFEPOINT: partial(self._span, "time_to_safepoint", ""),
+            names.TIME_TO_GLOBAL_SAFEPOINT: partial(self._marked, "time_to_safepoint", "", GLOBAL),
+            names.GLOBAL_INTERRUPT: self._time,
+            names.DEOPTIMIZE: self._time,
+            names.AWAIT_COLLECTION: None,
             names.EPILOGUE: self._epilogue,
             names.REQUEST: self._request,
             "V8.TFGraphCreation": self._graph_creation,
@@ -51,6 +59,8 @@ class Importer:
         }
         handlers |= {e: partial(self._pause, kind) for e, kind in names.PAUSES.items()}
         handlers |= {e: partial(self._span, "wait", kind) for e, kind in names.WAITS.items()}
+        handlers |= {e: partial(self._marked, "wait", k, MAIN) for e, k in names.MAIN_WAITS.items()}
+        handlers |= {e: partial(self._http, side) for e, side in names.HTTP_REQUESTS.items()}
         handlers |= {e: partial(self._job, tier) for e, tier in names.JOBS.items()}
         handlers |= {e: partial(self._stage, tier, "prepare") for e, tier in names.PREPARES.items()}
         handlers |= {e: partial(self._stage, t, "finalize") for e, t in names.FINALIZES.items()}
@@ -63,11 +73,18 @@ class Importer:
             self._bounds = [min(times), max(times)]
         handlers = self._handlers
         for name in {event.name for event in events}.difference(handlers):
-            phase = name.startswith(names.PHASE_PREFIXES)
-            handlers[name] = partial(self._span, "phase", name) if phase else None
+            handlers[name] = self._by_family(name)
         for event in events:
             if handler := handlers[event.name]:
                 handler(event)
+
+    def _by_family(self, name: str) -> _Handler | None:
+        """The names of phases, and of the collector's tasks, change with each version."""
+        if name.startswith(names.PHASE_PREFIXES):
+            return partial(self._span, "phase", name)
+        if name.startswith("V8.GC_") and "BACKGROUND" in name:
+            return partial(self._span, "collecting", name)
+        return None
 
     def _thread(self, event: TraceEvent) -> str:
         key = event.pid, event.tid
@@ -90,6 +107,25 @@ class Importer:
         else:
             return None
         return span
+
+    def _marked(self, kind: SpanKind, name: str, detail: str, event: TraceEvent) -> None:
+        if span := self._span(kind, name, event):
+            span.detail = detail
+
+    def _time(self, event: TraceEvent) -> None:
+        if event.ph == "X":
+            self.timed[event.name][max(0, round(event.dur))] += 1
+
+    def _http(self, side: str, event: TraceEvent) -> None:
+        """Requests overlap, so an id pairs the two ends. Only the second has the URL."""
+        key, time = (self._thread(event), side, event.id), round(event.ts)
+        if event.ph == "b":
+            self._requests[key] = Span("http", key[0], time, time, side, finished=False)
+            self.spans.append(self._requests[key])
+        elif event.ph == "e" and (span := self._requests.pop(key, None)):
+            span.end, span.finished = max(time, span.start), True
+            if isinstance(data := event.arguments().get("data"), dict):
+                span.detail = str(data.get("url", data.get("path", "")))
 
     def _pause(self, kind: str, event: TraceEvent) -> None:
         if (span := self._span("pause", kind, event)) and event.ph != "E":

@@ -16,10 +16,24 @@ class Durations(Struct, kw_only=True):
     p99_us: int = 0
 
 
+class Pause(Struct):
+    thread: str
+    # "minor" or "major".
+    kind: str
+    reason: str
+    start_us: int
+    duration_us: int
+    seq: int | None = None
+
+
 class Pauses(Struct):
     minor: Durations
     major: Durations
+    total: Durations
     by_reason: dict[str, Durations]
+    # By thread, and then by "minor" or "major".
+    by_thread: dict[str, dict[str, Durations]]
+    longest: list[Pause]
 
 
 class Holdup(Struct, kw_only=True):
@@ -42,28 +56,85 @@ class TimeToSafepoint(Durations, kw_only=True):
     worst: list[Holdup]
 
 
-class BackgroundWaits(Struct):
+class Waits(Struct):
     safepoint: Durations
     unpark: Durations
     total: Durations
+
+
+class BackgroundWaits(Waits):
     by_job: dict[str, int]
     by_phase: dict[str, int]
+
+
+class BackgroundGC(Durations, kw_only=True):
+    """The pool's share of collecting, summed over its threads."""
+
+    concurrent_marking: Durations
+    by_event: dict[str, Durations]
 
 
 class TierJobs(Durations, kw_only=True):
     """The durations are of the background step. None stands for what a trace does not record."""
 
-    prepared: int
+    prepared: int | None
     finalized: int
     installed: int | None
     discarded: int | None
     declined: int | None
     reasons: dict[str, int]
+    # How many were for on-stack replacement.
+    osr: int | None = None
 
 
 class Jobs(Struct):
     maglev: TierJobs
     turbofan: TierJobs
+
+
+class Deopt(Struct):
+    """How often the functions of one name lost their optimised code, and why."""
+
+    function: str
+    count: int
+    reasons: dict[str, int]
+    # "eager" or "lazy".
+    kinds: dict[str, int] = {}
+    # By file, line and column.
+    at: dict[str, int] = {}
+
+
+class Recompilation(Struct):
+    # By tier.
+    marked: dict[str, int]
+    queued: int
+    queued_by_function: dict[str, int]
+    # By reason.
+    postponed: dict[str, int]
+
+
+class Request(Struct):
+    url: str
+    thread: str
+    start_us: int
+    duration_us: int
+    # How many pauses of its thread it overlaps, for how long in all, and the longest of them.
+    pauses: int
+    paused_us: int
+    longest_pause: Pause | None
+
+
+class Requests(Durations, kw_only=True):
+    unfinished: int
+    overlapping_a_pause: int | None
+    slowest: list[Request]
+    # The slowest of those that overlap a pause.
+    paused: list[Request]
+
+
+class Http(Struct):
+    server: Requests
+    client: Requests
 
 
 class ThreadTime(Struct):
@@ -116,3 +187,18 @@ class LockUse(Struct):
 class LockCycle(Struct):
     locks: list[str]
     edges: list[LockEdge]
+
+
+class Change(Struct):
+    """A figure that differs between two runs."""
+
+    field: str
+    before: int
+    after: int
+
+
+class Budget(Struct):
+    field: str
+    limit: int
+    value: int
+    over: bool

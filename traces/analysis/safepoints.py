@@ -5,7 +5,7 @@ from msgspec import Struct
 from ...protocol.cells import Cell
 from ...protocol.thread_state import PARKED
 from ..events import INTERRUPTED
-from .figures import Holdup
+from .figures import Holdup, Pause
 from .lock_order import RUNNING, STOPPED, LockOrder
 from .steps import Handlers, Lane, Run, Step
 
@@ -104,7 +104,10 @@ class Safepoints:
             if self._run.spans is not None:
                 self._run.span("pause", lane, scope.entered, step, "major", scope.reason)
             if not self._run.over:
-                self._tally.pauses["major", scope.reason][duration] += 1
+                self._tally.pauses["major", scope.reason, lane.name][duration] += 1
+                if duration > self._tally.least_longest:
+                    when = scope.entered.t, duration, scope.entered.seq
+                    self._tally.add_longest(Pause(lane.name, "major", scope.reason, *when))
 
     def _arm(self, step: Step) -> None:
         lane = self._lanes[step.actor]
@@ -171,7 +174,11 @@ class Safepoints:
             lane.asleep = None
             kind = "unpark" if since.event == "Unpark" else "safepoint"
             self._run.span("wait", lane, since, step, kind)
-            if not lane.main and not self._run.over:
+            if self._run.over:
+                return
+            if lane.main:
+                self._tally.main_waits[kind,][step.t - since.t] += 1
+            else:
                 tier = str(lane.job.tier) if lane.job else ""
                 self._tally.waits[kind, tier, lane.phase_name][step.t - since.t] += 1
 

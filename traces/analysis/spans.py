@@ -16,7 +16,14 @@ SpanKind = Literal[
     "phase",
     "hold",
     "request",
+    "collecting",
+    "http",
 ]
+
+# How many of Node's may be held in memory.
+MAX_SPANS = 4_000_000
+GLOBAL, MAIN = "global", "main"
+TIER_NAMES = {"maglev": "Maglev", "turbofan": "TurboFan"}
 
 _LABELS = {
     "running": "Running",
@@ -32,9 +39,11 @@ class Span(Struct, gc=False):
     thread: str
     start: int
     end: int
-    # "minor" or "major"; "safepoint" or "unpark"; a tier, a phase, a lock, or the awaited message.
+    # "minor" or "major"; "safepoint" or "unpark"; a tier, a phase, a lock, or the awaited message;
+    # V8's name for the pool's GC work; "server" or "client".
     name: str = ""
-    # A pause's reason, a job's function, a blocked thread's state, or a safepoint's isolate.
+    # A pause's reason, a job's function, a blocked thread's state, or a request's URL. Of a
+    # safepoint, its isolate or GLOBAL; of a wait in Node, MAIN if the thread runs JavaScript.
     detail: str = ""
     # The `seq` of the events that begin and end it, in a trace of the emulator.
     first: int = 0
@@ -60,12 +69,16 @@ def span_label(span: Span) -> str:
         case "pause":
             return f"{span.name} GC ({span.detail})"
         case "job":
-            tier = {"maglev": "Maglev", "turbofan": "TurboFan"}.get(span.name, span.name)
+            tier = TIER_NAMES.get(span.name, span.name)
             return f"{tier} job" + (f" for {span.detail}" if span.detail else "")
         case "wait":
             return "asleep in Unpark" if span.name == "unpark" else "stopped at a poll"
         case "blocked":
             return f"blocked in {span.name}"
+        case "time_to_safepoint" if span.detail == GLOBAL:
+            return "time to global safepoint"
+        case "http":
+            return f"HTTP {span.name} request {span.detail}".strip()
         case "hold":
             return f"holds {span.name}"
     return _LABELS.get(span.kind, span.name)

@@ -36,6 +36,7 @@ class Threads:
             "PausePoint": self._enter_phase,
             "slow_path": self._slow_path,
             "job": self._job,
+            "deoptimize": self._deoptimize,
         }
 
     def declare(self, step: Step, now: Step) -> None:
@@ -159,6 +160,9 @@ class Threads:
         tally.stages[tier, str(step.stage)] += 1
         if step.reason and step.stage in _ENDINGS:
             tally.reasons[tier][f"{step.stage}: {step.reason}"] += 1
+
+    def _deoptimize(self, step: Step) -> None:
+        self._run.tally.deopts[str(step.function), str(step.reason), "", ""] += 1
 
     def _leave_job(self, lane: Lane, job: Step, step: Step) -> None:
         lane.job = None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from textwrap import wrap
 
 from ..analysis.report import WholeTrace
-from ..analysis.spans import span_text
+from ..analysis.spans import duration_text, span_text
 from ..describe import describe, printable
 from ..events import DECLARATIONS, Event
 from ..routes import SERVICE, Routes
@@ -105,8 +105,7 @@ class _Drawing:
         trace = self._trace
         worst = trace.analysis.time_to_safepoint.worst
         if not worst:
-            self._id("main")
-            yield True, _wrapped(f"{trace.analysis.title}: the trace has no safepoint")
+            yield from self._longest_pauses(limit)
             return
         start, initiator = worst[0].start_us, worst[0].initiator
         end = start + worst[0].duration_us
@@ -120,6 +119,16 @@ class _Drawing:
             else:
                 yield False, f"Note over {self._id(span.thread)}: {text}"
         yield True, _wrapped(worst[0].explanation)
+
+    def _longest_pauses(self, limit: int) -> Iterator[tuple[bool, str]]:
+        analysis = self._trace.analysis
+        pauses = sorted(analysis.gc_pauses.longest[:limit], key=lambda pause: pause.start_us)
+        self._id(pauses[0].thread if pauses else "main")
+        yield True, _wrapped(f"{analysis.title}: {'the longest pauses' if pauses else 'no pause'}")
+        for p in pauses:
+            when = f"{duration_text(p.duration_us)} at {duration_text(p.start_us)}"
+            text = _wrapped(f"{p.kind} GC ({p.reason}), {when}")
+            yield False, f"Note over {self._id(p.thread)}: {text}"
 
 
 def _is_shown(event: Event) -> bool:

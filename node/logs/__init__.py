@@ -1,0 +1,1 @@
+"""Reading the lines that V8's --trace flags print."""

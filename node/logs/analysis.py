@@ -1,0 +1,123 @@
+"""The figures of a text log: what V8's --trace flags printed, amid the program's own output.
+
+The log is read a block at a time, and each kind of line is searched for in the whole block. So
+Python never sees the program's lines, and V8's may begin anywhere in one.
+"""
+
+from pathlib import Path
+
+from ...protocol.errors import InputError
+from ...traces.analysis.figures import ThreadTime
+from ...traces.analysis.report import EMULATOR_ONLY, Analysis, WholeTrace
+from ...traces.analysis.spans import MAX_SPANS
+from ...traces.analysis.tally import TIERS, Tally
+from .compilers import DEOPT, OPT, RECOMPILATION, CompilerLines
+from .pauses import GC, NVP, PauseLines
+from .text import unescaped
+
+# The figures that need one of some flags.
+_FIGURES = {
+    (GC, NVP): ["gc_pauses", "duration_us", "threads"],
+    (OPT,): ["jobs", "never_optimized"],
+    (DEOPT,): ["deopts", "invalidations"],
+    (RECOMPILATION,): ["recompilation"],
+}
+# No flag gives these. --trace-gc-nvp has a time to safepoint, but it reads 0 even for a long one.
+_NEVER = [
+    "time_to_safepoint",
+    "background_waits",
+    "main_waits",
+    "background_collection_requests",
+    "threads.*.blocked_us",
+    "threads.*.compiling_us",
+    *EMULATOR_ONLY,
+]
+
+
+class TextLog:
+    def __init__(self, path: Path, *, keep_spans: bool) -> None:
+        self._path = path
+        self._tally = Tally()
+        self._pauses = PauseLines(self._tally, keep_spans=keep_spans)
+        self._compilers = CompilerLines(self._tally)
+
+    @property
+    def records(self) -> int:
+        return self._pauses.count + self._compilers.count
+
+    def feed(self, block: bytes) -> None:
+        """The block is one of `whole_lines`."""
+        block = unescaped(block)
+        self._pauses.feed(block)
+        self._compilers.feed(block)
+        if len(self._pauses.spans) > MAX_SPANS:
+            raise InputError(
+                f"{self._path}: the log has over {MAX_SPANS:,} pauses, which is too many to view "
+                "or export. `analyze` reads any number."
+            )
+
+    def finish(self) -> WholeTrace:
+        tally, pauses, compilers = self._tally, self._pauses, self._compilers
+        pauses.settle()
+        self._name_lone_isolate()
+        tally.deopts = compilers.deopts()
+        invalidations, never_optimized = compilers.invalidations(), compilers.never_optimized()
+        recompilation = compilers.recompilation()
+        for tier in TIERS:
+            tally.stages[tier, "installed"] = sum(tally.jobs[tier].values())
+        figures = tally.figures(outcomes=True)
+        for tier in TIERS:
+            jobs = getattr(figures["jobs"], tier)
+            jobs.prepared, jobs.declined, jobs.osr = None, None, compilers.osr[tier]
+        flags = pauses.flags | compilers.flags
+        absent = [f for needs, fields in _FIGURES.items() if not flags & {*needs} for f in fields]
+        damaged = pauses.damaged + compilers.damaged
+        analysis = Analysis(
+            trace=str(self._path),
+            source="node",
+            clock="real",
+            title="Log of Node",
+            flags=[flag for needs in _FIGURES for flag in needs if flag in flags],
+            complete=not damaged and not pauses.only_recap,
+            events=self.records - damaged,
+            duration_us=max(
+                [pauses.latest_us, *(p.start_us + p.duration_us for p in tally.longest)]
+            ),
+            **figures,
+            invalidations=invalidations if DEOPT in flags else None,
+            never_optimized=never_optimized if OPT in flags else None,
+            recompilation=recompilation if RECOMPILATION in flags else None,
+            threads=[
+                ThreadTime(thread, None, None, 0, 0, sum(kind.sum_us for kind in kinds.values()))
+                for thread, kinds in figures["gc_pauses"].by_thread.items()
+            ],
+            unrecorded=_NEVER + absent,
+            warnings=self._warnings(damaged, len(figures["gc_pauses"].by_thread)),
+        )
+        return WholeTrace(analysis, pauses.spans, [])
+
+    def _name_lone_isolate(self) -> None:
+        """Several isolates go by V8's tags, since the log does not say which is main."""
+        pauses = self._tally.pauses
+        if len({isolate for _, _, isolate in pauses}) == 1:
+            for kind, reason, isolate in list(pauses):
+                pauses[kind, reason, "main"] = pauses.pop((kind, reason, isolate))
+            for pause in self._tally.longest:
+                pause.thread = "main"
+            for span in self._pauses.spans:
+                span.thread = "main"
+
+    def _warnings(self, damaged: int, isolates: int) -> list[str]:
+        warnings = []
+        recap = " Without --trace-gc, V8 prints only its last few pauses."
+        if self._pauses.out_of_memory:
+            warnings.append(
+                "The heap ran out of memory." + (recap if self._pauses.only_recap else "")
+            )
+        if isolates > 1:
+            warnings.append("Each isolate counts time from its own start.")
+        if damaged:
+            warnings.append(
+                f"Not counted: {damaged:,} of V8's lines, cut off or broken by other output."
+            )
+        return warnings
