@@ -21,15 +21,18 @@ MAX_INLINING_DEPTH = 3
 MAX_SNAPSHOTS = 32
 
 
-def compilation_unit(realm: Realm, function: JSFunction) -> Blob:
-    snapshot = _Freezer(realm).snapshot(function, 0)
+def compilation_unit(
+    realm: Realm, function: JSFunction, inlines: bool = True, osr_offset: int | None = None
+) -> Blob:
+    """With `osr_offset`, the unit is just the loop that has its back edge there."""
+    snapshot = _Freezer(realm).snapshot(function, 0 if inlines else MAX_INLINING_DEPTH, osr_offset)
     return Blob(sha256(ascii(_identity(snapshot)).encode()).hexdigest()[:16], snapshot)
 
 
 def _identity(snapshot: FunctionSnapshot) -> str:
     callees = [_identity(each) for each in snapshot.callees.values()]
     own = snapshot.function, snapshot.bytecode.id, snapshot.feedback, snapshot.globals
-    return f"{own}{snapshot.misspeculated}({','.join(callees)})"
+    return f"{own}{snapshot.misspeculated}{snapshot.osr_offset}({','.join(callees)})"
 
 
 class _Freezer:
@@ -37,11 +40,14 @@ class _Freezer:
         self._realm, self._heap = realm, realm.heap
         self._count = 0
 
-    def snapshot(self, function: JSFunction, depth: int) -> FunctionSnapshot:
+    def snapshot(
+        self, function: JSFunction, depth: int, osr_offset: int | None = None
+    ) -> FunctionSnapshot:
         self._count += 1
         ref, cells = self._heap.ref, self._heap.globals
         bytecode, sites = function.shared, function.feedback.sites
-        seen = [sites.get(offset) for offset in range(len(bytecode.instructions))]
+        span = bytecode.span(osr_offset)
+        seen = [sites.get(at) if at in span else None for at in range(len(bytecode.instructions))]
         targets = dict.fromkeys(site.target for site in seen if site and site.target)
         return FunctionSnapshot(
             function=ref(function),
@@ -54,10 +60,11 @@ class _Freezer:
             },
             globals={
                 each.operand: ref(cells[each.operand])
-                for each in bytecode.instructions
+                for each in bytecode.instructions[span.start : span.stop]
                 if each.op in (Op.LdaGlobal, Op.StaGlobal) and each.operand in cells
             },
             misspeculated=function.feedback.misspeculated,
+            osr_offset=osr_offset,
         )
 
     def _feedback(self, site: Site) -> Feedback:
@@ -81,4 +88,7 @@ def _is_small(function: JSFunction) -> bool:
     vector = function.feedback
     if vector is None or vector.never_optimize:
         return False
-    return len(vector.bytecode.instructions) <= MAX_INLINED_SIZE
+    instructions = vector.bytecode.instructions
+    return len(instructions) <= MAX_INLINED_SIZE and not any(
+        each.op is Op.CallRuntime and each.operand == "%OptimizeOsr" for each in instructions
+    )

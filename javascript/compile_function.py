@@ -83,9 +83,7 @@ class _Interpreter(Interpreter):
     def has_run(self, bytecode: Bytecode) -> bool:
         # An intrinsic can give a function a vector without running it.
         closure = self.closures.get(bytecode.id)
-        return closure is not None and (
-            closure.feedback.handlers != closure.feedback.stubs or bool(closure.feedback.sites)
-        )
+        return closure is not None and not closure.feedback.is_lazy
 
 
 @dataclass

@@ -20,6 +20,10 @@ class EngineError(Thrown):
         self.message = message
 
 
+class Quit(Exception):
+    """The script has asked to end."""
+
+
 class Misuse(Exception):
     """The script cannot be run any further. It is bad input, and no `catch` can hide it."""
 

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 from ..actors.objects import AllocationSite, Code, JSFunction, Map
 from ..jit.js.bytecode import CLOSURE, FIRST_PARAMETER, READS_ACCUMULATOR, Bytecode, Op
 from ..jit.js.values import Value, from_code_units
+from .flags import Flags
 
 MAX_POLYMORPHISM = 4
-MAGLEV_BUDGET = 40
 
 Frame = list[Value]  # The registers, then the accumulator, then the constants.
 Handler = Callable[[Frame], int]
@@ -20,20 +20,48 @@ SlowPath = Callable[..., Awaitable[Value]]  # Takes the runtime, the site and it
 Source = tuple[str, int, str]  # A file, a line's number and its text.
 
 
+class Tiered:
+    """What a job compiles code for: a function, or one of its loops."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.code: Code | None = None
+        self.tiering_in_progress = False
+        self.compiled_from: dict[FeedbackVector, int] = {}  # `sites_run`, as the last job saw it.
+        self.declined: set[str] = set()
+        self.jobs = self.deoptimizations = 0
+
+    @property
+    def tier(self) -> str:
+        """The tier that would run, if it were entered now."""
+        return self.code.tier if self.code else "interpreter"
+
+
+class Loop(Tiered):
+    """Its code takes over a frame that is already running: on-stack replacement, or OSR."""
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(f"{site.vector.name} (OSR at line {site.instruction.line})")
+        self.site = site  # The back edge.
+
+
 class Site:
     """One instruction and its feedback."""
 
-    def __init__(self, vector: FeedbackVector, offset: int, source: Source, run: SlowPath) -> None:
+    def __init__(self, vector: FeedbackVector, offset: int, source: Source, run: Any) -> None:
         self.vector = vector
         self.offset = offset
         self.instruction = instruction = vector.bytecode.instructions[offset]
         self.operand: Any = instruction.operand
         self.next: int = self.operand if instruction.op is Op.JumpLoop else offset + 1
         self.source = source
-        self.run = run
+        self.run: SlowPath = run
         accumulator = (vector.accumulator,) * (instruction.op in READS_ACCUMULATOR)
-        registers = (CLOSURE,) if instruction.op is Op.JumpLoop else instruction.registers
-        self.inputs = _reader(registers + accumulator)
+        self.loop = Loop(self) if instruction.op is Op.JumpLoop else None
+        self.inputs = _reader(((CLOSURE,) if self.loop else instruction.registers) + accumulator)
+        self.clear()
+
+    def clear(self) -> None:
         self.has_run = self.is_megamorphic = self.out_of_bounds = False
         self.hint = 0
         self.maps: list[Map] = []
@@ -41,9 +69,13 @@ class Site:
         self.allocation_site: AllocationSite | None = None
 
     def changed(self) -> None:
-        """Has the handler made again. The one before may include this instruction."""
         self.vector.sites_run += not self.has_run
+        self.vector.changes += 1
         self.has_run = True
+        self.remake_handler()
+
+    def remake_handler(self) -> None:
+        """The handler before it goes too, as that may include this instruction."""
         for offset in range(max(self.offset - 1, 0), self.offset + 1):
             self.vector.handlers[offset] = self.vector.stubs[offset]
 
@@ -94,14 +126,15 @@ class Dispatch(Protocol):
     def stub(self, vector: FeedbackVector, offset: int) -> Handler: ...
 
 
-class FeedbackVector:
+class FeedbackVector(Tiered):
     """All closures of one function share it, and so share their optimised code."""
 
-    def __init__(self, bytecode: Bytecode, dispatch: Dispatch) -> None:
+    def __init__(self, bytecode: Bytecode, dispatch: Dispatch, flags: Flags) -> None:
+        anonymous = f"(anonymous, line {bytecode.line})" if bytecode.id else "(script)"
+        super().__init__(from_code_units(bytecode.name) or anonymous)
         self.bytecode = bytecode
-        self.name = from_code_units(bytecode.name) or f"(anonymous, line {bytecode.line})"
         self.sites = Sites(self, dispatch)
-        self.sites_run = 0
+        self.sites_run = self.changes = 0
         self.parameter_count = bytecode.parameter_count
         self.accumulator = bytecode.register_count
         loads = [i for i, each in enumerate(bytecode.instructions) if each.op is Op.LdaConstant]
@@ -113,16 +146,25 @@ class FeedbackVector:
         self.stubs = [dispatch.stub(self, offset) for offset in range(len(bytecode.instructions))]
         self.handlers: list[Handler] = self.stubs.copy()
 
-        self.budget = MAGLEV_BUDGET  # Calls and loop turns until the tiering manager looks again.
-        self.code: Code | None = None
-        self.tiering_in_progress = False
+        # Calls and loop turns until the tiering manager looks again, and until it tries OSR.
+        self.budget = flags.invocation_count_for_maglev
+        self.osr_budget = flags.invocation_count_for_osr
         self.request: tuple[str, bool] | None = None  # For the next call: tier, and concurrently?
-        self.compiled_from: dict[FeedbackVector, int] = {}  # `sites_run`, as the last job saw it.
-        self.is_manual = False
-        self.never_optimize = False
-        self.declined: set[str] = set()
+        self.is_manual = self.never_optimize = False
         self.failed_checks: Counter[tuple[int, str]] = Counter()  # By offset and reason.
-        self.jobs = self.deoptimizations = 0
+
+    def clear(self) -> None:
+        """Forgets all feedback. Frames that are running go on with the new handlers."""
+        for site in self.sites.values():
+            site.clear()
+        self.handlers[:] = self.stubs
+        self.failed_checks.clear()
+        self.changes += 1
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether V8 would have no bytecode for it: it has not run since it was made or flushed."""
+        return self.handlers == self.stubs and not any(s.has_run for s in self.sites.values())
 
     def new_frame(self, function: JSFunction, this: Value, arguments: tuple[Value, ...]) -> Frame:
         if len(arguments) != (count := self.parameter_count):
@@ -137,8 +179,3 @@ class FeedbackVector:
         """Where a check has failed twice. Only a wrong map leaves new feedback each time."""
         repeated = (key for key, count in self.failed_checks.items() if count > 1)
         return tuple(sorted({offset for offset, reason in repeated if reason != "wrong map"}))
-
-    @property
-    def tier(self) -> str:
-        """The tier in which a call would run."""
-        return self.code.tier if self.code else "interpreter"

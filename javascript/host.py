@@ -6,11 +6,14 @@ have no other thread to deal with, are the others.
 
 from typing import NoReturn
 
+from ..jit.js.values import Value
+from .feedback_vector import Site, Tiered
+from .flags import Flags
 from .tiering import TieringManager
 
 
 class Host:
-    highest_tier = "interpreter"
+    flags = Flags(maglev=False, turbofan=False)
     tiering: TieringManager | None = None  # None if nothing is ever compiled.
 
     async def fail(self, text: str) -> NoReturn:
@@ -21,11 +24,14 @@ class Host:
         """Shows a line of the script's output."""
 
     async def handle_interrupts(self) -> None:
-        """Called at a stack check, and so at least now and then in any loop or recursion."""
+        """Called now and then in any loop or recursion."""
+
+    async def look_for_code(self, entering: Tiered, site: Site) -> None:
+        """Called at every stack check while a job is outstanding. `site` calls, or loops."""
 
     async def collect(self, requested: bool) -> None:
         """Collects garbage: for `gc()`, or else because the young generation is full."""
 
-    def answer(self, truth: bool) -> bool:
+    def answer(self, truth: int) -> Value:
         """The answer to a question, such as a function's tier, that may depend on the schedule."""
         return truth

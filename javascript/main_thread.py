@@ -10,14 +10,17 @@ from ..actors.objects import Heap
 from ..actors.thread import Thread
 from ..jit.js.bytecode import Op
 from ..jit.js.compiler import Script
-from ..jit.js.values import from_code_units
+from ..jit.js.values import Value, from_code_units
 from ..jit.pipeline import Options, Pipeline
 from ..protocol.errors import InputError
+from .feedback_vector import Site, Tiered
+from .flags import Flags, read_flags
 from .host import Host
+from .install_points import InstallPoints
 from .interpreter import Interpreter
 from .oracle import END, Observation, Oracle
 from .stack import segmented
-from .tiering import TIERS, TieringManager
+from .tiering import TieringManager
 
 # A seed gives each thread about as many steps, so a large job could outlast the script. After
 # this many checks the main thread takes more steps for each, and the job catches up.
@@ -26,17 +29,28 @@ EXTRA_POLLS = 5
 
 
 def declare_script(
-    isolate: Isolate, script: Script, tier: str, options: Options, oracle: bool = False
+    isolate: Isolate,
+    script: Script,
+    tier: str,
+    options: Options,
+    oracle: bool = False,
+    every_turn: bool = True,
 ) -> None:
-    """Adds the threads. `tier` is the highest that a function may reach."""
-    pipelines = dict.fromkeys(TIERS[1 : TIERS.index(tier) + 1], partial(Pipeline, options=options))
+    """Adds the threads. `tier` is the highest that a function may reach.
+
+    Without `every_turn`, they leave out the steps that only repeat one before (`InstallPoints`).
+    """
+    flags = read_flags(script).up_to(tier)
+    pipelines = dict.fromkeys(flags.tiers[1:], partial(Pipeline, options=options))
     blockable = any(
         each.operand == "%BlockAt" for each in script.instructions() if each.op is Op.CallRuntime
     )
-    pool = CompilerPool(isolate, pipelines, blockable=blockable) if pipelines else None
+    pool = None
+    if pipelines:
+        pool = CompilerPool(isolate, pipelines, blockable=blockable, repeats_polls=every_turn)
 
     async def main(thread: Thread) -> None:
-        await MainThread(thread, script, tier, pool, oracle).run()
+        await MainThread(thread, script, flags, pool, oracle, every_turn).run()
 
     isolate.main(main)
 
@@ -45,15 +59,24 @@ class MainThread(Host):
     keyed_by_history = True
 
     def __init__(
-        self, thread: Thread, script: Script, tier: str, pool: CompilerPool | None, oracle: bool
+        self,
+        thread: Thread,
+        script: Script,
+        flags: Flags,
+        pool: CompilerPool | None,
+        oracle: bool,
+        every_turn: bool,
     ) -> None:
         self._thread = thread
         self._checks_with_jobs = 0
-        self.highest_tier = tier
+        self.flags = flags
         heap = Heap(thread)
-        self._oracle = Oracle(thread, script, tier) if oracle and pool else None
+        self._oracle = Oracle(thread, script, flags) if oracle and pool else None
         self._interpreter = rt = Interpreter(thread, heap, script, self)
-        self.tiering = TieringManager(rt.realm, Compilers(pool, heap), tier) if pool else None
+        self.tiering = TieringManager(rt.realm, Compilers(pool, heap), flags) if pool else None
+        self._points = None
+        if self.tiering and not every_turn:
+            self._points = InstallPoints(self.tiering.compilers)
 
     async def run(self) -> None:
         try:
@@ -94,21 +117,30 @@ class MainThread(Host):
     async def handle_interrupts(self) -> None:
         if self._oracle:
             self._oracle.record_interrupt_check()
-        if self.tiering and self.tiering.compilers.pending:
-            self._checks_with_jobs += 1
-            for _ in range(
-                EXTRA_POLLS if self._checks_with_jobs > CHECKS_BEFORE_EXTRA_POLLS else 0
-            ):
-                await self._thread.poll()
-            await self.tiering.compilers.handle_interrupts()
-        else:
+        if not (self.tiering and self.tiering.compilers.pending):
             self._checks_with_jobs = 0
             await self._thread.poll()
+        elif self._points:
+            await self._thread.pause_point("StackCheck")  # So an endless loop meets the step limit.
+
+    async def look_for_code(self, entering: Tiered, site: Site) -> None:
+        assert self.tiering
+        if self._points:
+            return await self._points.stack_check(entering, site)
+        self._checks_with_jobs += 1
+        for _ in range(EXTRA_POLLS if self._checks_with_jobs > CHECKS_BEFORE_EXTRA_POLLS else 0):
+            await self._thread.poll()
+        await self.tiering.compilers.handle_interrupts()
 
     async def collect(self, requested: bool) -> None:
-        await (self._thread.collect() if requested else self._thread.allocate(fails=True))
+        if requested:
+            await self._thread.collect()
+        elif not self._points or self._points.is_new_collection():
+            await self._thread.allocate(fails=True)
 
-    def answer(self, truth: bool) -> bool:
+    def answer(self, truth: int) -> Value:
         if self._oracle:
             self._oracle.record_answer(truth)
+        if self._points:
+            self._points.questions += 1
         return truth

@@ -21,12 +21,14 @@ from ..actors.endpoint import endpoint_of
 from ..actors.objects import Heap
 from ..actors.thread import Thread
 from ..jit.js.compiler import Script
+from ..jit.js.values import Value
+from .flags import Flags
 from .host import Host
 from .interpreter import Interpreter
 from .stack import segmented
 
-# The reference also counts the calls that compiled code has inlined.
-_CHECKS_PER_CHECK = 32
+# Compiled code checks less often, and never in the calls that it has inlined.
+_CHECKS_PER_CHECK = 256
 
 
 class Observation(Struct, frozen=True):
@@ -51,9 +53,9 @@ def _pause(observation: Observation | None) -> Generator[Any, Any, None]:
 
 
 class _Reference(Host):
-    def __init__(self, highest_tier: str) -> None:
-        self.highest_tier = highest_tier
-        self.answers: deque[bool] = deque()
+    def __init__(self, flags: Flags) -> None:
+        self.flags = flags
+        self.answers: deque[int] = deque()
 
     async def print(self, text: str) -> None:
         await _pause(Observation("prints", text))
@@ -64,21 +66,21 @@ class _Reference(Host):
     async def handle_interrupts(self) -> None:
         await _pause(None)
 
-    def answer(self, truth: bool) -> bool:
+    def answer(self, truth: int) -> Value:
         if not self.answers:
             raise _Stopped(Observation("asks a further question about tiers"))
         return self.answers.popleft()
 
 
 class Oracle:
-    def __init__(self, thread: Thread, script: Script, highest_tier: str) -> None:
+    def __init__(self, thread: Thread, script: Script, flags: Flags) -> None:
         self._thread, self._script = thread, script
-        self._host = _Reference(highest_tier)
+        self._host = _Reference(flags)
         self._run: Generator[Any, Any, None] | None = None
         self._unchecked: deque[Observation] = deque()
         self._allowance = 0
 
-    def record_answer(self, answer: bool) -> None:
+    def record_answer(self, answer: int) -> None:
         self._host.answers.append(answer)
 
     def record_interrupt_check(self) -> None:
@@ -102,7 +104,7 @@ class Oracle:
             while (observation := next(self._run, END)) is None:
                 self._allowance -= 1
                 if self._allowance < -_CHECKS_PER_CHECK:  # An endless loop meets the step limit.
-                    await self._thread.poll()
+                    await self._thread.pause_point("StackCheck")
             return observation
         except _Stopped as stopped:
             return stopped.observation

@@ -14,6 +14,7 @@ from .standard_library import CONSTANTS, ERRORS, UNSUPPORTED
 
 BUILTIN_COST = 4  # Roughly how many turns of a tight loop take as long as a call.
 _WRAPPERS = {str: "String", ConsString: "String", int: "Number", float: "Number", bool: "Boolean"}
+_NAMESPACES = ("Math", "console", "V8OptimizationStatus")
 _FIXED = {"undefined": None, "NaN": math.nan, "Infinity": math.inf}
 
 
@@ -54,8 +55,7 @@ class Realm:
             "Object.prototype": heap.object_prototype,
             "Array.prototype": heap.array_prototype,
             "Function.prototype": heap.function_prototype,
-            "Math": heap.new_object(),
-            "console": heap.new_object(),
+            **{name: heap.new_object() for name in _NAMESPACES},
         }
         for name in script.lexicals:
             heap.declare_global(name, HOLE)
@@ -74,7 +74,7 @@ class Realm:
         for path, holder in self.objects.items():
             methods = self._functions(builtins.get(path, {}))
             self.heap.install(holder, methods | CONSTANTS.get(path, {}))
-        namespaces = {name: self.objects[name] for name in ("Math", "console")}
+        namespaces = {name: self.objects[name] for name in _NAMESPACES}
         return functions | namespaces | _FIXED | {"globalThis": self.global_object}
 
     def _create_class(self, name: str, constructor: JSFunction) -> None:

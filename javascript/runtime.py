@@ -6,22 +6,29 @@ methods are the only way back up to the `Interpreter`.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 from ..actors.endpoint import Endpoint
-from ..actors.objects import JSFunction
+from ..actors.objects import Code, JSFunction
 from ..jit.js.bytecode import Bytecode
 from ..jit.js.values import SMI_MAX, Value
 from .errors import EngineError, Thrown
-from .feedback_vector import FeedbackVector, Site
+from .feedback_vector import FeedbackVector, Site, Tiered
 from .host import Host
 from .realm import Realm
+from .tiering import is_above
 
 # While no job can interrupt, a stack check is a message only now and then. The budget counts the
 # calls and loop turns until the next. Costly work spends it too, so steps keep pace with time.
 MAX_INTERVAL = 128
 INSTRUCTIONS_PER_STEP = 2560
+# Calls may overdraw the budget by so much, so that it is their loop that finds it spent.
+CALL_OVERDRAFT = 32
 CATCH_COST = 16  # Loop turns.
 SEMI_SPACE_OBJECTS = 512
+
+# A call in progress: the function, the site that called it, and the code that is running it.
+Activation = tuple[JSFunction, Site, Code | None]
 
 
 class Runtime(ABC):
@@ -35,7 +42,10 @@ class Runtime(ABC):
         self.realm = realm
         self.heap = realm.heap
         self.host = host
-        self.budget = self._interval = MAX_INTERVAL
+        self.budget = self._interval = self._until_step = MAX_INTERVAL
+        self.overdraft = -CALL_OVERDRAFT
+        self.depth = 0
+        self.activations: dict[int, Activation | None] = {}  # By depth. None is a built-in's.
         self.allocated = 0  # Objects, since the last collection.
         self.caught: Thrown | None = None
 
@@ -58,12 +68,34 @@ class Runtime(ABC):
             code.name, code, context, code.expected_properties, code.is_constructor
         )
 
-    async def interrupt(self, closure: JSFunction, offset: int) -> None:
-        """A back edge has used up the budget. Its function is charged for the whole interval."""
-        site = closure.feedback.sites[offset]
+    def stack(self) -> Iterator[Activation]:
+        """The script's frames, innermost first, each with the site at which it now stands."""
+        site = self.site
+        for depth in range(self.depth, -1, -1):
+            if activation := self.activations.get(depth):
+                function, caller, code = activation
+                yield function, site, code
+                site = caller
+
+    async def interrupt(self, closure: JSFunction, offset: int, code: Code | None) -> bool:
+        """A back edge has used up the budget. Its function is charged for the whole interval.
+
+        Returns whether the loop has better code than `code`, in which it is running.
+        """
+        vector, tiering = closure.feedback, self.host.tiering
+        site, spent = vector.sites[offset], self._interval + 1
         self.endpoint.source = site.source
-        closure.feedback.budget -= self._interval + 1
-        await self._stack_check(closure, offset - site.next + 1, at_entry=False)
+        vector.budget -= spent
+        vector.osr_budget -= spent
+        await self._stack_check(closure, site.loop, site, offset - site.next + 1)
+        # An inlined loop has no frame of its own to replace.
+        if not tiering or (code and next(self.stack())[0].feedback is not vector):
+            return False
+        running = code.tier if code else "interpreter"
+        if vector.osr_budget < 0:
+            await tiering.on_osr_budget_spent(closure, site.loop, running)
+            self._watch_jobs()
+        return site.loop.code is not None and is_above(site.loop.tier, running)
 
     async def catch(self, thrown: Thrown) -> Value:
         if isinstance(thrown, EngineError) and thrown.value is None:
@@ -73,20 +105,32 @@ class Runtime(ABC):
         self.budget -= CATCH_COST
         return thrown.value
 
-    async def _stack_check(self, function: JSFunction, length: int, at_entry: bool) -> None:
+    async def _stack_check(
+        self, function: JSFunction, entering: Tiered, site: Site, length: int
+    ) -> None:
         """Handles interrupts and tiering. `length` is the instructions until the next check."""
-        tiering = self.host.tiering
-        if self.budget < 0:
+        host, tiering = self.host, self.host.tiering
+        self._until_step -= self._interval - self.budget
+        if self._until_step < 0:
             if self.allocated >= SEMI_SPACE_OBJECTS:
                 self.allocated = 0
-                await self.host.collect(requested=False)
-            for _ in range(min(1 + -self.budget // MAX_INTERVAL, MAX_INTERVAL)):
-                await self.host.handle_interrupts()
-            self.budget = self._interval = min(INSTRUCTIONS_PER_STEP // length, MAX_INTERVAL)
+                await host.collect(requested=False)
+            for _ in range(min(1 + -self._until_step // MAX_INTERVAL, MAX_INTERVAL)):
+                await host.handle_interrupts()
+            self._until_step = min(INSTRUCTIONS_PER_STEP // length, MAX_INTERVAL)
+        if tiering and tiering.compilers.pending:
+            await host.look_for_code(entering, site)
         if function.feedback.budget < 0:
             if tiering:
-                await tiering.on_budget_spent(function, at_entry)
+                await tiering.on_budget_spent(function, at_entry=entering is function.feedback)
             else:
                 function.feedback.budget = SMI_MAX
-        if tiering and tiering.wants_every_check():
-            self.budget = self._interval = 0
+        self._watch_jobs()
+
+    def _watch_jobs(self) -> None:
+        """While a job is outstanding, every call and back edge is a stack check."""
+        if self.host.tiering and self.host.tiering.compilers.pending:
+            self.budget = self._interval = self.overdraft = 0
+        else:
+            self.budget = self._interval = self._until_step
+            self.overdraft = -CALL_OVERDRAFT

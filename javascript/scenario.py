@@ -9,6 +9,7 @@ from ..jit.js.compiler import Script, compile_script
 from ..jit.pipeline import Options
 from ..traces.files import read_source
 from .builtins.intrinsics import check_intrinsics
+from .flags import read_flags
 from .main_thread import declare_script
 
 Tier = Literal["interpreter", "maglev", "turbofan"]
@@ -16,17 +17,13 @@ Model = Literal["click", "c2", "firm", "graal", "turbofan"]
 
 # A step stands for about a tenth of a millisecond of the script's work, at most.
 MAX_STEPS = 100_000
-SAMPLE_BEYOND = 800
-# A job that a hot loop starts can be installed at any later turn, and each of those means running
-# the script again. Only a script that starts a job itself is worth a long search.
-SAMPLE_BEYOND_STATES = 3_000
-SAMPLE_RACE_BEYOND_STATES = 150_000
 
 
 def load_script(text: str, filename: str) -> Script:
     """Compiles a script. Raises InputError for anything that can be refused before the run."""
     script = compile_script(text, filename)
     check_intrinsics(script)
+    read_flags(script)
     return script
 
 
@@ -36,7 +33,6 @@ def javascript_scenario(path: Path) -> Scenario:
 
 def script_scenario(text: str, filename: str = "script.js") -> Scenario:
     script = load_script(text, filename)
-    is_race = any(each.operand == "concurrent" for each in script.instructions())
 
     def javascript(
         isolate: Isolate,
@@ -44,16 +40,15 @@ def script_scenario(text: str, filename: str = "script.js") -> Scenario:
         tier: Tier = "turbofan",
         model: Model = "turbofan",
         oracle: bool = False,
+        every_turn: bool = True,
     ) -> None:
         """Run a script on the main thread while compiler threads optimise it."""
-        declare_script(isolate, script, tier, Options(model=model), oracle)
+        declare_script(isolate, script, tier, Options(model=model), oracle, every_turn)
 
     return Scenario(
         javascript,
         name=Path(filename).name,
         source=text,
         max_steps=MAX_STEPS,
-        sample_beyond=SAMPLE_BEYOND,
-        sample_beyond_states=SAMPLE_RACE_BEYOND_STATES if is_race else SAMPLE_BEYOND_STATES,
-        check_params={"oracle": True},
+        check_params={"oracle": True, "every_turn": False},
     )

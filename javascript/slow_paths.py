@@ -193,8 +193,11 @@ async def _throw(rt: Runtime, site: Site, value: Value) -> Value:
     raise Thrown(value)
 
 
-def _back_edge(rt: Runtime, site: Site, closure: JSFunction) -> Awaitable[None]:
-    return rt.interrupt(closure, site.offset)
+async def _back_edge(rt: Runtime, site: Site, closure: JSFunction) -> None:
+    if rt.budget < 0:
+        await rt.interrupt(closure, site.offset, None)
+    elif site.loop and not site.loop.code:  # The handler has outlived the loop's code.
+        site.remake_handler()
 
 
 SLOW_PATHS: dict[Op, SlowPath] = {

@@ -10,8 +10,24 @@ from ..jit.js import maths
 
 ERRORS = ("Error", "TypeError", "RangeError", "ReferenceError", "SyntaxError")
 
+# The bits of %GetOptimizationStatus, lowest first, as in Node 20 to 24.
+STATUS = {
+    name: 1 << bit
+    for bit, name in enumerate(
+        """
+        kIsFunction kNeverOptimize kAlwaysOptimize kMaybeDeopted kOptimized kMaglevved kTurboFanned
+        kInterpreted kMarkedForOptimization kMarkedForConcurrentOptimization kOptimizingConcurrently
+        kIsExecuting kTopmostFrameIsTurboFanned kLiteMode kMarkedForDeoptimization kBaseline
+        kTopmostFrameIsInterpreted kTopmostFrameIsBaseline kIsLazy kTopmostFrameIsMaglev
+        kOptimizeOnNextCallOptimizesToMaglev kOptimizeMaglevOptimizesToTurbofan
+        kMarkedForMaglevOptimization kMarkedForConcurrentMaglevOptimization
+        """.split()  # noqa: SIM905
+    )
+}
+
 CONSTANTS: dict[str, dict[str, float]] = {
     "Math": maths.CONSTANTS,
+    "V8OptimizationStatus": {**STATUS},
     "Number": {
         "EPSILON": sys.float_info.epsilon,
         "MAX_SAFE_INTEGER": 2.0**53 - 1,
@@ -34,7 +50,7 @@ _UNSUPPORTED = {
         decodeURIComponent encodeURI encodeURIComponent escape eval unescape __proto__
         Buffer TextDecoder TextEncoder URL atob btoa clearInterval clearTimeout exports fetch global
         module performance process queueMicrotask require setImmediate setInterval setTimeout
-        structuredClone Realm Worker d8 load quit read readline write
+        structuredClone Realm Worker d8 load read readline write
         assertContains assertEarlyError assertMatches assertPromiseResult assertPropertiesEqual
         assertThrowsAsync assertToStringEquals
         """,

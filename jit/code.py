@@ -14,6 +14,8 @@ from .semantics import HELPERS
 
 Entry = Callable[[Any, Any, Any, tuple[Any, ...]], Coroutine[Any, Any, Any]]
 
+LEAVES_LOOP = "OSR early exit"  # The reason of an exit that does not discredit the code.
+
 _HELPER_MODULES = frozenset(each.__module__ for each in HELPERS.values() if callable(each))
 
 
@@ -44,7 +46,7 @@ def link(
 
     async def deoptimize(rt: Any, index: int, *values: Any) -> Any:
         reason, frames, thrown = compiled.exits[index]
-        owner, result = values[-2 - len(frames[-1].registers)], None
+        result = None
         for depth, frame in enumerate(frames):
             closure, accumulator, *live = values[: 2 + len(frame.registers)]
             values = values[2 + len(live) :]
@@ -52,13 +54,13 @@ def link(
             for register, value in zip(frame.registers, live, strict=True):
                 registers[register] = value
             if thrown:
-                return await rt.unwind(closure, frame.offset - 1, registers, accumulator)
-            if depth and (frame.awaits == "call" or isinstance(result, object_class)):
+                return await rt.unwind(closure, frame.offset - 1, registers, accumulator, code)
+            replaces_receiver = frame.awaits == "construct" and isinstance(result, object_class)
+            if depth and (frame.awaits == "call" or replaces_receiver):
                 accumulator = result
-            why = None if depth else reason
-            result = await rt.deoptimize(
-                closure, frame.offset, [*registers, accumulator], why, owner
-            )
+            why, is_inlined = None if depth else reason, depth + 1 < len(frames)
+            state = [*registers, accumulator]
+            result = await rt.deoptimize(closure, frame.offset, state, why, code, is_inlined)
         return result
 
     def crash(error: Exception) -> Exception:

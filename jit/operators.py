@@ -195,6 +195,7 @@ ClosureContext = _pure("ClosureContext", "{0}.context")
 CheckType = Operator("CheckType", Sort.CHECK, arity=1)
 CheckMaps = Operator("CheckMaps", Sort.CHECK, arity=2)  # An object, and its map.
 CheckValue = _family(Sort.CHECK, "CheckValue", "{0} is not {1}")
+CheckTrue = _family(Sort.CHECK, "CheckTrue", "not {0}")  # Its parameter is the reason.
 CheckBounds = _family(Sort.CHECK, "CheckBounds", "not 0 <= {0} < {1}")
 CheckMinusZero = _family(Sort.CHECK, "CheckMinusZero", "not {0} and ({1} < 0 or {2} < 0)")
 CheckDivision = _family(Sort.CHECK, "CheckDivision", "not {1} or {0} % {1} or not {0} and {1} < 0")

@@ -171,9 +171,11 @@ class Pipeline:
 
     def _assemble(self) -> None:
         assert self._schedule
-        bytecode = self._function.bytecode
+        function = self._function
         is_top_tier = self._model is not MAGLEV
-        code = generate(self._schedule, bytecode.name, bytecode.parameter_count, is_top_tier)
+        code = generate(
+            self._schedule, function.bytecode.name, function.parameter_count, is_top_tier
+        )
         self._code = code.as_blob()
 
     def _finish(self, title: str) -> None:

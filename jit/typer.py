@@ -51,6 +51,8 @@ def always_passes(op: Operator, param: Any, values: Nodes) -> bool:
         return rest[0].literal in param
     if op is ops.CheckValue:
         return first == rest[0] != NONE
+    if op is ops.CheckTrue:
+        return first == _TRUE
     if op is ops.CheckBounds:
         return first.low >= 0 and first.high < rest[0].low
     if op is ops.CheckMinusZero:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 
+from ...protocol.installs import TakeJobsUpTo
 from ...protocol.jobs import (
     AwaitCompileTasks,
     BlockAt,
@@ -37,7 +38,8 @@ class Compilers:
         self.pending = 0  # Jobs that are not yet finalised.
         # Called with the function, the tier, "installed", "discarded" or "declined", and why.
         self.on_finalized: Callable[[Optimizable, str, str, str], None] | None = None
-        self._jobs: dict[int, tuple[Optimizable, str]] = {}
+        self.jobs: dict[int, tuple[Optimizable, str]] = {}  # With the tier, by number.
+        self._abandoned: dict[int, str] = {}  # Why each is to be discarded when it arrives.
         self._prepared = 0
         # A worker may still be busy after its job is finalised: it has yet to raise the interrupt.
         self._maybe_busy = dict.fromkeys(pool.queues, False)
@@ -51,7 +53,10 @@ class Compilers:
         job = await self._prepare(function, tier, unit)
         if not concurrent:
             make_pipeline, reach = self.pool.pipelines[tier], self.thread.pause_point
-            await self._finalize(await execute(self.thread, job, make_pipeline, reach, False))
+            repeats = self.pool.repeats_polls
+            await self._finalize(
+                await execute(self.thread, job, make_pipeline, reach, False, repeats)
+            )
         elif await self.thread.send(QueueJob(self._queues[tier], job, QUEUE_CAPACITY[tier])):
             self._maybe_busy[tier] = True
         else:
@@ -67,12 +72,28 @@ class Compilers:
                 await self._finalize_finished_jobs(tier)
         return raised
 
+    async def finalize_if_finished(self, number: int) -> None:
+        """The stack check of a schedule in which no job after this one has finished yet."""
+        if number in self.jobs:
+            queue = self._queues[self.jobs[number][1]]
+            for job in await self.thread.send(TakeJobsUpTo(queue, number)):
+                await self._finalize(job)
+
+    def abandon(self, function: Optimizable, reason: str) -> None:
+        """The function's outstanding jobs run on, but their code will not be installed."""
+        self._abandoned |= {n: reason for n, (each, _) in self.jobs.items() if each is function}
+
     async def disable_finalization(self) -> None:
         """%DisableOptimizationFinalization. It has no effect on Maglev."""
         if "turbofan" in self._queues:
             await self._await_tasks("turbofan")
             await self.handle_interrupts()
             await self._finalize_finished_jobs("turbofan")
+        await self.hold_finished_jobs()
+
+    async def hold_finished_jobs(self) -> None:
+        """From now on TurboFan's jobs wait for `finalize`."""
+        if "turbofan" in self._queues:
             await self.thread.send(SetFinalize(self._queues["turbofan"], False))
 
     async def wait_for_background(self) -> None:
@@ -133,8 +154,8 @@ class Compilers:
         await self.heap.mirror.publish()
         self._prepared += 1
         await self.thread.send(NewPersistentHandles(handles_of(self._prepared).cell))
-        self._jobs[self._prepared] = function, tier
-        self.pending = self.heap.mirror.readers = len(self._jobs)
+        self.jobs[self._prepared] = function, tier
+        self.pending = self.heap.mirror.readers = len(self.jobs)
         function.tiering_in_progress = True
         return Job(self._prepared, tier, function.name, unit, protector)
 
@@ -149,7 +170,7 @@ class Compilers:
             await self.thread.send(AwaitCompileTasks(self._queues[tier]))
 
     async def _take_finished_jobs(self, tier: str) -> tuple[ExecutedJob, ...]:
-        if all(tier != each for _, each in self._jobs.values()):
+        if all(tier != each for _, each in self.jobs.values()):
             return ()
         jobs: tuple[ExecutedJob, ...] = await self.thread.send(TakeFinishedJobs(self._queues[tier]))
         return jobs
@@ -167,9 +188,11 @@ class Compilers:
             await self._finalize(job)
 
     async def _finalize(self, job: ExecutedJob) -> None:
-        function, tier = self._jobs[job.number]
+        function, tier = self.jobs[job.number]
         if job.code is None:
             return await self._end(job.number, "declined", job.reason)
+        if reason := self._abandoned.pop(job.number, None):
+            return await self._end(job.number, "discarded", reason)
         if function.code and function.code.tier == "turbofan":
             return await self._end(job.number, "discarded", "TurboFan code is already active")
         if tier == "turbofan":
@@ -181,9 +204,9 @@ class Compilers:
         await self._end(job.number, "installed")
 
     async def _end(self, number: int, stage: str, reason: str = "") -> None:
-        function, tier = self._jobs.pop(number)
-        self.pending = self.heap.mirror.readers = len(self._jobs)
-        function.tiering_in_progress = any(function is each for each, _ in self._jobs.values())
+        function, tier = self.jobs.pop(number)
+        self.pending = self.heap.mirror.readers = len(self.jobs)
+        function.tiering_in_progress = any(function is each for each, _ in self.jobs.values())
         self.thread.note("job", tier=tier, function=function.name, stage=stage, reason=reason)
         if self.on_finalized:
             self.on_finalized(function, tier, stage, reason)

@@ -59,10 +59,11 @@ async def execute(
     make_pipeline: MakePipeline,
     reach: Callable[[str], Awaitable[None]],
     allocation_fails: bool | None,
+    repeats_polls: bool,
 ) -> ExecutedJob:
     """Compile. A worker is Parked at both ends, and the main thread stays Running."""
     thread.note("job", tier=job.tier, function=job.function, stage="execute")
-    broker = JSHeapBroker(thread, job.tier, job.protector)
+    broker = JSHeapBroker(thread, job.tier, job.protector, repeats_polls)
     broker.enter("MaglevCompiler::Compile" if job.tier == "maglev" else "PipelineImpl::Run")
     try:
         pipeline = make_pipeline(broker, job.tier, job.unit.payload)

@@ -36,6 +36,7 @@ class HeapReader:
     def __init__(self, thread: Thread) -> None:
         self.thread = thread
         self.dependencies: dict[Dependency, None] = {}  # An ordered set.
+        self.reads = 0
         self._entered: tuple[str, ...] = ()
         self._maps: dict[Ref, MapData] = {}
         self._object_maps: dict[Ref, Ref | None] = {}
@@ -82,6 +83,7 @@ class HeapReader:
         return found
 
     def _send(self, kind: Any, thing: Ref, operand: Any) -> Awaitable[Any]:
+        self.reads += 1
         message = kind(thing.name, operand, parked=self.thread.is_parked)
         return for_caller(self.thread, self.thread.send, message)
 

@@ -55,6 +55,7 @@ class Mirror:
     def __init__(self, thread: Thread | None) -> None:
         self.thread = thread
         self.readers = 0  # Jobs that have been prepared and not yet finalised.
+        self.stores = 0  # Those that a job could have seen.
         self._refs: dict[HeapThing, Ref] = {}
         self._things: dict[str, HeapThing] = {}
         self._uses: Counter[str] = Counter()
@@ -119,6 +120,7 @@ class Mirror:
         if not self.readers:
             self._due[thing] = None
             return False
+        self.stores += 1
         # As with a release store, what the new word points to becomes visible first.
         await self._publish(_reachable([thing], skip=self._published)[1:])
         return True

@@ -9,6 +9,7 @@ from . import (  # noqa: F401
     probe,
     runtime_functions,
     shell,
+    status,
     strings,
 )
 from .registry import BUILTINS, RUNTIME

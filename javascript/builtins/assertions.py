@@ -12,12 +12,11 @@ from ..formatting import describe, is_error, own_value
 from ..realm import Native
 from ..runtime import Runtime
 from .arrays import values_of
-from .intrinsics import is_in_tier
 from .registry import builtin, require_function
 from .runtime_functions import instance_of
 
 
-async def _expect(rt: Runtime, holds: bool, complaint: str, label: tuple[Value, ...]) -> None:
+async def expect(rt: Runtime, holds: bool, complaint: str, label: tuple[Value, ...]) -> None:
     if not holds:
         named = f" ({await to_string(rt, label[0])})" if label and label[0] is not None else ""
         await rt.host.fail(f"{rt.site.operand} failed{named}: {complaint}")
@@ -54,7 +53,7 @@ def _comparison(test: Callable[[Value, Value], bool], wanted: bool) -> Native:
     ) -> None:
         if test(expected, found) is not wanted:
             complaint = f"expected {'' if wanted else 'anything but '}{describe(expected)}"
-            await _expect(rt, False, f"{complaint}, found {describe(found)}", label)
+            await expect(rt, False, f"{complaint}, found {describe(found)}", label)
 
     return compare
 
@@ -88,12 +87,12 @@ builtin("assertNotNull")(_against(NULL, wanted=False))
 async def assert_equals_delta(rt: Runtime, this: Value, *arguments: Value) -> None:
     expected, found, delta = [await to_number(rt, a) for a in (*arguments, None, None, None)[:3]]
     complaint = f"expected {describe(expected)} within {describe(delta)}, found {describe(found)}"
-    await _expect(rt, abs(expected - found) <= delta, complaint, arguments[3:])
+    await expect(rt, abs(expected - found) <= delta, complaint, arguments[3:])
 
 
 @builtin("assertUnreachable")
 async def assert_unreachable(rt: Runtime, this: Value, *label: Value) -> None:
-    await _expect(rt, False, "this line was reached", label)
+    await expect(rt, False, "this line was reached", label)
 
 
 @builtin("assertInstanceof")
@@ -101,7 +100,7 @@ async def assert_instanceof(
     rt: Runtime, this: Value, value: Value = None, kind: Value = None, *_: Value
 ) -> None:
     if not await instance_of(rt, value, kind):
-        await _expect(rt, False, f"{describe(value)} is not an instance of {kind.name}", ())
+        await expect(rt, False, f"{describe(value)} is not an instance of {kind.name}", ())
 
 
 async def _outcome(rt: Runtime, code: Value) -> tuple[bool, Value]:
@@ -119,7 +118,7 @@ async def _outcome(rt: Runtime, code: Value) -> tuple[bool, Value]:
 
 async def _thrown_by(rt: Runtime, code: Value) -> Value:
     threw, exception = await _outcome(rt, code)
-    await _expect(rt, threw, "nothing was thrown", ())
+    await expect(rt, threw, "nothing was thrown", ())
     return exception
 
 
@@ -143,25 +142,4 @@ async def assert_throws_equals(
 @builtin("assertDoesNotThrow")
 async def assert_no_throw(rt: Runtime, this: Value, code: Value = None, *label: Value) -> None:
     threw, exception = await _outcome(rt, code)
-    await _expect(rt, not threw, f"it threw {describe(exception)}", label)
-
-
-def _tier_functions(word: str, *tiers: str) -> None:
-    @builtin(f"is{word}")
-    async def question(rt: Runtime, this: Value, function: Value = None, *_: Value) -> bool:
-        return is_in_tier(rt, function, tiers)
-
-    @builtin(f"assert{word}")
-    async def assertion(rt: Runtime, this: Value, function: Value = None, *label: Value) -> None:
-        # As in mjsunit, a tier that is switched off is not expected.
-        is_off = rt.host.highest_tier == "interpreter" or (
-            rt.host.highest_tier == "maglev" and tiers == ("turbofan",)
-        )
-        holds = is_off or is_in_tier(rt, function, tiers)
-        await _expect(rt, holds, f"{describe(function)} is not {word.lower()}", label)
-
-
-_tier_functions("Optimized", "maglev", "turbofan")
-_tier_functions("Unoptimized", "interpreter")
-_tier_functions("Maglevved", "maglev")
-_tier_functions("TurboFanned", "turbofan")
+    await expect(rt, not threw, f"it threw {describe(exception)}", label)

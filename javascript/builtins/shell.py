@@ -1,11 +1,11 @@
-"""What a shell adds to the language: printing and `gc`."""
+"""What a shell adds to the language: printing, `gc` and `quit`."""
 
 import re
 
 from ...jit.js.values import STRINGS, Value
 from ..conversions import to_string
-from ..errors import Unsupported
-from ..formatting import inspect
+from ..errors import Quit, Unsupported
+from ..formatting import describe, inspect
 from ..runtime import Runtime
 from .registry import builtin
 
@@ -29,3 +29,10 @@ async def log(rt: Runtime, this: Value, *values: Value) -> None:
 async def gc(rt: Runtime, *_: Value) -> None:
     rt.allocated = 0
     await rt.host.collect(requested=True)
+
+
+@builtin("quit")
+async def quit_(rt: Runtime, this: Value, status: Value = None, *_: Value) -> None:
+    if status:
+        await rt.host.fail(f"the script quit with status {describe(status)}")
+    raise Quit

@@ -27,7 +27,8 @@ def members(registers: int) -> tuple[int, ...]:
 
 
 class Analysis:
-    def __init__(self, bytecode: Bytecode) -> None:
+    def __init__(self, bytecode: Bytecode, osr_offset: int | None = None) -> None:
+        self.span = bytecode.span(osr_offset)
         self._instructions = bytecode.instructions
         self._accumulator = 1 << bytecode.register_count
         self.handler: list[int | None] = [None] * len(self._instructions)
@@ -49,9 +50,10 @@ class Analysis:
 
     def _find_loops(self) -> None:
         """Only loops that can repeat without an exception count: compiled code never catches."""
-        reached = {0}
+        reached = {self.span.start}
         last_end = -1
-        for offset, instruction in enumerate(self._instructions):
+        for offset in self.span:
+            instruction = self._instructions[offset]
             if offset not in reached:
                 continue
             reached.update(self._successors[offset])

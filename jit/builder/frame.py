@@ -26,9 +26,8 @@ class AbstractFrame:
         self.emit = assembler.emit
         self.constant = assembler.graph.constant
         self.function = function
-        self.analysis = Analysis(function.bytecode)
+        self.analysis = Analysis(function.bytecode, function.osr_offset)
         self.registers: list[Node] = []  # The accumulator is the last.
-        self.context_sizes: dict[int, int] = {}  # By the register that holds the context.
         self._outer = () if outer_state is None else (outer_state,)
         self.go_to(0)
 
@@ -94,6 +93,9 @@ class AbstractFrame:
         if op is not ops.CheckBounds and always_passes(op, None, values):
             return values[0]
         return self.emit(op, *values, state=self.checkpoint())
+
+    def check_true(self, condition: Node, reason: str) -> None:
+        self.emit(ops.CheckTrue, condition, param=reason, state=self.checkpoint())
 
     def check_type(self, value: Node, type: Type, reason: str) -> Node:
         if value.type.within(type):

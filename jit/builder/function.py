@@ -6,8 +6,9 @@ from ...protocol.objects import Ref
 from .. import operators as ops
 from .. import types
 from ..broker import Broker
+from ..code import LEAVES_LOOP
 from ..graph import Graph, Node, remove_trivial_phis
-from ..js.bytecode import JUMPS, KEEPS_ACCUMULATOR, Op
+from ..js.bytecode import CLOSURE, JUMPS, KEEPS_ACCUMULATOR, Op
 from ..js.feedback import FunctionSnapshot
 from ..js.maths import MATH
 from . import access, strings
@@ -23,7 +24,7 @@ MAX_INLINING_DEPTH = 3
 async def build_graph(broker: Broker, function: FunctionSnapshot, policy: Policy) -> Graph:
     asm = Assembler(broker, policy)
     graph = asm.graph
-    names = ["this", "closure", *range(function.bytecode.parameter_count)]
+    names = ["this", "closure", *range(function.parameter_count)]
     this, closure, *arguments = [
         graph.add(ops.Parameter, name, control=(graph.start,)) for name in names
     ]
@@ -59,10 +60,13 @@ class FunctionBuilder(AbstractFrame):
 
     async def build(self, this: Node, closure: Node, arguments: list[Node]) -> list[Arm]:
         """Translate the whole function. If it is inlined, give the ways in which it returns."""
-        count = self.function.bytecode.parameter_count
-        self.enter([this, closure, self.emit(ops.ClosureContext, closure), *arguments[:count]])
-        offset = 0
-        while offset < len(self.function.bytecode.instructions):
+        if self.function.osr_offset is None:
+            count = self.function.bytecode.parameter_count
+            self.enter([this, closure, self.emit(ops.ClosureContext, closure), *arguments[:count]])
+        else:
+            self.enter([this, closure, *arguments[CLOSURE + 1 :]])
+        offset = self.analysis.span.start
+        while offset in self.analysis.span:
             self.graph.line = self.function.bytecode.instructions[offset].line
             self._arrive(offset)
             if self._reachable:
@@ -73,7 +77,17 @@ class FunctionBuilder(AbstractFrame):
                 if self.instruction.op is Op.JumpLoop and self._reachable:
                     offset = self.instruction.operand - 1
             offset += 1
+        for offset in sorted(self._incoming):
+            self._leave_for_interpreter(offset)
         return self._returns
+
+    def _leave_for_interpreter(self, offset: int) -> None:
+        """The code of one loop ends where the loop does, as what follows has no feedback yet."""
+        self._arrive(offset)
+        self.go_to(offset)
+        self.check_true(self.constant(False), LEAVES_LOOP)
+        self.asm.leave(self.constant(None))
+        self._reachable = False
 
     async def _translate(self) -> None:
         op = self.instruction.op

@@ -25,13 +25,11 @@ def _context_slot(frame: AbstractFrame) -> Node:
 
 def _create_context(frame: AbstractFrame) -> Node:
     slots = [frame.constant(each) for each in frame.instruction.operand]
-    star = frame.function.bytecode.instructions[frame.offset + 1]
-    frame.context_sizes[star.operand] = len(slots)
     return frame.emit(ops.AllocateContext, *frame.inputs, *slots)
 
 
 def _clone_context(frame: AbstractFrame) -> Node:
-    (context,), size = frame.inputs, frame.context_sizes[frame.instruction.registers[0]]
+    (context,), size = frame.inputs, frame.instruction.operand
     slots = [
         frame.emit(ops.LoadContext, context, param=ops.context_slot(slot + 1))
         for slot in range(size)

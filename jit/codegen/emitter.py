@@ -13,7 +13,8 @@ from .structure import Body, Compound, Statement, lay_out
 from .usage import Usage, frames_of
 
 MAX_EXPRESSION_DEPTH = 8
-_LOAD_BUDGET, _SAVE_BUDGET = "budget = rt.budget", "rt.budget = budget"
+# A top-tier loop that makes no call is so fast that eight of its turns count as one.
+_LOAD_BUDGET, _SAVE_BUDGET = "budget = rt.budget << 3", "rt.budget = budget >> 3"
 
 
 class _Expression(NamedTuple):
@@ -114,7 +115,9 @@ class _Emitter:
             code = " and ".join(f"{{1}} is not {self._constant(map)}" for map in node.param)
         else:
             code = code_of(node)
-        reason = node.param.reason if node.op is ops.CheckType else ops.REASONS[node.op]
+        reason = (
+            node.param.reason if node.op is ops.CheckType else ops.REASONS.get(node.op, node.param)
+        )
         fails = self._expression(code, node).text
         self._statements.append(f"if {fails}: {self._exit(node, reason)}")
 
@@ -131,9 +134,12 @@ class _Emitter:
         self._statements.append(f"if code.marked: {self._exit(node, None)}")
 
     def _stack_check(self, node: Node, block: Block) -> None:
-        interrupt = f"await rt.interrupt({self._operand(node.values[0]).text}, {node.param.offset})"
-        lazy = f"if code.marked: {self._exit(node, None)}"
-        budget, slow = "rt.budget", [interrupt, lazy]
+        closure = self._operand(node.values[0]).text
+        has_better_code = f"await rt.interrupt({closure}, {node.param.offset}, code)"
+        budget, slow = (
+            "rt.budget",
+            [f"if {has_better_code} or code.marked: {self._exit(node, None)}"],
+        )
         if block.loop in self._counts_locally:
             budget, slow = "budget", [_SAVE_BUDGET, *slow, _LOAD_BUDGET]
         self._write(f"{budget} -= 1")

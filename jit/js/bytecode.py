@@ -22,7 +22,9 @@ class Op(StrEnum):
     LdaGlobal = "LdaGlobal"  # acc = the global named `operand`
     StaGlobal = "StaGlobal"
     CreateContext = "CreateContext"  # acc = [r0, *operand]
-    CloneContext = "CloneContext"  # acc = a copy of r0, for the next turn of a loop
+    CloneContext = (
+        "CloneContext"  # acc = a copy of r0, which has `operand` slots, for the next turn
+    )
     LdaContextSlot = "LdaContextSlot"  # operand is (depth, index); slot 0 is the outer context
     StaContextSlot = "StaContextSlot"
     ThrowIfHole = "ThrowIfHole"  # acc is the variable named `operand`
@@ -146,6 +148,12 @@ class Bytecode(Struct, frozen=True, eq=False):
     is_strict: bool = False
     line: int = 1
     text: str = ""
+
+    def span(self, back_edge: int | None) -> range:
+        """The offsets of one loop, or else of the whole function."""
+        if back_edge is None:
+            return range(len(self.instructions))
+        return range(self.instructions[back_edge].operand, back_edge + 1)
 
     def __str__(self) -> str:
         return "\n".join(f"{offset:4} {each}" for offset, each in enumerate(self.instructions))

@@ -51,3 +51,10 @@ class FunctionSnapshot(Struct, frozen=True, eq=False):
     callees: dict[Ref, "FunctionSnapshot"] = {}  # Small monomorphic targets, for inlining.
     globals: dict[str, Ref] = {}  # The cells of the globals that the bytecode names.
     misspeculated: tuple[int, ...] = ()  # Offsets whose checks fail although feedback stays put.
+    osr_offset: int | None = None  # The back edge of the one loop that is to be compiled.
+
+    @property
+    def parameter_count(self) -> int:
+        """How many arguments its code takes. A loop's takes every register of the frame."""
+        is_osr = self.osr_offset is not None
+        return self.bytecode.register_count if is_osr else self.bytecode.parameter_count

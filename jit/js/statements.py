@@ -189,7 +189,8 @@ class Generator(Expressions):
     def _fresh_bindings(self, scope: Scope) -> None:
         """A closure keeps the loop variables of its own turn."""
         if scope.context >= 0:
-            self.emit(Op.CloneContext, scope.context)
+            slots = sum(variable.captured for variable in scope.variables.values())
+            self.emit(Op.CloneContext, scope.context, operand=slots)
             self.star(scope.context)
 
     def _for_statement(self, node: Node) -> None:

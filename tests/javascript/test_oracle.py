@@ -103,19 +103,11 @@ def test_a_race_in_a_hot_loop_is_found_without_searching_every_turn():
         for (let i = 0; i < 60; i++) f();
         k = 4; print(f());"""
 
-    assert script_scenario(text).sample_beyond_states < script_scenario(RACE).sample_beyond_states
+    assert check(text).exhaustive
     assert check(text, without=["dependency-check"]).verdict == "invariant"
 
 
-def test_the_longer_a_run_the_fewer_are_sampled_past_the_limit_of_states(monkeypatch):
-    monkeypatch.setattr("safepoint.javascript.scenario.SAMPLE_RACE_BEYOND_STATES", 1)
-    monkeypatch.setattr("safepoint.checker.search._MANY_STATES_STEPS", 4000)
-
-    assert check(RACE).runs > check(RACE + "for (let i = 0; i < 200; i++) f();").runs
-
-
-def test_a_long_program_is_sampled_and_the_verdict_says_so():
+def test_a_long_program_is_covered_exhaustively():
     result = sp.check(DATA / "node" / "programs" / "08_global_store_load.js")
 
-    assert (result.verdict, result.exhaustive) == ("ok", False)
-    assert "a sample, not a proof" in result.coverage
+    assert (result.verdict, result.exhaustive) == ("ok", True)
