@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from .graphs import Graphs as Graphs
     from .graphs import ir as ir
     from .loading import load as load
-    from .node.dumps.diagnosis import Diagnosis as Diagnosis
+    from .node.dumps.report import Diagnosis as Diagnosis
     from .protocol.errors import InputError as InputError
     from .protocol.errors import ScenarioError as ScenarioError
     from .protocol.errors import Violation as Violation
@@ -59,7 +59,7 @@ _HOMES = {
     "Analysis": "traces.analysis.report",
     "ConditionVariable": "actors.waits",
     "Comparison": "traces.comparison",
-    "Diagnosis": "node.dumps.diagnosis",
+    "Diagnosis": "node.dumps.report",
     "Divergence": "traces.audit",
     "Futex": "actors.variables",
     "Graphs": "graphs",

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from .actors.faults import catching_forgotten_awaits
 from .actors.scenario import Setup
-from .checker.search import Options, Report, Search, Strategy
+from .checker.hash_seeds import Transcript
+from .checker.options import Options, Report, Strategy
+from .checker.search import Search
 from .checker.verdict import conclude
 from .drivers.recording import TracePath
 from .drivers.result import Result
@@ -39,6 +41,8 @@ def check(
     max_steps: int | None = None,
     reach: str | None = None,
     merge: bool = True,
+    symmetry: bool = True,
+    partial_order: bool = True,
     progress: Progress | None = None,
     cancelled: Event | None = None,
 ) -> Result:
@@ -48,7 +52,18 @@ def check(
     way to a slow path, a V8 function or a pause point. `max_memory` is in MB. `jobs` and
     `scheduler` spread a sample over processes; one exhaustive search runs on one core.
     """
-    options = Options(strategy, runs, seed, timeout, max_memory, max_steps, reach, merge)
+    options = Options(
+        strategy=strategy,
+        runs=runs,
+        seed=seed,
+        timeout=timeout,
+        max_memory=max_memory,
+        max_steps=max_steps,
+        reach=reach,
+        merge=merge,
+        symmetry=symmetry,
+        partial_order=partial_order,
+    )
     setup = configure(scenario, params, without, node)
     return check_one(setup, options, trace, jobs, scheduler, progress, cancelled)
 
@@ -94,7 +109,7 @@ def check_one(
 
         spread = partial(Workers(jobs, scheduler).sample, setup)
     with catching_forgotten_awaits():
-        report = Search(setup, options, spread).run(progress, cancelled)
+        report = Search(setup, options, _elsewhere, spread).run(progress, cancelled)
         return conclude(setup, options, report, trace)
 
 
@@ -116,8 +131,16 @@ def check_each(
     for index, report in enumerate(Workers(jobs, scheduler).map(_search, calls)):
         setup, trace = cases[index]
         with catching_forgotten_awaits():
-            result = conclude(setup, options, report or Search(setup, options).run(), trace)
+            result = conclude(
+                setup, options, report or Search(setup, options, _elsewhere).run(), trace
+            )
         yield result
+
+
+def _elsewhere(*call: Any) -> Iterator[Transcript]:
+    from .workers import under_hash_seeds
+
+    return under_hash_seeds(*call)
 
 
 def _search(package: "Portable", options: Options) -> Report | None:
@@ -126,6 +149,6 @@ def _search(package: "Portable", options: Options) -> Report | None:
 
     try:
         with catching_forgotten_awaits():
-            return Search(unpack(package), options).run()
+            return Search(unpack(package), options, _elsewhere).run()
     except Exception:
         return None

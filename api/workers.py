@@ -15,9 +15,11 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from .actors.scenario import Scenario, Setup
+from .checker.findings import Step
+from .checker.hash_seeds import Transcript, transcript
 from .checker.sampling import Policy, Sampler, Tally
 from .loading import load, split_reference
-from .protocol.errors import InputError
+from .protocol.errors import InputError, ScenarioError
 from .protocol.values import Value
 from .protocol.versions import VERSIONS
 
@@ -150,10 +152,56 @@ class Workers(Struct, frozen=True):
             pool.shutdown(kill_workers=True)
 
     def sample(
-        self, setup: Setup, policy: Policy, max_steps: int, tables: bool, parts: Iterable[range]
+        self, setup: Setup, policy: Policy, max_steps: int, parts: Iterable[range]
     ) -> Iterator[Tally | None]:
         package = portable(setup)
-        return self.map(_sample, ((package, policy, max_steps, tables, part) for part in parts))
+        return self.map(_sample, ((package, policy, max_steps, part) for part in parts))
+
+
+def under_hash_seeds(
+    setup: Setup, schedules: list[list[Step]], seeds: Iterable[int]
+) -> Iterator[Transcript]:
+    """The transcript of some schedules, from a new interpreter for each hash seed."""
+    import pickle
+    import subprocess
+    from concurrent.futures import ThreadPoolExecutor
+
+    try:
+        job = pickle.dumps(sys.path) + pickle.dumps((portable(setup), schedules))
+    except InputError as error:
+        raise ScenarioError(
+            f"to show that the order of its sets does not matter, {error}"
+        ) from None
+    code = (
+        f"import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); import {__name__} as w"
+    )
+
+    def run(seed: int) -> Transcript:
+        environment = os.environ | {"PYTHONHASHSEED": str(seed)}
+        words = [sys.executable, "-P", "-c", f"{code}; w._transcribe()"]
+        done = subprocess.run(words, input=job, env=environment, capture_output=True, check=False)
+        if done.returncode:
+            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise ScenarioError(
+                f"scenario {setup.scenario.name} uses sets, and fails with PYTHONHASHSEED={seed}: "
+                f"{cause}"
+            )
+        return pickle.loads(done.stdout)  # type: ignore[no-any-return]
+
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        yield from pool.map(run, seeds)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _transcribe() -> None:
+    import pickle
+
+    with os.fdopen(os.dup(1), "wb") as answer:
+        os.dup2(2, 1)  # The scenario may print.
+        package, schedules = pickle.load(sys.stdin.buffer)
+        pickle.dump(transcript(unpack(package), schedules), answer)
 
 
 def _begin_worker(parent: int) -> None:
@@ -192,18 +240,16 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
 
 
 @lru_cache(maxsize=4)
-def _sampler(package: Portable, policy: Policy, max_steps: int, tables: bool, _: int) -> Sampler:
-    """Kept between pieces, with its tables. A worker may have several threads, so one each."""
-    return Sampler(unpack(package), policy, max_steps, tables=tables)
+def _sampler(package: Portable, policy: Policy, max_steps: int, _: int) -> Sampler:
+    """Kept between pieces. A worker may have several threads, so one each."""
+    return Sampler(unpack(package), policy, max_steps)
 
 
-def _sample(
-    package: Portable, policy: Policy, max_steps: int, tables: bool, seeds: range
-) -> Tally | None:
+def _sample(package: Portable, policy: Policy, max_steps: int, seeds: range) -> Tally | None:
     """None if the scenario is at fault: the caller then meets the fault itself, with its line."""
     from threading import get_ident
 
     try:
-        return _sampler(package, policy, max_steps, tables, get_ident()).sample(seeds, Tally())
+        return _sampler(package, policy, max_steps, get_ident()).sample(seeds, Tally())
     except Exception:
         return None

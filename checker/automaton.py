@@ -1,19 +1,32 @@
 """Learning a thread as an automaton: a node holds its next message, and an edge is a reply.
 
 The coroutine runs only to discover an edge. A node keeps the live coroutine for its first child;
-for the others, the thread is run again from its start, in a fresh build.
+for the others, the thread is run again from its start. So
+
+    if await thread.read(flag):
+        await thread.write(total, 1)
+
+begins as one node, Read(flag). When a search first finds the flag False, the coroutine is given
+that reply, and leads to Exit. When it finds it True, a new coroutine is led to the same node and
+given True. Two nodes that are equal (see `python.fingerprint`) are merged.
+
+Threads with the same code and arguments are twins, and share one automaton. It is learned under a
+name that no thread can have, which the model replaces with each twin's own.
 """
 
 import gc
 from collections.abc import Awaitable, Hashable
 from contextlib import suppress
 from operator import attrgetter
-from types import CoroutineType
+from types import CoroutineType, FrameType
 from typing import Any
+
+from msgspec.structs import replace
 
 from ..actors.endpoint import MEMORY
 from ..actors.faults import place
 from ..actors.process import Body, ThreadSpec
+from ..actors.thread import Thread
 from ..actors.thread_actor import ThreadActor, live_out
 from ..drivers.stepped import abandon, resume
 from ..protocol.errors import ScenarioError
@@ -21,12 +34,15 @@ from ..protocol.lifecycle import PausePoint
 from ..protocol.message import Message, identity
 from ..protocol.values import Value, canonical
 from ..traces.events import Entry, Note, Site
-from .python.fingerprint import fingerprint, frames_are_readable
-from .python.isolation import Build, Builder, owner_name, tasks_of
+from .keys import key_of
+from .python.fingerprint import Keys, frames_are_readable
+from .python.isolation import Build, Isolation
+from .python.lasting import owner_name, tasks_of
+from .python.libraries import Refusal
 from .python.parts import Opaque, opaque, reader_for
-from .python.reach import Refusal
 
 MAX_NODES = 400_000
+ANY_TWIN = "\0twin\0"
 # Running a thread again costs as much as its history is long, so a thread that never repeats a
 # state would take quadratic time. Only re-runs of a history longer than this count.
 _LONG_HISTORY = 400
@@ -34,21 +50,41 @@ _MAX_RERUN_STEPS = 3_000_000
 # A thread that holds more objects than this is keyed by its history instead.
 _MAX_KEYED_PARTS = 4_000
 
-_OWN_STATE = attrgetter(*MEMORY)
+_OWN_STATE = attrgetter("site", *MEMORY)
 
 
 class Unbounded(Exception):
     """A thread has more states than the checker will learn."""
 
 
+class NotTwins(Exception):
+    """Threads that were taken for twins can tell which of them they are."""
+
+
+class _Twin(Thread):
+    __slots__ = ()
+
+    @property
+    def name(self) -> str:
+        thread: Any = self._endpoint
+        thread.knows_its_name = True
+        return super().name
+
+
 class LearnedThread(ThreadActor):
     """A thread that also keeps the history of what its operations have returned."""
 
-    __slots__ = ("build", "callbacks", "coroutine", "notes", "open", "result", "results")
+    __slots__ = (
+        *("build", "callbacks", "coroutine", "knows_its_name", "notes", "open", "result"),
+        "results",
+    )
 
     def __init__(self, spec: ThreadSpec, build: Build) -> None:
         self.notes: list[Entry] = []
         super().__init__(spec, self.notes.append)
+        if spec.name.startswith(ANY_TWIN):
+            self.thread = _Twin(self, self.scope_type)
+        self.knows_its_name = False
         self.build = build
         self.result: Value = None
         self.results: list[Any] = []
@@ -78,57 +114,65 @@ class LearnedThread(ThreadActor):
             self.open.pop()
             self.callbacks.pop()
 
-    def own_state(self) -> list[Any]:
-        return list(_OWN_STATE(self))
-
 
 class Node:
     __slots__ = (
-        *("cell", "depth", "edges", "history", "index", "live", "message", "moves", "parent"),
-        *("racy", "reply", "resting", "result", "site", "build"),
+        *("build", "depth", "edges", "history", "live", "message", "parent", "parked", "reply"),
+        *("result", "site", "unconfirmed"),
     )
 
-    def __init__(self, index: int, parent: "Node | None", reply: Value) -> None:
-        self.index = index
+    def __init__(self, thread: LearnedThread, parent: "Node | None", reply: Value) -> None:
         self.parent = parent
         self.reply = reply
         self.depth: int = 0 if parent is None else parent.depth + 1
         # None once the thread has ended.
         self.message: Message | None = None
-        self.site: Site = ("", 0)
-        self.result = b""
+        self.site: Site = thread.site
+        self.parked = thread.is_parked
+        self.result = canonical(thread.result)
         self.history = 0
         self.live: LearnedThread | None = None
-        # The build that made the message, if its rule is the scenario's own code.
-        self.build: Build | None = None
-        # By reply: the next node, and the named places passed on the way there.
-        self.edges: dict[bytes, tuple[Node, tuple[str, ...]]] = {}
-        # The model fills these in.
-        self.cell = 0
-        self.racy = False
-        self.resting = False
-        self.moves: dict[int, Any] = {}
+        # A kind of message may be a new class in each build, which only that build's rules know.
+        self.build = thread.build
+        self.edges: dict[Hashable, Edge] = {}
+        # How many of those no whole run has taken yet.
+        self.unconfirmed = 0
+
+
+class Edge:
+    __slots__ = ("after", "confirmed", "places")
+
+    def __init__(self, after: Node | None, places: tuple[str, ...]) -> None:
+        # None if the thread raises an exception.
+        self.after = after
+        # The slow paths, V8 functions and pause points on the way.
+        self.places = places
+        self.confirmed = False
 
 
 class Automaton:
-    def __init__(self, name: str, builder: Builder, *, merge: bool = True) -> None:
-        self.name = name
+    """Of the thread `name`, and of its twins if it is `shared`."""
+
+    def __init__(self, name: str, isolation: Isolation, *, merge: bool, shared: bool) -> None:
         self.nodes: list[Node] = []
-        self._builder = builder
+        self.shared = shared
+        self._name = name
+        self._isolation = isolation
         self._owner = owner_name(name)
         self._merge = merge and frames_are_readable()
         self._by_key: dict[Hashable, Node] = {}
         self._histories: dict[tuple[int, Hashable], int] = {}
-        self._constants: dict[int, Hashable] = {}
+        self._keys = Keys(isolation.habits)
         self._rerun_steps = 0
-        self.root, self.first_places = self._advance(self._spawn(), None, None)
+        self.start = self._advance(self._spawn(), None, None)
 
-    def follow(self, node: Node, reply: Value) -> tuple[Node, tuple[str, ...]]:
-        key = canonical(reply)
-        if key not in node.edges:
+    def follow(self, node: Node, reply: Value) -> Edge:
+        edge = node.edges.get(key := key_of(reply))
+        if edge is None:
             thread, node.live = node.live or self._rerun(node), None
-            node.edges[key] = self._advance(thread, node, reply)
-        return node.edges[key]
+            node.edges[key] = edge = self._advance(thread, node, reply)
+            node.unconfirmed += 1
+        return edge
 
     def close(self) -> None:
         for node in self.nodes:
@@ -137,8 +181,11 @@ class Automaton:
                 node.live = None
 
     def _spawn(self) -> LearnedThread:
-        build = self._builder.build_for(self.name)
-        return LearnedThread(build.process.threads[self.name], build)
+        build = self._isolation.build_for(self._name)
+        spec = build.process.threads[self._name]
+        if self.shared:
+            spec = replace(spec, name=ANY_TWIN + spec.isolate.suffix)
+        return LearnedThread(spec, build)
 
     def _rerun(self, node: Node) -> LearnedThread:
         if node.depth > _LONG_HISTORY:
@@ -150,8 +197,11 @@ class Automaton:
             path.append(parent)
         thread = self._spawn()
         for step in reversed(path):
-            message = resume(thread, step.reply)
-            if thread.site != step.site or (message != step.message and _differs(message, step)):
+            try:
+                message = resume(thread, step.reply)
+            except Exception:
+                message = None
+            if thread.site != step.site or (message != step.message and differ(message, step)):
                 abandon(thread.coroutine)
                 raise Refusal(
                     f"{self._owner} did something else at {place(step.site)} when it was run again "
@@ -161,38 +211,52 @@ class Automaton:
         thread.notes.clear()
         return thread
 
-    def _advance(
-        self, thread: LearnedThread, parent: Node | None, reply: Value
-    ) -> tuple[Node, tuple[str, ...]]:
+    def _advance(self, thread: LearnedThread, parent: Node | None, reply: Value) -> Edge:
         if not thread.open or thread.open[-1] is None:
             thread.results.append(("replied", reply))  # No operation will sum this reply up.
+        node, isolation = None, self._isolation
         try:
-            with self._builder.watching(self._owner, thread.build):
-                message = resume(thread, reply)
-        except BaseException:
-            abandon(thread.coroutine)
+            message = isolation.run(thread.build, resume, thread, reply)
+        except Refusal:
             raise
-        places = _places(parent, thread.notes)
+        except Exception:  # The stepped driver will raise it again, after the schedule to here.
+            pass
+        else:
+            node = self._node(thread, message, parent, reply)
+        finally:
+            if node is None or node.live is not thread:
+                abandon(thread.coroutine)
+        self._verify(thread)
+        return Edge(node, _places(parent, thread.notes))
+
+    def _verify(self, thread: LearnedThread) -> None:
+        common = self._isolation.common
+        was_pristine = self._owner not in common.used_by
+        self._isolation.verify(self._owner, thread.build)
+        if thread.knows_its_name:
+            raise NotTwins
+        if was_pristine and self._owner in common.used_by:
+            self.close()  # Its other coroutines in that build would see what this one has done.
+            self._isolation.verify(self._owner, common)
+
+    def _node(
+        self, thread: LearnedThread, message: Message | None, parent: Node | None, reply: Value
+    ) -> Node:
         history = self._extend(parent.history if parent else 0, thread.results)
         key = self._key(thread, message, history)
-        if key is not None and key in self._by_key:
-            abandon(thread.coroutine)
-            return self._by_key[key], places
-        node = Node(len(self.nodes), parent, reply)
-        node.message, node.site, node.history = message, thread.site, history
-        node.result = canonical(thread.result)
+        if key is not None and (node := self._by_key.get(key)):
+            return node
+        self._by_key[key] = node = Node(thread, parent, reply)
+        node.message, node.history, node.live = message, history, thread if message else None
         self.nodes.append(node)
-        self._by_key[key] = node
-        if message is not None:
-            node.live, node.build = thread, thread.build
         if len(self.nodes) > MAX_NODES:
             raise self._unbounded(node)
-        return node, places
+        return node
 
     def _extend(self, history: int, results: list[Any]) -> int:
         for result in results:
             try:
-                token: Hashable = canonical(result)
+                token = key_of(result)
             except ScenarioError:
                 token = object()
             history = self._histories.setdefault((history, token), len(self._histories) + 1)
@@ -205,21 +269,21 @@ class Automaton:
             return canonical(thread.result)
         if not self._merge:
             return None
-        own, fixed = [message, thread.site, *thread.own_state()], thread.build.fixed
-        tasks = tasks_of(thread.build.process.threads[self.name]).values()
-        if not _holds_opaque(thread.coroutine):
+        own, fixed = _OWN_STATE(thread), thread.build.fixed
+        if not self._isolation.sees_frames and not _holds_opaque(thread.coroutine):
+            tasks = tasks_of(thread.build.process.threads[self._name]).values()
             with suppress(Opaque):
-                return self._fingerprint([*tasks, *own, thread.coroutine], fixed)
+                roots = [*tasks, message, thread.coroutine]
+                return own, self._keys.of(roots, fixed, _MAX_KEYED_PARTS)
         # The user's code has seen only what its operations returned, so that history stands for
         # all of it. Just the operations in progress are left to compare.
+        if not thread.open:
+            return own, history, "history"
         if thread.callbacks:
             fixed = fixed | {id(callback): ("callback",) for callback in thread.callbacks}
         with suppress(Opaque):
-            return history, self._fingerprint([*own, *thread.open], fixed), "history"
+            return own, history, self._keys.of([message, *thread.open], fixed, _MAX_KEYED_PARTS)
         return None
-
-    def _fingerprint(self, roots: list[Any], fixed: dict[int, Hashable]) -> Hashable:
-        return fingerprint(roots, fixed, _MAX_KEYED_PARTS, constants=self._constants)
 
     def _unbounded(self, node: Node) -> Unbounded:
         return Unbounded(
@@ -231,15 +295,17 @@ class Automaton:
 def _holds_opaque(coroutine: Any) -> bool:
     """A quick look at the frames themselves, which spares most walks that would be in vain."""
     while type(coroutine) is CoroutineType:
-        if opaque in map(reader_for, map(type, gc.get_referents(coroutine))):
+        if opaque in map(reader_for, set(map(type, gc.get_referents(coroutine))) - {FrameType}):
             return True
         coroutine = coroutine.cr_await
     return False
 
 
-def _differs(message: Message | None, node: Node) -> bool:
+def differ(message: Message | None, other: Any) -> bool:
     """The slow comparison: NaN is not equal to itself, and a class may be new in each build."""
-    return message is None or node.message is None or identity(message) != identity(node.message)
+    if message is None or other.message is None:
+        return message is not other.message
+    return identity(message) != identity(other.message)
 
 
 def _places(parent: Node | None, notes: list[Entry]) -> tuple[str, ...]:
@@ -250,4 +316,4 @@ def _places(parent: Node | None, notes: list[Entry]) -> tuple[str, ...]:
         if isinstance(note, Note) and note.kind in ("slow_path", "v8"):
             places.append(note.values.get("function", ""))
     notes.clear()
-    return tuple(name for name in places if name)
+    return tuple(filter(None, places))

@@ -1,17 +1,17 @@
 """Two ways to take one schedule, which behave alike: on the tables, and on the stepped driver."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 from ..actors.scenario import Setup
 from ..drivers.policies import Engine
-from ..drivers.stepped import Machine
-from ..protocol.errors import Verdict
+from ..drivers.stepped import CROWD, Machine, SteppedThread
 from ..protocol.lifecycle import Choose
 from ..protocol.values import canonical
 from ..traces.journal import Journal
-from .findings import Step
-from .model import Model, Stop
+from . import signatures
+from .findings import Ending, Step
+from .model import Model, Move, Moves, Stop
 
 Outcome = tuple[bytes, ...]
 
@@ -20,98 +20,129 @@ class Run(Engine, Protocol):
     # What `ready` holds for each thread, by number.
     order: Sequence[Any]
 
-    def finish(self) -> tuple[Verdict, Outcome]: ...
+    def finish(self) -> tuple[Ending, Outcome]: ...
 
 
 class TableRun:
-    """About ten times as fast as running the coroutines, once the tables are learned."""
+    """Many times as fast as running the coroutines, once the tables are learned.
 
-    __slots__ = ("_model", "_nodes", "_sleepers", "_values", "_verdict", "order", "ready", "steps")
+    With `only`, the signature of one violation, no other counts as a failure.
+    """
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._nodes = [thread.root for thread in model.threads]
-        self._values = [0] * len(model.cells)
-        self._sleepers: dict[int, list[int]] = {}
-        self._verdict: Verdict | None = None
-        self.order: Sequence[int] = range(len(self._nodes))
+    def __init__(self, model: Model, only: Hashable = None) -> None:
+        self.positions = [positions[0] for positions in model.positions]
+        self.order: Sequence[int] = range(len(self.positions))
         self.ready = list(self.order)
         self.steps = 0
-        if model.has_racy_nodes and model.racers(self._nodes):
-            self._end("race")
+        self._model = model
+        self._values: dict[int, int] = {}
+        self._sleepers: dict[int, list[int]] = {}
+        self._verdict: Ending | None = None
+        self._only = only
+        self.signature: Hashable = None
+        self._look_for_race()
+
+    def value(self, cell: int) -> int:
+        return self._values.get(cell, 0)
+
+    def moves(self, thread: int) -> Moves | Stop:
+        position = self.positions[thread]
+        return self._model.moves(position, self._values.get(position.cell, 0))
+
+    def take(self, thread: int, move: Move) -> None:
+        """Take a move of a thread that is ready."""
+        cell, after = self.positions[thread].cell, move.after
+        self.positions[thread] = after
+        self.steps += 1
+        if move.new != self._values.get(cell, 0):
+            self._values[cell] = move.new
+            for sleeper in sorted(self._sleepers.pop(cell, ())):
+                waiting = self.ready if self.moves(sleeper) else self._sleepers.setdefault(cell, [])
+                waiting.append(sleeper)
+        if after.message is None:
+            self.ready.remove(thread)
+        elif after.racy:
+            self._look_for_race()
+
+    def block(self, thread: int) -> None:
+        self.ready.remove(thread)
+        self._sleepers.setdefault(self.positions[thread].cell, []).append(thread)
 
     def advance(self, thread: int, count: int, choose: Callable[[int], int]) -> None:
-        nodes, values, sleepers = self._nodes, self._values, self._sleepers
-        node = nodes[thread]
-        while count:
-            count -= 1
-            value = values[cell := node.cell]
-            moves = node.moves.get(value)
-            if moves is None:
-                moves = self._moves(thread)
-            if type(moves) is Stop:
+        for _ in range(count):
+            if isinstance(moves := self.moves(thread), Stop):
                 self.steps += 1
-                return self._end(moves.verdict)
+                if moves.choice:
+                    choose(~moves.choice)
+                position = self.positions[thread]
+                return self._end(moves.verdict, signatures.of_stop(self._model, position, moves))
             if not moves:
-                self.ready.remove(thread)
-                sleepers.setdefault(cell, []).append(thread)
+                return self.block(thread)
+            choosing = len(moves) > 1 or type(self.positions[thread].message) is Choose
+            self.take(thread, move := moves[choose(len(moves)) if choosing else 0])
+            if self._verdict or move.after.message is None:
                 return
-            choosing = not cell and type(node.message) is Choose
-            node, new = moves[choose(len(moves)) if choosing else 0]
-            nodes[thread] = node
-            self.steps += 1
-            if new != value:
-                values[cell] = new
-                if cell in sleepers:
-                    self._wake(cell)
-            if node.message is None:
-                return self.ready.remove(thread)
-            if node.racy and self._model.racers(nodes):
-                return self._end("race")
 
-    def finish(self) -> tuple[Verdict, Outcome]:
-        nodes = self._nodes
-        if self._verdict is not None:
-            return self._verdict, ()
-        if self.ready and any(self._moves(thread) for thread in self.ready):
+    def finish(self) -> tuple[Ending, Outcome]:
+        if self._verdict is None and any(self.moves(thread) for thread in self.ready):
             return "inconclusive", ()
-        if self._sleepers or self.ready:  # noqa: SIM102
-            if not all(node.resting for node in nodes):
-                return "deadlock", ()
-        return "ok", tuple([node.result for node in nodes])
+        if self._verdict is None and not all(position.resting for position in self.positions):
+            self._end("deadlock", signatures.of_deadlock(self._model, self.state()))
+        if self._verdict is None:
+            return "ok", tuple(position.result for position in self.positions)
+        return self._verdict if self._only in (None, self.signature) else "inconclusive", ()
 
-    def _moves(self, thread: int) -> Any:
-        node = self._nodes[thread]
-        moves = node.moves.get(value := self._values[node.cell])
-        if moves is None:
-            moves = self._model.moves(thread, node, value)
-            self._values += [0] * (len(self._model.cells) - len(self._values))
-        return moves
+    def state(self) -> list[int]:
+        return [*(p.index for p in self.positions), *map(self.value, range(len(self._model.cells)))]
 
-    def _wake(self, cell: int) -> None:
-        for thread in sorted(self._sleepers.pop(cell)):
-            if self._moves(thread):
-                self.ready.append(thread)
-            else:
-                self._sleepers.setdefault(cell, []).append(thread)
+    def _look_for_race(self) -> None:
+        for signature in signatures.of_races(self.positions):
+            if self._only in (None, signature):
+                return self._end("race", signature)
 
-    def _end(self, verdict: Verdict) -> None:
-        self._verdict = verdict
+    def _end(self, verdict: Ending, signature: Hashable) -> None:
+        self._verdict, self.signature = verdict, signature
         self.ready.clear()
 
 
 class SteppedRun(Machine):
+    """A run in which a thread's exception is one more way to end."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup.build(), Journal(""))
         self.order: Sequence[Any] = list(self.threads.values())
-        self.start()
+        self.raised = False
+        try:
+            self.start()
+        except Exception:
+            self._end_in_exception()
 
-    def finish(self) -> tuple[Verdict, Outcome]:
-        ending = self.conclude()
+    def advance(
+        self,
+        thread: SteppedThread,
+        count: int,
+        choose: Callable[[int], int],
+        crowd: int | None = CROWD,
+    ) -> None:
+        before = self.steps
+        try:
+            Machine.advance(self, thread, count, choose, crowd)
+        except Exception:
+            self.steps = max(self.steps, before + 1)  # A rule that raises has taken no step.
+            self._end_in_exception()
+
+    def finish(self) -> tuple[Ending, Outcome]:
+        ending = None if self.raised else self.conclude()
         self.close()
         if ending is None or ending.verdict != "ok":
-            return (ending.verdict if ending else "inconclusive"), ()
-        return "ok", tuple(canonical(thread.result) for thread in self.order)
+            return ending.verdict if ending else "exception" if self.raised else "inconclusive", ()
+        return "ok", tuple([canonical(thread.result) for thread in self.order])
+
+    def _end_in_exception(self) -> None:
+        self.raised = True
+        for thread in self.ready:
+            thread.ticket = None
+        self.ready.clear()
 
 
 class Recorded:
@@ -129,7 +160,8 @@ class Recorded:
 
         def noting(options: int) -> int:
             nonlocal choice
-            choice = choose(options)
+            # The tables know only the one option that ends the run, and give it as ~option.
+            choice = choose(options) if options > 0 else ~options
             return choice
 
         while count and thread in self.ready:

@@ -1,49 +1,90 @@
-"""The scenario as tables: (node, cell value) to (node, cell value), filled in on demand."""
+"""The scenario as tables: (position, cell value) to (position, cell value), filled in on demand.
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+A state of the whole scenario is a number for each *variable*: first each thread's position, then
+each cell's value. Both are numbered as they are met, so the first state is all zeros.
+"""
 
-from ..actors.faults import located, place
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from msgspec import Struct, structs
+
+from ..actors.faults import place
 from ..actors.scenario import Setup
-from ..protocol.errors import ScenarioError, Verdict, Violation
+from ..protocol.errors import ScenarioError, Violation
 from ..protocol.lifecycle import Choose
 from ..protocol.message import NO_CELL, Answer, Message, identity
 from ..protocol.values import Value, canonical, is_own
-from ..protocol.variables import conflict, may_race
-from .automaton import MAX_NODES, Automaton, Node, Unbounded
-from .python.isolation import RULES, Builder
-from .python.reach import Refusal
+from ..protocol.variables import may_race
+from .automaton import ANY_TWIN, MAX_NODES, Automaton, Edge, Node, NotTwins, Unbounded
+from .findings import Ending
+from .keys import key_of
+from .python.isolation import Isolation
+from .python.lasting import RULES
+from .python.libraries import Refusal
+
+_MAX_CELL_BYTES = 30_000_000
+
+
+class Position:
+    """One thread at one node of its automaton."""
+
+    __slots__ = ("cell", "index", "message", "moves", "node", "racy", "resting", "thread")
+
+    def __init__(self, thread: int, index: int, node: Node, message: Message | None) -> None:
+        self.thread = thread
+        self.index = index
+        self.node = node
+        self.message = message
+        self.resting = message is None or message.idle
+        self.cell = 0
+        self.racy = False
+        # By the cell's value.
+        self.moves: dict[int, Moves | Stop] = {}
+
+    @property
+    def result(self) -> bytes:
+        return self.node.result
+
+
+class Move(NamedTuple):
+    after: Position
+    new: int
+    edge: Edge
 
 
 class Stop(NamedTuple):
     """A step after which there is no next state. The verdict of a goal is "ok"."""
 
-    verdict: Verdict
+    verdict: Ending
     choice: int = 0
+    text: str = ""
 
 
-# For each choice, the next node and the cell's next value. None of them: the step is blocked.
-Moves: TypeAlias = list[tuple[Node, int]]
+# One for each choice. None of them: the step is blocked.
+Moves: TypeAlias = list[Move]
+Pair: TypeAlias = tuple[Position, int]
 
 
-_MAX_CELL_BYTES = 30_000_000
+class Faulty(Exception):
+    """A thread raises an exception before its first step."""
 
 
 class Cell:
-    """A cell's values, numbered as they are met. Its first value is 0."""
+    """A cell's values, numbered as they are met."""
 
     def __init__(self, name: str, initial: Value) -> None:
         self.name = name
         self.values: list[Value] = []
-        self._numbers: dict[bytes, int] = {}
+        self._numbers: dict[Hashable, int] = {}
         self._bytes = 0
         self.number(initial)
 
     def number(self, value: Value) -> int:
-        number = self._numbers.setdefault(key := canonical(value), len(self.values))
+        number = self._numbers.setdefault(key_of(value), len(self.values))
         if number == len(self.values):
             self.values.append(value)
-            self._bytes += len(key)
+            self._bytes += len(canonical(value))
             if number > MAX_NODES or (number > 1000 and self._bytes > _MAX_CELL_BYTES):
                 raise Unbounded(
                     f"{self.name.replace(':', ' ')} keeps taking new values ({number:,} so far). "
@@ -53,128 +94,222 @@ class Cell:
 
 
 class Model:
-    """With a `goal`, reaching that place is the only Stop, and violations are dead ends."""
+    """With a `goal`, reaching that place is the only Stop, and violations are dead ends.
 
-    def __init__(self, setup: Setup, *, merge: bool = True, goal: str | None = None) -> None:
-        self.builder = Builder(setup)
-        self.process = self.builder.process
+    `pulse` is called often, and raises if the search is to stop.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        *,
+        merge: bool = True,
+        twins: bool = True,
+        goal: str | None = None,
+        pulse: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.isolation = Isolation(setup)
+        self.process = self.isolation.process
         self.goal = goal
+        self.pulse = pulse
+        self.names = list(self.process.threads)
+        self.numbers = {name: thread for thread, name in enumerate(self.names)}
+        self.watched: set[int] = set()
+        self.daemons: list[int] = []
+        self.awaited: list[int] = []
+        self.declared_alike: list[list[int]] = []
         self.cells = [Cell(NO_CELL, None)]
         self.cell_numbers = {NO_CELL: 0}
-        self.threads: list[Automaton] = []
-        # Every move in the order learned, by thread, for searches that keep tables of their own.
-        self.learned: list[list[tuple[Node, int]]] = []
+        self.automata: list[Automaton] = []
+        self.positions: list[list[Position]] = [[] for _ in self.names]
+        # Every pair in the order learned, for those that keep tables of their own.
+        self.learned: list[Pair] = []
         self.places: set[str] = set()
-        self.has_racy_nodes = False
-        self._prepared: set[Node] = set()
+        self.has_racy_positions = False
+        self._by_node: list[dict[Node, Position]] = [{} for _ in self.names]
+        self._twins: set[str] = set()
         try:
-            for name in self.process.threads:
-                self.threads.append(thread := Automaton(name, self.builder, merge=merge))
-                self.learned.append([])
-                self.places.update(thread.first_places)
-                self._prepare(thread.root)
+            self._begin(merge, twins)
         except BaseException:
             self.close()
             raise
 
+    def _begin(self, merge: bool, twins: bool) -> None:
+        kinds: dict[Hashable, list[str]] = {}
+        for name, spec in self.process.threads.items():
+            role = spec.isolate.suffix, spec.main, spec.started, spec.registered
+            kinds.setdefault((role, self.isolation.code_of(name)) if twins else name, []).append(
+                name
+            )
+        first = {name: group for group in kinds.values() for name in group}
+        self._twins = {name for name in self.names if len(first[name]) > 1}
+        made: dict[str, Automaton] = {}
+        for thread, name in enumerate(self.names):
+            if (leader := first[name][0]) not in made:
+                shared = name in self._twins
+                made[leader] = Automaton(leader, self.isolation, merge=merge, shared=shared)
+            self.automata.append(automaton := made[leader])
+            if automaton.start.after is None:
+                raise Faulty
+            self.places.update(automaton.start.places)
+            self._position(thread, automaton.start.after)
+
     def close(self) -> None:
-        for thread in self.threads:
-            thread.close()
+        for automaton in self.automata:
+            automaton.close()
 
-    def moves(self, thread: int, node: Node, value: int) -> Moves | Stop:
+    def sizes(self) -> list[int]:
+        """How many values each variable has had."""
+        return [*map(len, self.positions), *(len(cell.values) for cell in self.cells)]
+
+    def positions_in(self, state: Sequence[int]) -> list[Position]:
+        return [each[index] for each, index in zip(self.positions, state, strict=False)]
+
+    def cells_in(self, state: Sequence[int]) -> dict[str, Value]:
+        values = zip(self.cells, state[len(self.names) :], strict=False)
+        return self.process.cells | {cell.name: cell.values[value] for cell, value in values}
+
+    def alike(self) -> list[list[int]]:
+        """Groups of threads that might be symmetric: those with one function, or declared so."""
+        groups: dict[object, list[int]] = {}
+        for thread, spec in enumerate(self.process.threads.values()):
+            code = getattr(getattr(spec.body, "func", spec.body), "__code__", type(spec.body))
+            declared = next((n for n, g in enumerate(self.declared_alike) if thread in g), None)
+            groups.setdefault(code if declared is None else declared, []).append(thread)
+        return [group for group in groups.values() if 1 < len(group) < 256]
+
+    def variable(self, position: Position) -> int:
+        """That of the cell which its message names."""
+        return len(self.names) + position.cell
+
+    def moves(self, position: Position, value: int) -> Moves | Stop:
         """What the thread can do. Ask only about a pair that some schedule really reaches."""
-        moves: Moves | Stop | None = node.moves.get(value)
+        moves = position.moves.get(value)
         if moves is None:
-            node.moves[value] = moves = self._learn(thread, node, value)
-            self.learned[thread].append((node, value))
+            position.moves[value] = moves = self._learn(position, value)
+            self.learned.append((position, value))
         return moves
 
-    def racers(self, nodes: Sequence[Node]) -> bool:
-        """Whether two threads at these nodes are in a data race."""
-        racy = [node.message for node in nodes if node.racy and node.message is not None]
-        return any(conflict(a, b) for index, a in enumerate(racy) for b in racy[:index])
+    def steps(self, thread: int) -> Iterator[tuple[Position, int, int, Move]]:
+        """Each known step of a thread: its position, the cell's value, the choice, and the move."""
+        for position in self.positions[thread]:
+            for value, moves in position.moves.items():
+                if not isinstance(moves, Stop):
+                    for choice, move in enumerate(moves):
+                        yield position, value, choice, move
 
-    def edges(self, thread: int) -> Iterator[tuple[Node, int, int, Node, int]]:
-        """Each known step: its node, the cell's value, the choice, and what those become."""
-        for node, value in self.learned[thread]:
-            if not isinstance(moves := node.moves[value], Stop):
-                for choice, (after, new) in enumerate(moves):
-                    yield node, value, choice, after, new
-
-    def _learn(self, thread: int, node: Node, value: int) -> Moves | Stop:
-        if (message := node.message) is None:
+    def _learn(self, position: Position, value: int) -> Moves | Stop:
+        if (message := position.message) is None:
             return []
-        cell = self.cells[node.cell]
+        self.pulse()
+        cell = self.cells[position.cell]
+        old = cell.values[value]
         try:
-            answer = self._answer(node, message, cell.values[value])
+            if (answer := self._answer(position, message, old)) is None:
+                return []
+            new = value if answer[0] is old else cell.number(answer[0])
+            key_of(answer[1])
         except Violation as violation:
-            return [] if self.goal else Stop(violation.verdict)
-        if answer is None:
-            return []
-        new = value if answer[0] is cell.values[value] else cell.number(answer[0])
-        if new != value and not node.cell:
-            raise _fault(node, "changes a cell that it does not name. Give it an `isolate.cell`")
-        moves = []
-        for choice, reply in enumerate(
-            range(message.options) if type(message) is Choose else [answer[1]]
-        ):
-            after, places = self.threads[thread].follow(node, reply)
-            self.places.update(places)
-            if self.goal and any(names(passed, self.goal) for passed in places):
-                return Stop("ok", choice)
-            self._prepare(after)
-            moves.append((after, new))
+            return [] if self.goal else Stop(violation.verdict, 0, violation.rule)
+        except (Refusal, Unbounded):
+            raise
+        except Exception:
+            return Stop("exception")
+        if new != value and not position.cell:
+            raise _fault(
+                position, "changes a cell that it does not name. Give it an `isolate.cell`"
+            )
+        automaton, moves = self.automata[position.thread], []
+        if automaton.shared and answer[1] is not None and _mentions(answer[1], self._twins):
+            raise NotTwins
+        replies = range(message.options) if type(message) is Choose else [answer[1]]
+        for choice, reply in enumerate(replies):
+            edge = automaton.follow(position.node, reply)
+            if edge.places:
+                self.places.update(edge.places)
+                if self.goal and any(names(passed, self.goal) for passed in edge.places):
+                    return Stop("ok", choice)
+            if edge.after is None:
+                return Stop("exception", choice)
+            moves.append(Move(self._position(position.thread, edge.after), new, edge))
         return moves
 
-    def _answer(self, node: Node, message: Message, value: Value) -> Answer:
-        if node.build is None and type(message) not in self.process.rules:
+    def is_standard(self, message: Message) -> bool:
+        """Whether its rule is the protocol's, so that its traits can be trusted."""
+        return is_own(type(message)) and type(message) not in self.process.rules
+
+    def _answer(self, position: Position, message: Message, value: Value) -> Answer:
+        if self.is_standard(message):
             return message.rule(value)
-        # A kind of message may be a new class in each build, which only that build's rules know.
-        process = node.build.process if node.build else self.process
+        build = position.node.build
         try:
-            with self.builder.watching(RULES, node.build):
-                answer = process.answer(message, value)
-        except Violation:
-            raise
-        except Exception as error:
-            raise located(error) from error.__cause__
+            answer = self.isolation.run(build, build.process.answer, message, value)
+        finally:
+            self.isolation.verify(RULES, build)
         if answer is not None and (type(answer) is not tuple or len(answer) != 2):
-            raise _fault(node, f"has a rule that returns {answer!r}, not (value, reply) or None")
+            raise _fault(
+                position, f"has a rule that returns {answer!r}, not (value, reply) or None"
+            )
         return answer
 
-    def _prepare(self, node: Node) -> None:
-        if node in self._prepared:
-            return
-        self._prepared.add(node)
+    def _position(self, thread: int, node: Node) -> Position:
+        if position := self._by_node[thread].get(node):
+            return position
         message = node.message
-        node.resting = message is None or message.idle
+        if self.automata[thread].shared:
+            message = _renamed(message, self.names[thread].partition("@")[0])
+        position = Position(thread, len(self.positions[thread]), node, message)
+        self._by_node[thread][node] = position
+        self.positions[thread].append(position)
         if message is None:
-            return
+            return position
         if message.cell not in self.cell_numbers:
             self.cell_numbers[message.cell] = len(self.cells)
             self.cells.append(Cell(message.cell, self.process.cells.get(message.cell)))
-        node.cell = self.cell_numbers[message.cell]
-        node.racy = may_race(message) and not self.goal
-        self.has_racy_nodes |= node.racy
-        if is_own(type(message)):
-            node.build = None
-        else:
-            _check_custom(node, message)
+        position.cell = self.cell_numbers[message.cell]
+        position.racy = may_race(message) and not self.goal
+        self.has_racy_positions |= position.racy
+        if not is_own(type(message)):
+            _check_custom(position, message)
+        return position
 
 
-def _check_custom(node: Node, message: Message) -> None:
+def _renamed(value: Any, name: str) -> Any:
+    """A twin's own message, from that of the automaton which it shares."""
+    if type(value) is str:
+        return value.replace(ANY_TWIN, name)
+    if type(value) in (tuple, frozenset):
+        parts = [_renamed(part, name) for part in value]
+        return value if parts == list(value) else type(value)(parts)
+    if not isinstance(value, Struct):
+        return value
+    fields = ((field, old, _renamed(old, name)) for field, old in structs.asdict(value).items())
+    changed = {field: new for field, old, new in fields if new is not old}
+    return structs.replace(value, **changed) if changed else value
+
+
+def _mentions(value: Value, names: set[str]) -> bool:
+    if isinstance(value, Struct):
+        value = structs.astuple(value)
+    if type(value) in (tuple, frozenset):
+        return any(_mentions(part, names) for part in value)
+    return type(value) is str and value in names
+
+
+def _check_custom(position: Position, message: Message) -> None:
     """Its rule is applied again after its thread has moved on, so it can hold nothing of that."""
     kind = type(message)
-    if "<locals>" in kind.__qualname__ and node.build and id(kind) not in node.build.fixed:
-        raise _fault(node, "is a class that a thread defines. Define it at module level")
+    if "<locals>" in kind.__qualname__ and id(kind) not in position.node.build.fixed:
+        raise _fault(position, "is a class that a thread defines. Define it at module level")
     try:
         identity(message)
     except ScenarioError as error:
-        raise _fault(node, f"has a field that is no value: {error}".rstrip(".")) from None
+        raise _fault(position, f"has a field that is no value: {error}".rstrip(".")) from None
 
 
-def _fault(node: Node, text: str) -> Refusal:
-    return Refusal(f"{place(node.site)}: the message {type(node.message).__name__} {text}.")
+def _fault(position: Position, text: str) -> Refusal:
+    kind = type(position.message).__name__
+    return Refusal(f"{place(position.node.site)}: the message {kind} {text}.")
 
 
 def names(place: str, wanted: str) -> bool:

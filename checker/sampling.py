@@ -1,5 +1,11 @@
-"""Seeded schedules, for a model too large to search. Run number N is the one of seed N."""
+"""Seeded schedules, for a model too large to search. Run number N is the one of seed N.
 
+Each is a whole run of the real code in a new build, exactly as `run` takes it. No table is used,
+so threads may share Python objects. They may not change what outlives a run.
+"""
+
+from collections.abc import Callable
+from contextlib import nullcontext
 from random import Random
 from typing import Literal
 
@@ -7,18 +13,14 @@ from msgspec import Struct
 
 from ..actors.scenario import Setup
 from ..drivers.policies import Engine, by_priority, in_bursts
-from ..protocol.errors import Verdict
-from .automaton import Unbounded
-from .engines import Outcome, Recorded, Run, SteppedRun, TableRun
-from .findings import Finding
-from .model import Model
-from .python.isolation import SharingRefusal
+from .engines import Outcome, Recorded, SteppedRun
+from .findings import Ending, Finding
+from .python.isolation import Inspection
 
 Policy = Literal["random", "pct"]
 
-# Learning a move costs about as much as this many steps of the stepped driver.
-_COST_OF_LEARNING = 40
-_FREE_MOVES = 3000
+# Watching for a clock is slow, and one that is seldom read leaves each run a true one.
+_WATCHED_RUNS = 8
 
 
 class Tally(Struct):
@@ -26,7 +28,7 @@ class Tally(Struct):
 
     runs: int = 0
     outcomes: set[Outcome] = set()
-    verdict: Verdict = "ok"
+    verdict: Ending = "ok"
 
     def add(self, later: "Tally") -> None:
         self.runs += later.runs
@@ -35,64 +37,41 @@ class Tally(Struct):
 
 
 class Sampler:
-    """Uses the tables while they pay, and else the stepped driver. No result depends on which."""
-
-    def __init__(self, setup: Setup, policy: Policy, max_steps: int, *, tables: bool) -> None:
+    def __init__(self, setup: Setup, policy: Policy, max_steps: int) -> None:
         self._setup = setup
         self._policy = policy
         self._max_steps = max_steps
         self._random = Random()
-        self._steps = 0
+        self._inspection = Inspection(setup, strict=False)
+        self._watched = _WATCHED_RUNS * self._inspection.wary
         self._length = 0
-        self.model: Model | None = None
-        try:
-            self.model = Model(setup) if tables else None
-        except SharingRefusal:
-            self.close()
         if policy == "pct":
             probe = SteppedRun(setup)
             in_bursts(probe, Random(0).random, min(max_steps, 10_000))
             probe.finish()
             self._length = max(probe.steps, 8)
 
-    def close(self) -> None:
-        if self.model is not None:
-            self.model.close()
-        self.model = None
-
-    def new_run(self) -> Run:
-        return SteppedRun(self._setup) if self.model is None else TableRun(self.model)
-
-    def sample(self, seeds: range, tally: Tally) -> Tally:
+    def sample(self, seeds: range, tally: Tally, pulse: Callable[[], None] = lambda: None) -> Tally:
+        inspection = self._inspection
         for seed in seeds:
-            try:
-                verdict, outcome = self._run(seed)
-            except (SharingRefusal, Unbounded):
-                self.close()
-                verdict, outcome = self._run(seed)
+            pulse()
+            self._watched -= 1
+            with inspection.lookout if self._watched >= 0 else nullcontext():
+                self._drive(run := SteppedRun(self._setup), seed)
+            verdict, outcome = run.finish()
+            inspection.refuse_way_out(inspection.lookout.culprit)
+            inspection.lasting.verify(f"the run of seed {seed}")
             tally.runs += 1
             if verdict != "ok":
                 tally.verdict = verdict
                 break
             tally.outcomes.add(outcome)
-            if self.model is not None and tally.runs % 16 == 1:  # noqa: SIM102
-                if (
-                    sum(map(len, self.model.learned))
-                    > _FREE_MOVES + self._steps / _COST_OF_LEARNING
-                ):
-                    self.close()
         return tally
 
     def finding(self, seed: int) -> Finding:
         run = Recorded(SteppedRun(self._setup))
         self._drive(run, seed)
         return Finding(run.run.finish()[0], run.taken)
-
-    def _run(self, seed: int) -> tuple[Verdict, Outcome]:
-        run = self.new_run()
-        self._drive(run, seed)
-        self._steps += run.steps
-        return run.finish()
 
     def _drive(self, run: Engine, seed: int) -> None:
         self._random.seed(seed)

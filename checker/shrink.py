@@ -9,24 +9,41 @@ from .findings import Finding, Step
 Bursts = list[list[Step]]
 
 
-def shrinks(finding: Finding, new_run: Callable[[], Run], budget: int) -> Iterator[Finding]:
+class Shrinker:
+    """Proposes ever simpler schedules. Run each, and if it fails alike, `offer` what it took."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        self.best = steps
+
+    def __iter__(self) -> Iterator[Bursts]:
+        before = None
+        while self.best is not before:
+            before = self.best
+            for edit in (_without_a_thread, _without_a_stretch, _shorter, _joined, _first_choices):
+                position = 0
+                while (candidate := edit(_bursts(best := self.best), position)) is not None:
+                    yield candidate
+                    position += self.best is best
+
+    def offer(self, taken: list[Step]) -> bool:
+        if simpler := _cost(taken) < _cost(self.best):
+            self.best = taken
+        return simpler
+
+
+def shrinks(
+    finding: Finding, new_run: Callable[[], Run], budget: int, pulse: Callable[[], None]
+) -> Iterator[Finding]:
     """Ever simpler schedules with the same verdict, until `budget` steps have been tried."""
-    best = finding.steps
-    improved = True
-    while improved:
-        improved = False
-        for edit in (_without_a_thread, _without_a_stretch, _shorter, _joined, _first_choices):
-            position = 0
-            while (candidate := edit(_bursts(best), position)) is not None:
-                run = Recorded(new_run())
-                _follow(run, candidate, len(best))
-                if run.run.finish()[0] == finding.verdict and _cost(run.taken) < _cost(best):
-                    best, improved = run.taken, True
-                    yield Finding(finding.verdict, best)
-                else:
-                    position += 1
-                if (budget := budget - len(best) - 20) < 0:
-                    return
+    if finding.verdict == "ok" or finding.loop:
+        return
+    for candidate in (shrinker := Shrinker(finding.steps)):
+        pulse()
+        _follow(run := Recorded(new_run()), candidate, len(shrinker.best))
+        if run.run.finish()[0] == finding.verdict and shrinker.offer(run.taken):
+            yield finding._replace(steps=run.taken)
+        if (budget := budget - len(shrinker.best) - 20) < 0:
+            return
 
 
 def _cost(steps: list[Step]) -> tuple[int, int, int]:

@@ -5,91 +5,74 @@ from collections.abc import Callable
 from contextvars import copy_context
 from time import monotonic
 
+from ..drivers.watchdog import Overrun, Watch
+from ..drivers.watchdog import _resident_megabytes as resident_megabytes
+
 INTERRUPTED = "interrupted"
 
 _TICK = 0.05
 # How long a search gets to unwind. Inside a decision-diagram call it is left to end by itself.
 _GRACE = 0.4
-_REPEAT = 2.0
 
 
-class _Stopped(BaseException):
-    pass
+class Supervisor:
+    """Does some work on another thread. The work calls `pulse` often, which raises to stop it."""
 
+    def __init__(self, timeout: float | None, megabytes: int) -> None:
+        self._timeout = timeout
+        self._megabytes = megabytes
+        self._reason: str | None = None
+        self._watch = Watch()
+        self._done = threading.Event()
 
-def supervise(
-    work: Callable[[], None],
-    *,
-    timeout: float | None,
-    megabytes: int,
-    tick: Callable[[], None],
-    cancelled: threading.Event,
-) -> str | None:
-    """Do the work on another thread. Returns why it was cut short, if it was."""
-    failures: list[BaseException] = []
-    done = threading.Event()
+    def pulse(self) -> None:
+        if self._reason is not None:
+            raise Overrun(self._reason)
 
-    def guarded() -> None:
+    def run(
+        self, work: Callable[[], None], tick: Callable[[], None], cancelled: threading.Event
+    ) -> str | None:
+        """Returns why the work was cut short, if it was."""
+        failures: list[BaseException] = []
+
+        def guarded() -> None:
+            try:
+                with self._watch:
+                    work()
+            except BaseException as error:
+                failures.append(error)
+            finally:
+                self._done.set()
+
         try:
-            work()
-        except _Stopped:
-            pass
-        except BaseException as error:
-            failures.append(error)
-        finally:
-            done.set()
+            threading.Thread(target=copy_context().run, args=[guarded], daemon=True).start()
+            reason = self._wait(tick, cancelled)
+        except KeyboardInterrupt:
+            reason = INTERRUPTED
+        if reason is not None:
+            return self._stop(reason)
+        if failures and not isinstance(failures[0], Overrun):
+            raise failures[0]
+        return str(failures[0]) if failures else None
 
-    worker = threading.Thread(target=copy_context().run, args=[guarded], daemon=True)
-    try:
-        worker.start()
-        reason = _watch(done, timeout, megabytes, tick, cancelled)
-    except KeyboardInterrupt:
-        reason = INTERRUPTED
-    finally:
-        _stop(worker, done)
-    if failures and reason is None:
-        if isinstance(failures[0], MemoryError):
-            return "memory ran out"
-        raise failures[0]
-    return reason
+    def _wait(self, tick: Callable[[], None], cancelled: threading.Event) -> str | None:
+        start, ceiling = monotonic(), None
+        while not self._done.wait(_TICK):
+            if cancelled.is_set():
+                return "cancelled"
+            if self._timeout is not None and monotonic() - start >= self._timeout:
+                return f"the time limit of {self._timeout:g} s was reached"
+            ceiling = ceiling or resident_megabytes() + self._megabytes
+            if resident_megabytes() > ceiling:
+                return f"the memory limit of {self._megabytes:,} MB was reached"
+            tick()
+        return None
 
-
-def _watch(
-    done: threading.Event,
-    timeout: float | None,
-    megabytes: int,
-    tick: Callable[[], None],
-    cancelled: threading.Event,
-) -> str | None:
-    start, ceiling = monotonic(), None
-    while not done.wait(_TICK):
-        if cancelled.is_set():
-            return "cancelled"
-        if timeout is not None and monotonic() - start >= timeout:
-            return f"the time limit of {timeout:g} s was reached"
-        if monotonic() - start > 0.3:  # A shorter search need not pay for the import.
-            from psutil import Process
-
-            resident = Process().memory_info().rss >> 20
-            ceiling = ceiling or resident + megabytes
-            if resident > ceiling:
-                return f"the memory limit of {megabytes:,} MB was reached"
-        tick()
-    return None
-
-
-def _stop(worker: threading.Thread, done: threading.Event) -> None:
-    if done.is_set() or worker.ident is None:
-        return
-    import ctypes
-
-    def insist() -> None:
-        # Python drops an exception that is raised inside a finalizer, so once may not be enough.
-        while not done.is_set():
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(worker.ident or 0), ctypes.py_object(_Stopped)
-            )
-            done.wait(_REPEAT)
-
-    threading.Thread(target=insist, daemon=True).start()
-    done.wait(_GRACE)
+    def _stop(self, reason: str) -> str:
+        self._reason = reason
+        if self._done.wait(_GRACE / 2):
+            return reason
+        # It has not come back to the search, so one of the user's own steps may be the cause.
+        placed = self._watch.stop(reason)
+        self._done.wait(_GRACE / 2)
+        return reason if reason == INTERRUPTED else placed or reason

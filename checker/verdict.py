@@ -4,26 +4,27 @@ from collections.abc import Iterable
 
 from ..actors.faults import place
 from ..actors.scenario import Setup
-from ..drivers.ending import Ending
+from ..drivers.ending import Ending, deadlock_text, find_cycle
 from ..drivers.recording import TracePath, record, seeded
 from ..drivers.result import Result
 from ..drivers.stepped import Machine
 from ..protocol.values import canonical
 from ..traces.events import declaration
 from .findings import Finding, Step
-from .search import Options, Report, unrepeatable
+from .options import Options, Report
+from .search import unrepeatable
 from .supervisor import INTERRUPTED
 
 _MODEL = "Each message is one atomic step, and memory is sequentially consistent."
 
 
 def conclude(setup: Setup, options: Options, report: Report, trace: TracePath | None) -> Result:
-    if report.finding is not None:
-        result = _confirm(setup, options, report.finding, trace)
+    if report.findings:
+        result = _confirm(setup, options, report.findings[0], trace)
     elif report.cut_short is not None:
         result = Result(verdict="inconclusive", explanation=report.cut_short)
         result.scenario, result.params = setup.scenario.name, setup.params
-        result.without = tuple(sorted(setup.without))
+        result.without, result.node = tuple(sorted(setup.without)), setup.version.node
     else:
         result = _example(setup, options, trace)
     for name in ("states", "runs", "outcomes", "configurations", "exhaustive", "unreached"):
@@ -33,7 +34,7 @@ def conclude(setup: Setup, options: Options, report: Report, trace: TracePath | 
     result.interrupted = report.cut_short == INTERRUPTED
     result.coverage = _coverage(report, options)
     if options.reach is not None and result.verdict != "inconclusive":
-        result.reached = report.finding is not None and report.finding.verdict == "ok"
+        result.reached = any(finding.verdict == "ok" for finding in report.findings)
         if result.ok and not result.reached:
             result.explanation = f"no schedule reaches {options.reach}"
     return result
@@ -43,6 +44,8 @@ def _example(setup: Setup, options: Options, trace: TracePath | None) -> Result:
     """A result that passed has no schedule to show, but one run gives its output and its trace."""
     seed, limit = options.seed, setup.step_limit(options.max_steps)
     result = record(setup, seeded(seed, limit), seed=seed, max_steps=limit, trace=trace)
+    if result.verdict not in ("ok", "inconclusive"):
+        raise unrepeatable(setup)
     if result.verdict == "inconclusive":
         result.verdict, result.explanation, result.threads = "ok", "", []
     result.seed, result.steps, result.journal = None, 0, None
@@ -72,7 +75,7 @@ def _take(setup: Setup, machine: Machine, steps: Iterable[Step]) -> None:
         machine.notice_blocked()
         if machine.ending is not None:
             return
-        if threads[number] not in machine.ready:
+        if not machine.is_ready(threads[number]):
             raise unrepeatable(setup)
         machine.step(threads[number], choice)
 
@@ -92,6 +95,9 @@ def _go_round(setup: Setup, machine: Machine, finding: Finding) -> Ending:
     machine.notice_blocked()
     if state() != before:
         raise unrepeatable(setup)
+    # However long a bystander could go on, threads that wait for each other are the cause.
+    if cycle := find_cycle([each for each in machine.standings() if each.status == "blocked"]):
+        return Ending("deadlock", deadlock_text(cycle))
     looping = [threads[number] for number in dict.fromkeys(number for number, _ in finding.loop)]
     who = " and ".join(f"{thread.name} (at {place(thread.site)})" for thread in looping[:4])
     verb = "goes" if len(looping) == 1 else "go"
@@ -99,27 +105,38 @@ def _go_round(setup: Setup, machine: Machine, finding: Finding) -> Ending:
 
 
 def _coverage(report: Report, options: Options) -> str:
-    sampled = f"{report.runs:,} {report.method} schedule{'s' * (report.runs != 1)}"
-    explored = f"{count(report.states)} state{'s' * (report.states != 1)}"
-    if report.finding is not None:
+    sampled = _some(report.runs, f"{report.method} schedule")
+    explored = _some(report.states, "state")
+    if report.findings:
         if report.planned_runs:
             return f"Found by seed {options.seed + report.runs - 1}, after {sampled}, and shrunk."
+        if report.method == "confirmation":
+            return "Found in a whole run, where the threads did otherwise than each had alone."
         shortest = " No shorter schedule gets there." * report.shortest
         return f"Found by {report.method} search, after {explored}.{shortest}"
-    outcomes = f"{count(report.outcomes)} outcome{'s' * (report.outcomes != 1)}"
+    outcomes = _some(report.outcomes, "outcome")
     if report.exhaustive:
+        reduced = f", reduced by {' and '.join(report.reductions)}" * bool(report.reductions)
+        seeds = f", and again under {report.hash_seeds} hash seeds" * bool(report.hash_seeds)
         return (
             f"Every schedule is covered, of any length, for these threads and parameters: "
-            f"{explored}, {outcomes} ({report.method} search). {_MODEL}"
+            f"{explored}, {outcomes} ({report.method} search{reduced}). {_MODEL} "
+            f"Confirmed on the real code: {_some(report.confirmed, 'learned step')}, in "
+            f"{_some(report.confirming_runs, 'whole run')}{seeds}."
         )
     if report.cut_short is not None:
         parts = [explored] * bool(report.states or not report.runs) + [sampled] * bool(report.runs)
-        return f"No violation in {' and '.join(parts)}, but not all schedules were covered."
+        advice = " To accept a sample, ask for one with `--runs N`."
+        return (
+            f"No violation in {' and '.join(parts)}, but not all schedules were covered."
+            + advice * (bool(report.runs) and not options.samples)
+        )
     seeds = f"seeds {options.seed} to {options.seed + report.runs - 1}"
-    return (
-        f"{report.sampled_because} This is a sample, not a proof: no violation in {sampled} "
-        f"({seeds}), with {outcomes}."
-    ).strip()
+    return f"This is a sample, not a proof: no violation in {sampled} ({seeds}), with {outcomes}."
+
+
+def _some(number: int, thing: str) -> str:
+    return f"{count(number)} {thing}{'s' * (number != 1)}"
 
 
 def count(number: int) -> str:

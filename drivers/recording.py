@@ -173,6 +173,7 @@ def result_of(
         scenario=setup.scenario.name,
         params=setup.params,
         without=tuple(sorted(setup.without)),
+        node=setup.version.node,
         steps=steps,
         runs=1,
         outcomes=int(ending.verdict == "ok"),

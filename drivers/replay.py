@@ -43,7 +43,7 @@ def replay(
         if any(event["event"] in _OF_THE_LATER_BARRIER for _, event in ahead):
             version = FIRST_RELEASE_LATER
     audit = Audit() if scenario is None else Rerun(scenario, version)
-    result = Result(verdict="inconclusive", runs=1, trace=os.fspath(path))
+    result = Result(verdict="inconclusive", runs=1, node=version.node, trace=os.fspath(path))
     error: BaseException | None = None
     try:
         with Watch(MAX_MEMORY):

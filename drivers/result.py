@@ -13,6 +13,7 @@ from ..protocol.cells import Cell
 from ..protocol.errors import InputError, Verdict
 from ..protocol.message import Cells
 from ..protocol.values import Value, loggable, to_json
+from ..protocol.versions import title_of
 from ..traces.columns import Paint, columns, plain
 from ..traces.describe import printable
 from ..traces.events import Event
@@ -35,6 +36,8 @@ class Result:
     scenario: str = ""
     params: dict[str, Value] = field(default_factory=dict)
     without: tuple[str, ...] = ()
+    # The version of Node whose rules were run, as `--node` takes it.
+    node: str = ""
     seed: int | None = None
     # The length of the schedule shown, the states explored, and the schedules sampled.
     steps: int = 0
@@ -134,6 +137,8 @@ class Result:
     def _facts(self) -> Iterator[str]:
         steps = f"{self.steps:,} step{'s' * (self.steps != 1)}. " if self.steps else ""
         yield steps + self.coverage
+        if self.node:
+            yield f"Rules: {title_of(self.node)}."
         if self.slowest_to_stop is not None:
             worst = self.time_to_safepoint
             bound = "unbounded" if worst is None else f"at most {worst:,} steps"

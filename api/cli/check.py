@@ -1,4 +1,3 @@
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
@@ -9,7 +8,7 @@ from . import output
 
 if TYPE_CHECKING:
     from ..actors.scenario import Scenario
-    from ..checker.search import Options
+    from ..checker.options import Options
     from ..drivers.result import Result
 
 
@@ -47,6 +46,12 @@ def command(
     timeout: Annotated[float | None, _option("SECONDS", "Then stop, as inconclusive.")] = None,
     max_memory: Annotated[int, _option("MB", "Likewise, for memory.")] = 4096,
     max_steps: output.MaxSteps = None,
+    symmetry: Annotated[
+        bool, typer.Option(" /--no-symmetry", help="Store every order of interchangeable threads.")
+    ] = True,
+    partial_order: Annotated[
+        bool, typer.Option(" /--no-partial-order", help="Try every order of steps that commute.")
+    ] = True,
     jobs: Annotated[int, _option("N", "Processes for a sample, a table or a folder.")] = 1,
     scheduler: Annotated[str | None, _option("ADDRESS", "Use a Dask cluster for those.")] = None,
     skip: Annotated[int, typer.Option(metavar="N", min=0, help="Omit a table's first rows.")] = 0,
@@ -56,14 +61,24 @@ def command(
     json: output.Json = False,
 ) -> None:
     """Try every schedule, or a sample: prove the scenario, or show a short way to break it."""
-    from ..checker.search import Options
+    from ..checker.options import Options
     from ..checking import check_one, configure
     from ..loading import is_folder, load
     from .progress import showing_progress
 
     if expect is not None and expect not in get_args(Verdict):
         raise unknown("verdict", expect, get_args(Verdict))
-    options = Options(strategy, runs, seed, timeout, max_memory, max_steps, reach)  # type: ignore[arg-type]
+    options = Options(
+        strategy=strategy,  # type: ignore[arg-type]
+        runs=runs,
+        seed=seed,
+        timeout=timeout,
+        max_memory=max_memory,
+        max_steps=max_steps,
+        reach=reach,
+        symmetry=symmetry,
+        partial_order=partial_order,
+    )
     if each or is_folder(scenario):
         from .tables import check_table, list_cases
 
@@ -81,11 +96,8 @@ def command(
             found, output.parameters(found, settings, tier=tier, model=model), without, node
         )
         result = check_one(setup, options, trace, jobs, scheduler, progress)
-    if trace is None and result.journal is not None and result.journal.whole:
-        # A place of our own choosing must not cost the user a verdict if it cannot be written.
-        with suppress(InputError):
-            name = output.file_stem(found.name, result.journal.run)
-            result.save(output.TRACES / f"{name}.jsonl")
+    if trace is None:
+        output.save_by_default(result)
     if json:
         output.emit_json(result.to_json())
     else:
@@ -94,12 +106,11 @@ def command(
 
 
 def _show(result: "Result", found: "Scenario", options: "Options", events: int | None) -> None:
-    from ..checker.search import DEFAULT_RUNS
+    from ..checker.options import DEFAULT_RUNS
 
     output.show(result, 200 if events is None else events)
     if result.trace is not None:
         print("To replay it:", output.replay_command(result.trace, found))
     left = (options.runs or DEFAULT_RUNS) - result.runs
-    sampling = options.runs is not None or options.strategy in ("random", "pct")
-    if result.verdict == "inconclusive" and sampling and left:
+    if result.verdict == "inconclusive" and options.samples and left:
         print("To continue:", output.again(seed=options.seed + result.runs, runs=left))

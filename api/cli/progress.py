@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from ..checker.search import Report
+from ..checker.options import Report
 from ..checker.verdict import count
 from ..checking import Progress
-
-_CLEAR = "\r\x1b[K"
 
 
 @contextmanager
@@ -17,19 +15,29 @@ def showing_progress() -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
     start = monotonic()
+    line = Live(
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
 
     def show(report: Report) -> None:
-        if report.finding is not None:
-            done = f"{report.finding.verdict} in {len(report.finding.steps):,} steps; shrinking"
+        if report.findings:
+            last = report.findings[-1]
+            done = f"{count(report.states)} states, {last.verdict} in {len(last.steps):,} steps"
         elif report.planned_runs:
             done = f"{report.runs:,} of {report.planned_runs:,} schedules"
         else:
             done = f"{count(report.states)} states"
         text = f"{report.method}: {done}, {monotonic() - start:.0f} s. Ctrl-C stops."
-        print(_CLEAR + text, end="", file=sys.stderr, flush=True)
+        line.update(Text(text), refresh=True)
 
-    try:
+    with line:
         yield show
-    finally:
-        print(_CLEAR, end="", file=sys.stderr, flush=True)

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..actors.scenario import PROTECTIONS, Scenario, Setup
-from ..checker.search import Options
+from ..checker.options import Options
 from ..checker.verdict import count
 from ..checking import check_each, configure
 from ..drivers.result import Result
 from ..loading import is_folder, load, scenarios_under
 from ..protocol.errors import InputError
 from ..protocol.versions import VERSIONS
+from ..traces.tables import table
 from . import output
 from .progress import showing_progress
 
@@ -120,14 +121,16 @@ def _print(cases: list[Case], results: list[Result], resume: str | None) -> None
         steps = f"{result.steps:,}" if result.steps else _NOTHING
         facts = [result.verdict, _covered(result), steps, _to_safepoint(result)]
         rows.append([*case.labels.values(), *facts, result.trace or _NOTHING])
-    print(output.table(rows))
+    print(table(rows, output.paint))
+    if "node" not in columns:
+        print(f"Rules: {'; '.join(dict.fromkeys(case.setup.version.title for case in cases))}.")
     reasons = [
         [" ".join(case.labels.values()), result.explanation]
         for case, result in zip(cases, results, strict=False)
         if result.explanation
     ]
     if reasons:
-        print("\n" + output.table([["why", ""], *reasons]))
+        print("\n" + table([["why", ""], *reasons], output.paint))
     if resume:
         print(f"\nInterrupted. To continue: {resume}")
 

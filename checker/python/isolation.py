@@ -1,268 +1,224 @@
-"""Fresh builds of a scenario, each watched so that its threads share nothing but messages.
+"""Builds of a scenario, watched so that its threads share nothing but messages.
 
-The checker runs each thread alone. That is sound only while no thread changes a Python object
-that another can reach, or one that outlives the run.
+The checker runs each thread alone, many times. That is sound only while no step changes what
+another thread can reach, however the step got at it. So after each step that is learned, all that
+*any* thread can reach is compared with what it was.
+
+Most threads change nothing that was there before they began, and one build then serves for all
+their runs. A thread that does change something of its own, such as a `nonlocal` that only it uses,
+gets a new build each time.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack, suppress
 from functools import partial
-from operator import is_
-from types import CellType, MethodType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
-from msgspec import Struct
-
-from ...actors.process import Body, Process, ThreadSpec
+from ...actors.faults import needs_a_loop, place
+from ...actors.process import Process
 from ...actors.scenario import Setup
-from ...actors.worker_pool import work
-from ...protocol.message import Message
 from ...protocol.values import Record, canonical
-from .fingerprint import Key, fingerprint
-from .parts import Leaf, Opaque, reader_for
-from .reach import Bindings, Found, Reach, Refusal
-from .system_calls import Lookout, cause_of, might_look_outside
+from .bytecode import usage_of
+from .caches import CacheAudit, is_plain_cache
+from .fingerprint import Habits, Key, fingerprint
+from .lasting import (
+    ADVICE,
+    EVERYONE,
+    RULES,
+    Lasting,
+    describe,
+    explore,
+    is_shared,
+    owner_name,
+    roots_of,
+    unwatchable,
+)
+from .libraries import Refusal
+from .lookout import Lookout, needs_watching, unseen_calls
+from .parts import Opaque
+from .reach import Found, Reach
+from .sets import SetTracer, is_numeric, is_suspect, makes_sets
+from .watch import Watch
 
-RULES = "the scenario's rules"
-_ADVICE = "Keep shared state in `isolate.variable`, and pass results out with `return`."
+T = TypeVar("T")
+
+# With these, code can look into a frame, or see what Python has freed.
+_SEE_FRAMES = frozenset({"f_locals", "f_back", "cr_frame", "gi_frame", "ag_frame", "tb_frame"})
 
 
-class SharingRefusal(Refusal):
-    """Threads share state within one run. Whole runs are still repeatable, so sampling works."""
-
-
-class _NoPeeking(Mapping[str, Any]):
+class _NoPeeking:
     """Stands for the cells in a build whose threads run alone, where they would never change."""
 
-    def __getitem__(self, *cell: str) -> NoReturn:
+    __slots__ = ()
+
+    def __getattr__(self, *name: object) -> NoReturn:
         raise Refusal("a thread looks at the cells directly. Use `await thread.read`.")
 
-    __iter__ = __len__ = __getitem__
+    __getitem__ = __iter__ = __len__ = __contains__ = __getattr__
 
 
-class Watch:
-    """Some objects, and what they held at first."""
+class Inspection:
+    """What a first look at a scenario shows. Unless `strict`, its runs are taken whole."""
 
-    def __init__(self, fixed: dict[int, Hashable]) -> None:
-        self._fixed = fixed
-        self._items: list[tuple[Any, Callable[[], Any], list[Any], Key]] = []
-
-    def add(self, about: Found | Bindings) -> None:
-        read: Callable[[], Any]
-        if isinstance(about, Bindings):
-            read = about.values
-        elif _is_frozen(about.obj):
-            return
-        else:
-            read = partial(reader_for(type(about.obj)), about.obj)
-        try:
-            parts: Any = read()
-            self._items.append((about, read, parts, fingerprint(parts, self._fixed)))
-        except Opaque as opaque:
-            assert isinstance(about, Found)
-            raise Refusal(
-                f"{' and '.join(about.owners)} can reach `{about.label}`, whose "
-                f"{opaque.kind.__name__} object the checker cannot watch for changes. {_ADVICE}"
-            ) from None
-
-    def changed(self) -> tuple[Found | Bindings, list[Any]] | None:
-        for about, read, before, key in self._items:
-            now = read()
-            if len(now) == len(before) and all(map(is_, now, before)):
-                continue
-            if fingerprint(now, self._fixed, lenient=True) != key:
-                return about, before
-        return None
-
-
-class Build:
-    """One build of the scenario. Each of its threads may be run once."""
-
-    def __init__(self, process: Process, lasting: dict[int, Hashable]) -> None:
-        self.process = process
-        self.unused = set(process.threads)
-        self.reach = _explore(process, Reach(lasting, follow_globals=False))
-        # A rule answers every thread, so even what it alone can reach is shared.
-        shared = [f for f in self.reach.found.values() if len(f.owners) > 1 or RULES in f.owners]
-        # What never changes needs no more than a name in a thread's key.
-        self.fixed = lasting | {id(f.obj): ("shared", n) for n, f in enumerate(shared)}
-        self.watch = Watch(self.fixed)
-        for found in shared:
-            self.watch.add(found)
-
-
-class Builder:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
-        self._lookout = Lookout()
-        with self._lookout:
+    def __init__(self, setup: Setup, *, strict: bool) -> None:
+        self.setup = setup
+        self.lookout, self.sets = Lookout(), SetTracer()
+        with self.lookout, self.sets:
             self.process = setup.build()
-        self._refuse_outside("the scenario")
-        self._reach = _explore(self.process, Reach(follow_globals=True))
-        self.pause_points = self._reach.pause_points()
-        self._wary = might_look_outside(self._reach.codes, (o for o, _ in self._reach.libraries))
-        self._find_lasting()
-        self._check_found()
-        self._first = Build(self.process, self._lasting)
-        self._current = self._fresh()
-        if _signature(self._current.process, self._lasting) != _signature(
-            self.process, self._lasting
-        ):
+        self.lookout.unknown = None  # What a declaration does shows in what it builds.
+        self.refuse_way_out("the scenario")
+        self.reach = explore(self.process, Reach(follow_globals=True))
+        self._refuse_unseen_calls(strict)
+        self.building = f"building scenario {setup.scenario.name}"
+        self.lasting = Lasting(self.reach, setup.build, self.building, strict)
+        if self._signature(self.process) != self._signature(self.lasting.second):
             raise Refusal(
                 f"scenario {setup.scenario.name} builds different threads or values each time it "
                 "is called. It must depend on its parameters alone."
             )
+        self.wary = needs_watching(self.reach)
+
+    def refuse_way_out(self, who: str) -> None:
+        if self.lookout.way_out:
+            raise Refusal(f"{who} {self.lookout.way_out}.")
+
+    def _refuse_unseen_calls(self, strict: bool) -> None:
+        for cause in unseen_calls(self.reach, strict=strict):
+            raise Refusal(f"{cause}.")
+
+    def _signature(self, process: Process) -> Hashable:
+        roots = [obj for spec in process.threads.values() for obj, _ in roots_of(spec)]
+        cells = canonical(tuple(process.cells.items()))
+        return cells, fingerprint([*roots, *process.rules.values()], self.lasting.tokens)
+
+
+class Build:
+    def __init__(self, process: Process, lasting: Lasting) -> None:
+        self.process = process
+        process.cells = _NoPeeking()  # type: ignore[assignment]
+        found = list(explore(process, Reach(lasting.tokens, follow_globals=False)).found.values())
+        tables = [vars(process), process.rules, *(isolate.tasks for isolate in process.isolates)]
+        found += [Found(table, "isolate", EVERYONE) for table in tables]
+        # What never changes needs no more than a name in a thread's key.
+        shared = [each for each in found if is_shared(each)]
+        self.fixed = lasting.tokens | {id(f.obj): ("shared", n) for n, f in enumerate(shared)}
+        self.caches = [f.obj for f in (*shared, *lasting.found) if is_plain_cache(f.obj)]
+        # The threads that have changed something of their own in it, or might have.
+        self.used_by: set[str] = set()
+        self.watch = Watch(self.fixed)
+        for each in found:
+            try:
+                self.watch.add(each)
+            except Opaque as opaque:
+                if is_shared(each):
+                    raise unwatchable(each, opaque.kind) from None
+                self.used_by.add(each.owners[0])
+        self.watch.begin()
+
+
+class Isolation(Inspection):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup, strict=True)
+        self._refuse_unsteady_records()
+        self.common = self._newest = Build(self.lasting.second, self.lasting)
+        usages = [usage_of(code) for code in self.reach.codes]
+        self.pause_points = list(dict.fromkeys(p for each in usages for p in each.pause_points))
+        self.habits = Habits(
+            any(each.shrinks_sets for each in usages),
+            any(each.compares_identity for each in usages),
+        )
+        self.sees_frames = not _SEE_FRAMES.isdisjoint(self.reach.names)
+        self._audit = CacheAudit()
+        self.lookout.cached = {cache.__wrapped__.__code__ for cache in self.common.caches}
+        self._monitors: list[Any] = [self.lookout] * bool(self.wary or self.common.caches)
+        self._look_for_sets()
 
     def build_for(self, thread: str) -> Build:
-        """A build in which this thread has not run yet."""
-        if thread not in self._current.unused:
-            self._current = self._fresh()
-        self._current.unused.remove(thread)
-        self._current.process.cells = _NoPeeking()  # type: ignore[assignment]
-        return self._current
+        """A build in which all that this thread can reach is as it was declared."""
+        if owner_name(thread) not in self.common.used_by:
+            return self.common
+        process = self.setup.build()
+        self.lasting.verify(self.building)
+        self._newest = Build(process, self.lasting)
+        return self._newest
 
-    @contextmanager
-    def watching(self, who: str, build: Build | None = None) -> Iterator[None]:
-        """Run some of the user's code, and refuse if it does more than answer its reply."""
-        try:
-            if self._wary:
-                with self._lookout:
-                    yield
-            else:
-                yield
-        except Exception:
-            # A fault that follows from shared state is not the thing to report.
-            self._verify(who, build or self._first)
-            raise
-        self._verify(who, build or self._first)
+    def code_of(self, thread: str) -> Key:
+        """Equal for two threads that are given the same code and arguments."""
+        roots = [obj for obj, _ in roots_of(self.common.process.threads[thread])]
+        return fingerprint(roots, self.common.fixed)
 
-    def _verify(self, who: str, build: Build) -> None:
-        self._refuse_outside(who)
-        self._check_lasting(who)
-        if change := build.watch.changed():
-            found = change[0]
-            assert isinstance(found, Found)
-            other = next((owner for owner in found.owners if owner != who), None)
-            if other is None:
-                raise SharingRefusal(
-                    f"a rule changes `{found.label}`{_kind(found.obj)}. A rule must depend on its "
-                    "message and its cell alone, so keep that state in the cell."
+    def run(self, build: Build, function: Callable[..., T], *args: object) -> T:
+        """Run some of the user's code. Call `verify` next, even if this raises."""
+        if not self._monitors:
+            return function(*args)
+        for cache in build.caches:
+            cache.cache_clear()
+        self.lookout.on_cached = partial(self._audit.fault, build.fixed)
+        with ExitStack() as stack:
+            for monitor in self._monitors:
+                stack.enter_context(monitor)
+            try:
+                return function(*args)
+            except Exception:
+                self.lookout.event_loop = None  # The stepped driver will say what was awaited.
+                raise
+
+    def verify(self, who: str, build: Build) -> None:
+        """Refuse if that code has done more than answer its reply."""
+        if self._monitors:
+            self.refuse_way_out(who)
+        if use := self.lookout.event_loop:
+            raise Refusal(f"{place(use[1:])}: {who} {needs_a_loop(use[0])}.")
+        self.lasting.verify(who)
+        # A global that each build sets, such as a logger's handler, leads to the newest.
+        for each in (build,) if build is self._newest else (build, self._newest):
+            for item in each.watch.changes():
+                assert isinstance(item.about, Found)
+                if item.about.owners != [who] or is_shared(item.about):
+                    raise _sharing(who, item.about)
+                each.used_by.add(who)
+        if self.lookout.unknown:
+            raise Refusal(f"{who} {self.lookout.unknown}.")
+
+    def _look_for_sets(self) -> None:
+        held = (f.obj for f in self.reach.found.values() if isinstance(f.obj, set | frozenset))
+        sets = [each for each in held if each is not self.process.without]
+        self.sets.suspect |= not all(map(is_numeric, sets))
+        scenario = self.setup.scenario
+        if scenario.reference and scenario.file and not scenario.builtin and not scenario.source:
+            with suppress(SyntaxError, OSError):  # It may have been saved again since it was run.
+                module = compile(scenario.file.read_bytes(), scenario.file, "exec")
+                self.sets.suspect |= is_suspect(
+                    module, getattr(scenario.declare, "__globals__", {})
                 )
-            raise SharingRefusal(
-                f"{who} changes `{found.label}`{_kind(found.obj)}, which {other} can reach too. "
-                f"The checker cannot see state that is shared behind the messages. {_ADVICE}"
-            )
+        handed_on = id(set) in self.reach.libraries or id(frozenset) in self.reach.libraries
+        if not self.sets.suspect and (sets or handed_on or any(map(makes_sets, self.reach.codes))):
+            self._monitors.append(self.sets)
 
-    def _fresh(self) -> Build:
-        process = self._setup.build()
-        self._check_lasting(f"building scenario {self._setup.scenario.name}")
-        return Build(process, self._lasting)
-
-    def _find_lasting(self) -> None:
-        """What outlives a run is the globals, and whatever two builds have in common."""
-        via_globals = Reach(follow_globals=False)
-        for bindings in self._reach.bindings.values():
-            via_globals.explore("", [(value, name) for name, value in bindings.items()])
-        # Watched from before the second build, which might itself change them.
-        self._watch_lasting(via_globals.found)
-        second = _explore(self._setup.build(), Reach(follow_globals=False))
-        self._check_lasting(f"building scenario {self._setup.scenario.name}")
-        self._watch_lasting(via_globals.found | second.found)
-
-    def _watch_lasting(self, ids: dict[int, Found]) -> None:
-        lasting = [found for key, found in self._reach.found.items() if key in ids]
-        self._lasting: dict[int, Hashable] = {
-            id(found.obj): ("lasting", n) for n, found in enumerate(lasting)
-        }
-        self._lasting_watch = Watch(self._lasting)
-        for found in lasting:
-            self._lasting_watch.add(found)
-        for bindings in self._reach.bindings.values():
-            self._lasting_watch.add(bindings)
-
-    def _check_found(self) -> None:
+    def _refuse_unsteady_records(self) -> None:
         records: dict[str, type] = {}
-        for key, found in self._reach.found.items():
-            obj = found.obj
-            if isinstance(obj, type) and issubclass(obj, Record):
-                if key not in self._lasting:
+        for key, found in self.reach.found.items():
+            if isinstance(kind := found.obj, type) and issubclass(kind, Record):
+                if key not in self.lasting.tokens:
                     raise Refusal(
-                        f"the Record {obj.__name__} is a new class in every run, so the checker "
+                        f"the Record {kind.__name__} is a new class in every run, so the checker "
                         "cannot carry its values from one to the next. Define it at module level."
                     )
-                if records.setdefault(obj.__name__, obj) is not obj:
+                if records.setdefault(kind.__name__, kind) is not kind:
                     raise Refusal(
-                        f"two Records are named {obj.__name__}, so their values cannot be told "
+                        f"two Records are named {kind.__name__}, so their values cannot be told "
                         "apart. Rename one."
                     )
-            # A call that C makes on the thread's behalf would go unseen.
-            if isinstance(obj, partial) and (cause := cause_of(obj.func)):
-                raise Refusal(f"{found.owners[0]}, through `{found.label}`, {cause}.")
 
-    def _refuse_outside(self, who: str) -> None:
-        if self._lookout.cause:
-            raise Refusal(f"{who} {self._lookout.cause}.")
 
-    def _check_lasting(self, who: str) -> None:
-        if not (change := self._lasting_watch.changed()):
-            return
-        about, before = change
-        if isinstance(about, Found):
-            what, owners = f"`{about.label}`{_kind(about.obj)}", about.owners
-        else:
-            now = about.items()
-            pairs = zip(now, [*before, *[Leaf()] * len(now)], strict=False)
-            name = next((name for (name, new), old in pairs if new is not old), "a name")
-            what = f"the global `{name}`"
-            owners = self._reach.users.get((id(about.namespace), name), [])
-        other = next((f" and which {o} can reach too" for o in owners if o != who), "")
-        raise Refusal(
-            f"{who} changes {what}, which outlives the run{other}. The checker runs each thread "
-            f"many times, so every run must start afresh. {_ADVICE}"
+def _sharing(who: str, found: Found) -> Refusal:
+    other = next((owner for owner in found.owners if owner != who), None)
+    if other is None and who == RULES:
+        return Refusal(
+            f"a rule changes {describe(found)}. A rule must depend on its message and its cell "
+            "alone, so keep that state in the cell."
         )
-
-
-def owner_name(thread: str) -> str:
-    return f"thread {thread!r}"
-
-
-def tasks_of(spec: ThreadSpec) -> dict[str, Body]:
-    """The tasks that a thread might be asked to run."""
-    return spec.isolate.tasks if spec.main or spec.body is work else {}
-
-
-def _roots(process: Process) -> Iterator[tuple[str, list[tuple[Any, str]]]]:
-    for name, spec in process.threads.items():
-        roots: list[tuple[Any, str]] = [(spec.body, getattr(spec.body, "__name__", name))]
-        code = getattr(spec.body, "__code__", None)
-        labels = code.co_varnames[1 : code.co_argcount] if code else ()
-        for index, argument in enumerate(spec.args):
-            roots.append((argument, labels[index] if index < len(labels) else "its arguments"))
-        roots += [(body, task) for task, body in tasks_of(spec).items()]
-        yield owner_name(name), roots
-    yield RULES, [(rule, kind.__name__) for kind, rule in process.rules.items()]
-
-
-def _explore(process: Process, reach: Reach) -> Reach:
-    for owner, roots in _roots(process):
-        reach.explore(owner, roots)
-    # The services run the rules of the scenario's own messages, apart from any thread.
-    kinds = [f.obj for f in reach.found.values() if isinstance(f.obj, type)]
-    reach.explore(RULES, [(kind, kind.__name__) for kind in kinds if issubclass(kind, Message)])
-    return reach
-
-
-def _signature(process: Process, lasting: dict[int, Hashable]) -> Hashable:
-    roots = [obj for _, roots in _roots(process) for obj, _ in roots]
-    cells = canonical(tuple(process.cells.items()))
-    return cells, fingerprint(roots, lasting, lenient=True)
-
-
-def _kind(obj: object) -> str:
-    return " (a nonlocal)" if isinstance(obj, CellType) else f" (a {type(obj).__name__})"
-
-
-def _is_frozen(obj: object) -> bool:
-    if isinstance(obj, Struct):
-        return obj.__struct_config__.frozen and not obj.__struct_config__.dict
-    return type(obj) in (tuple, frozenset, MethodType)
+    return Refusal(
+        f"{who} changes {describe(found)}, which {other} can reach too. "
+        f"The checker cannot see state that is shared behind the messages. {ADVICE}"
+    )

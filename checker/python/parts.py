@@ -1,7 +1,9 @@
 """What a Python object is made of, as far as a thread could ever tell.
 
-`reader_for(type)` gives a function from an object to its parts, and a `Leaf` where there are no
-parts to look at. Whatever cannot be taken apart raises `Opaque`: it is never guessed at.
+`reader_for(type)` gives a function from an object to its parts, or to a `Leaf` if a token can
+stand for all of it. A class that is written in Python is its attributes. One that is written in C
+may keep state where no attribute shows it, so it is read only if it is listed here, by someone who
+has checked that its parts are the whole of it. Any other raises `Opaque`: it is never guessed at.
 """
 
 import gc
@@ -9,49 +11,34 @@ import sys
 import types
 import warnings
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from enum import Enum
 from functools import lru_cache
-from io import TextIOWrapper
 from itertools import chain
-from operator import indexOf
+from operator import length_hint
+from struct import pack
 from typing import Any, TypeAlias
 
 from msgspec import Struct, structs
 
 from ...actors.endpoint import Endpoint
 from ...actors.faults import is_library
-from ...actors.isolate import Isolate
-from ...actors.process import Mutex, Process, ThreadSpec, Variable
+from ...actors.process import Mutex, ThreadSpec, Variable
 from ...actors.thread import Thread
 from ...protocol.values import Blob
-from .dead_locals import dead_locals, plain_locals
+from .libraries import is_known, package_of
 
 # These are their own tokens. Every other token is a tuple, or an object compared by identity.
 ATOMS = frozenset({type(None), int, str})
+SUSPENDED = {types.CoroutineType: "cr", types.GeneratorType: "gi", types.AsyncGeneratorType: "ag"}
 
-_TRUSTED_PACKAGES = sys.stdlib_module_names | {
-    *("anyio", "msgspec", "structlog", "rich", "trio", "pytest", "_pytest", "typing_extensions")
-}
-# Immutable, apart from caches.
-_CONSTANTS = frozenset(
-    {"_struct", "pathlib", "re", "decimal", "fractions", "datetime", "uuid", "typing"}
-)
-# A thread writes to these, and learns nothing back.
-_OUTLETS = frozenset({"logging", "structlog", "rich"})
-_BY_REPR = frozenset({"count", "repeat", "lock", "RLock"})
-_DESCRIPTORS = (
-    *(types.MemberDescriptorType, types.GetSetDescriptorType, types.WrapperDescriptorType),
-    *(types.MethodDescriptorType, types.ClassMethodDescriptorType),
-)
+# Python fills these in when it pleases, and they change nothing that a class does.
 _CLASS_MACHINERY = frozenset(
-    """_abc_impl __annotations__ __annotations_cache__ __dataclass_fields__ __dataclass_params__
-    __orig_bases__ __parameters__ __slotnames__ __struct_defaults__ __msgspec_cache__
-    _value2member_map_""".split()  # noqa: SIM905
+    """_abc_impl __annotations__ __annotations_cache__ __dataclass_params__ __orig_bases__
+    __parameters__ __slotnames__ __msgspec_cache__ _value2member_map_""".split()  # noqa: SIM905
 )
-# Those whose pickled form and referents together show their whole state.
-_ITERTOOLS = frozenset({"chain", "combinations", "cycle", "islice", "permutations", "product"})
-_UNSET = ("unset",)
+# A logger's way out. `lookout` refuses a thread that would follow it.
+LOGGER_PLUMBING = frozenset({"_cache", "handlers", "manager"})
 
 
 class Opaque(Exception):
@@ -65,26 +52,8 @@ class Leaf(tuple[Any, ...]):
     __slots__ = ()
 
 
+UNSET = Leaf(("unset",))
 Reader: TypeAlias = Callable[[Any], list[Any] | Leaf]
-
-
-def package_of(module: object) -> str:
-    return str(module).partition(".")[0]
-
-
-@lru_cache(maxsize=4096)
-def is_trusted(module: object) -> bool:
-    """Whether a module is a library whose globals are no channel between threads."""
-    if not isinstance(module, str):  # As in code that `exec` has run, and in some C metatypes.
-        return False
-    if is_library(module):
-        return True
-    if package_of(module) not in _TRUSTED_PACKAGES:
-        return False
-    # A user's module may have the name of a standard one that was never imported.
-    file = getattr(sys.modules.get(module), "__file__", None)
-    standard = package_of(module) in sys.stdlib_module_names
-    return not (standard and file) or str(file).startswith(sys.base_prefix)
 
 
 def _reader_for(kind: type) -> Reader:
@@ -95,92 +64,69 @@ def _reader_for(kind: type) -> Reader:
     for bases, reader in _FAMILIES:
         if issubclass(kind, bases):
             return reader
-    package = package_of(kind.__module__)
-    if is_trusted(kind.__module__) and package in _CONSTANTS:
-        return lambda obj: Leaf((kind, repr(obj)))
-    if package in _OUTLETS or kind.__name__ == "EncodedFile":
-        return lambda obj: Leaf((kind, "outlet"))
-    return _native(kind) if _is_native(kind) else _instance(kind)
+    if is_known(kind.__module__):
+        package = package_of(kind.__module__)
+        if package in ("structlog", "rich"):
+            return _outlet
+        if package in ("pathlib", "typing"):  # Immutable, apart from caches.
+            return _by_repr
+    return _native(kind) if is_native(kind) else _instance(kind)
 
 
 reader_for: Callable[[type], Reader] = lru_cache(maxsize=1024)(_reader_for)
 
 
-def _is_native(kind: type) -> bool:
-    """Whether a class is written in C, and so may have state that no attribute shows."""
+def is_native(kind: type) -> bool:
+    """Whether a class is written in C."""
     immutable, heap = 1 << 8, 1 << 9
     if kind.__flags__ & immutable or not kind.__flags__ & heap:
         return True
     return isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
 
 
-def _instance(kind: type) -> Reader:
-    slots = [
-        slot
-        for base in kind.__mro__
-        if "__slots__" in vars(base)
-        for slot in vars(base).values()
-        if isinstance(slot, types.MemberDescriptorType)
+def _native(kind: type) -> Reader:
+    if not is_known(kind.__module__):
+        return opaque
+    if issubclass(kind, BaseException):
+        return opaque if issubclass(kind, OSError) else _exception
+    return _READERS.get(kind) or _BY_NAME.get((package_of(kind.__module__), kind.__name__), opaque)
+
+
+@lru_cache(maxsize=1024)
+def _slots(kind: type) -> list[Any]:
+    members = (member for base in kind.__mro__ for member in vars(base).values())
+    return [
+        member
+        for member in members
+        if isinstance(member, types.MemberDescriptorType) and member.__name__ != "__weakref__"
     ]
-    base = next(base for base in kind.__mro__ if _is_native(base))
-    inherited = None if base is object else _READERS.get(base) or _native(base)
-
-    def read(obj: Any) -> list[Any]:
-        parts = [kind, *(_slot(slot, obj) for slot in slots)]
-        if kind.__dictoffset__:
-            parts.append(object.__getattribute__(obj, "__dict__"))
-        if inherited is not None:
-            own = inherited(obj)
-            parts += [own] if isinstance(own, Leaf) else own
-        return parts
-
-    return read
 
 
 def _slot(slot: Any, obj: object) -> Any:
     try:
         return slot.__get__(obj)
     except AttributeError:
-        return Leaf(_UNSET)
+        return UNSET
 
 
-def _native(kind: type) -> Reader:
-    name = kind.__name__
-    if name in _BY_REPR:
-        return lambda obj: [kind, repr(obj).partition(" at 0x")[0], *gc.get_referents(obj)]
-    if name in _SHOWN_BY_REFERENTS:
-        return lambda obj: [kind, *gc.get_referents(obj)]
-    if name in _SPECIAL:
-        return lambda obj: [kind, *_SPECIAL[name](obj)]
-    if kind.__module__ == "itertools":
-        return _itertool if name in _ITERTOOLS else opaque
-    return _reduced
+def _instance(kind: type) -> Reader:
+    slots = [slot for slot in _slots(kind) if not is_native(slot.__objclass__)]
+    base = next(base for base in kind.__mro__ if is_native(base))
+    inherited = None if base is object else _native(base)
+    bases = {(each.__module__, each.__name__) for each in kind.__mro__}
+    hidden = LOGGER_PLUMBING if ("logging", "Logger") in bases else None
 
+    def read(obj: Any) -> list[Any]:
+        parts = [type(obj), *(_slot(slot, obj) for slot in slots)]
+        if kind.__dictoffset__:
+            own = object.__getattribute__(obj, "__dict__")
+            parts += _pairs(p for p in own.items() if p[0] not in hidden) if hidden else [own]
+        if inherited is not None:
+            more = inherited(obj)
+            parts += [more] if isinstance(more, Leaf) else more
+        return parts
 
-def _itertool(obj: Any) -> list[Any]:
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        return [*_reduced(obj), *gc.get_referents(obj)]
-
-
-def _file(file: Any) -> list[Any] | Leaf:
-    if not file.closed and "r" in getattr(file, "mode", "w"):
-        raise Opaque(type(file))
-    return Leaf((type(file), "outlet"))
-
-
-def _reduced(obj: Any) -> list[Any]:
-    """The state that pickling would keep: this is what shows an iterator's position."""
-    try:
-        recipe = obj.__reduce_ex__(4)
-    except Exception:
-        raise Opaque(type(obj)) from None
-    if isinstance(recipe, str):
-        return [type(obj), recipe, *gc.get_referents(obj)]
-    streams = [list(stream) for stream in recipe[3:5] if stream is not None]
-    # A dictionary's iterator pickles as a copy, which would hide the dictionary itself. An
-    # exception pickles without its cause.
-    source = [r for r in gc.get_referents(obj) if isinstance(r, dict | set | BaseException)]
-    return [type(obj), *recipe[1:3], *streams, *source]
+    return read
 
 
 def opaque(obj: Any) -> list[Any]:
@@ -189,6 +135,58 @@ def opaque(obj: Any) -> list[Any]:
 
 def _pairs(items: Iterable[tuple[Any, Any]]) -> list[Any]:
     return list(chain.from_iterable(items))
+
+
+def _by_value(obj: Hashable) -> Leaf:
+    return Leaf((type(obj), obj))
+
+
+def _by_repr(obj: object) -> Leaf:
+    return Leaf((type(obj), repr(obj)))
+
+
+def _outlet(obj: object) -> Leaf:
+    return Leaf((type(obj), "outlet"))
+
+
+def _referents(obj: Any) -> list[Any]:
+    return [type(obj), *gc.get_referents(obj)]
+
+
+def _pickled(obj: Any) -> list[Any]:
+    """What pickling would keep, which shows an iterator's position, and what it refers to."""
+    try:
+        recipe = obj.__reduce_ex__(4)
+    except Exception:
+        raise Opaque(type(obj)) from None
+    streams = [list(stream) for stream in recipe[3:5] if stream is not None]
+    # A dictionary's iterator pickles as a copy, which would hide the dictionary itself.
+    sources = [each for each in gc.get_referents(obj) if isinstance(each, dict | set)]
+    return [type(obj), *recipe[1:3], *streams, *sources]
+
+
+def _itertool(obj: Any) -> list[Any]:
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return [*_pickled(obj), *gc.get_referents(obj)]
+
+
+def _file(file: Any) -> Leaf:
+    if file.closed:
+        return Leaf((type(file), "closed"))
+    if file.readable() and not any(file is stream for stream in (sys.stdout, sys.stderr)):
+        raise Opaque(type(file))
+    return _outlet(file)
+
+
+def _exception(error: Any) -> list[Any]:
+    trail, link = [], error.__traceback__
+    while link is not None:
+        trail.append((link.tb_frame.f_code, link.tb_lasti))
+        link = link.tb_next
+    kind: type = type(error)
+    slots = [_slot(slot, error) for slot in _slots(kind)]
+    links = [error.__cause__, error.__context__, Leaf(trail)]
+    return [type(error), error.args, vars(error), *links, *slots]
 
 
 def _dict(mapping: dict[Any, Any]) -> list[Any] | Leaf:
@@ -205,11 +203,11 @@ def _cell(cell: types.CellType) -> list[Any]:
 
 def _function(function: types.FunctionType) -> list[Any] | Leaf:
     module = function.__globals__.get("__name__")
-    if function.__closure__ is None and is_trusted(module) and "<" not in function.__qualname__:
+    if function.__closure__ is None and is_known(module) and "<" not in function.__qualname__:
         return Leaf((function,))
     return [
-        *(function.__code__, module, function.__defaults__, function.__kwdefaults__),
-        *_pairs(function.__dict__.items()),
+        *(function.__code__, module, function.__name__, function.__doc__),
+        *(function.__defaults__, function.__kwdefaults__, *_pairs(function.__dict__.items())),
         *(function.__closure__ or ()),
     ]
 
@@ -230,51 +228,48 @@ def _class(kind: type) -> list[Any] | Leaf:
         # A subclass of a Protocol notes its inherited `__init__` when it is first called.
         if name not in _CLASS_MACHINERY and member is not object.__init__
     ]
-    return [kind.__qualname__, *kind.__bases__, *_pairs(members)]
+    defaults = [getattr(d, "factory", d) for d in getattr(kind, "__struct_defaults__", ())]
+    return [kind.__qualname__, type(kind), *kind.__bases__, *_pairs(members), *defaults]
 
 
 def _is_a_librarys(kind: type) -> bool:
-    if not is_trusted(kind.__module__) or "<" in kind.__qualname__:
+    if kind.__flags__ & 1 << 8:  # Nobody can change it.
+        return True
+    if not is_known(kind.__module__) or "<" in kind.__qualname__:
         return False
     # A class that `exec` or `make_dataclass` makes claims a module that does not hold it.
     outermost = kind.__qualname__.partition(".")[0]
-    return _is_native(kind) or hasattr(sys.modules.get(kind.__module__), outermost)
+    return is_native(kind) or hasattr(sys.modules.get(kind.__module__), outermost)
 
 
 def _member(member: Enum) -> list[Any]:
-    own = [(name, value) for name, value in vars(member).items() if not _is_reserved(name)]
-    return [type(member).__qualname__, member.name, member.value, *_pairs(own)]
+    own = [item for item in vars(member).items() if item[0] not in ("_inverted_", "__objclass__")]
+    return [type(member), *_pairs(own)]
 
 
-def _is_reserved(name: str) -> bool:
-    return name.startswith("_") and name.endswith("_")
+def _struct(struct: Struct) -> list[Any]:
+    return [type(struct), *structs.astuple(struct), getattr(struct, "__dict__", None)]
 
 
-def _suspended(prefix: str) -> Reader:
-    def read(obj: Any) -> list[Any]:
-        frame = getattr(obj, f"{prefix}_frame")
-        if frame is None:
-            return []
-        named = frame.f_locals
-        # The collector sees the value stack too, where loops keep their iterators. It skips
-        # unbound locals, so their names say which value is which.
-        held = [r for r in gc.get_referents(obj) if r is not frame and r is not named]
-        if sys.version_info >= (3, 15):
-            held += _loop_indices(obj, frame.f_code)
-        if is_trusted(module := frame.f_globals.get("__name__")) and not is_library(str(module)):
-            return [Leaf((frame.f_lasti, *named)), *held]
-        try:
-            return _without_dead_locals(frame.f_code, frame.f_lasti, named, held)
-        except ValueError:  # The collector is not shown the locals of a frame that is running.
-            raise Opaque(type(obj)) from None
-
-    return read
+def _suspended(obj: Any) -> list[Any]:
+    """Where a coroutine or a generator stands, and all that its frame holds."""
+    frame = getattr(obj, f"{SUSPENDED[type(obj)]}_frame")
+    if frame is None:
+        return []
+    named = frame.f_locals
+    # The collector sees the value stack too, where loops keep their iterators. It skips unbound
+    # locals, so their names say which value is which.
+    held = [each for each in gc.get_referents(obj) if each is not frame and each is not named]
+    if sys.version_info >= (3, 15):
+        held += _loop_indices(obj, frame.f_code)
+    return [Leaf((frame.f_lasti, *sorted(named))), *held]
 
 
 def _loop_indices(suspended: object, code: types.CodeType) -> list[int]:
     """From Python 3.15, a loop over a sequence keeps a tagged index, which the collector skips.
 
-    The frame is part of the object, and its one pointer into itself is the top of its stack.
+    A history cannot stand in for it, or a spin loop inside a `for` would never repeat a state. The
+    frame is part of the object, and its one pointer into itself is the top of its stack.
     `frames_are_readable` tests that this still holds.
     """
     from ctypes import string_at
@@ -290,95 +285,96 @@ def _loop_indices(suspended: object, code: types.CodeType) -> list[int]:
     raise Opaque(type(suspended))
 
 
-def _without_dead_locals(
-    code: types.CodeType, offset: int, named: Mapping[str, Any], held: list[Any]
-) -> list[Any]:
-    dead = dead_locals(code, offset)
-    values = []
-    # Locals come before the stack, so taking the first match of each leaves the stack as it is.
-    for name in plain_locals(code):
-        if name in named:
-            del held[indexOf(map(id, held), id(value := named[name]))]
-            if hasattr(type(value), "__del__"):  # Overwriting it would run code.
-                dead -= {name}
-            if name not in dead:
-                values.append(value)
-    return [Leaf((offset, *(name for name in named if name not in dead))), *values, *held]
-
-
-def _struct(struct: Struct) -> list[Any]:
-    return [type(struct), *structs.astuple(struct), getattr(struct, "__dict__", None)]
-
-
-def _by_value(obj: Hashable) -> Leaf:
-    return Leaf((type(obj), obj))
-
-
-def _by_repr(obj: object) -> Leaf:
-    return Leaf((type(obj), repr(obj)))
+def is_ours(kind: type) -> bool:
+    return is_library(str(kind.__module__))
 
 
 _READERS: dict[type, Reader] = {
     Leaf: lambda leaf: leaf,
-    bool: _by_value,
-    bytes: _by_value,
-    types.CodeType: _by_value,
-    Blob: _by_value,
-    Mutex: _by_value,
-    float: _by_repr,
-    complex: _by_repr,
-    range: _by_repr,
-    type(...): _by_repr,
-    type(NotImplemented): _by_repr,
-    types.GenericAlias: _by_repr,
-    types.UnionType: _by_repr,
-    int: lambda number: [int.__repr__(number)],
+    **dict.fromkeys([bool, types.CodeType, Blob, Mutex], _by_value),
+    **dict.fromkeys([range, type(None), type(...), type(NotImplemented)], _by_repr),
+    **dict.fromkeys([types.GenericAlias, types.UnionType], _by_repr),
+    **dict.fromkeys([types.BuiltinFunctionType, types.MethodWrapperType], _builtin),
+    **dict.fromkeys(SUSPENDED, _suspended),
+    bytes: lambda data: Leaf((bytes, bytes.hex(data))),
+    float: lambda number: Leaf((float, pack("d", number))),
+    complex: lambda number: Leaf((complex, pack("dd", number.real, number.imag))),
+    int: lambda number: [int.__index__(number)],
     str: lambda text: [str.__str__(text)],
     object: lambda sentinel: [],
+    slice: lambda part: [part.start, part.stop, part.step],
     tuple: lambda items: list(tuple.__iter__(items)),
     list: list.copy,
-    set: lambda items: list(set.__iter__(items)),
-    frozenset: list,
+    set: lambda items: [set.__sizeof__(items), *set.__iter__(items)],
+    frozenset: lambda items: list(frozenset.__iter__(items)),
     deque: lambda items: [items.maxlen, *deque.__iter__(items)],
     dict: _dict,
-    TextIOWrapper: _file,
     types.CellType: _cell,
     types.FunctionType: _function,
-    types.BuiltinFunctionType: _builtin,
     types.MethodType: lambda method: [method.__func__, method.__self__],
-    types.MethodWrapperType: _builtin,
-    types.CoroutineType: _suspended("cr"),
-    types.GeneratorType: _suspended("gi"),
-    types.AsyncGeneratorType: _suspended("ag"),
     Variable: lambda variable: Leaf((Variable, variable.cell)),
 }
 
+_DESCRIPTORS = (
+    *(types.MemberDescriptorType, types.GetSetDescriptorType, types.WrapperDescriptorType),
+    *(types.MethodDescriptorType, types.ClassMethodDescriptorType),
+)
 _FAMILIES: list[tuple[Any, Reader]] = [
     (type, _class),
     (types.ModuleType, lambda module: Leaf((module,))),
     (_DESCRIPTORS, lambda descriptor: Leaf(("descriptor", descriptor.__qualname__))),
-    # The checker keys a thread's own state itself, and the rest of these never changes.
-    ((Endpoint, Thread, ThreadSpec), lambda thread: Leaf(("thread", thread.name))),
-    (Isolate, lambda isolate: Leaf(("isolate", isolate.suffix))),
-    (Process, lambda process: Leaf(("process",))),
+    # The checker keys a thread's own state itself.
+    ((Endpoint, Thread), lambda thread: Leaf(("thread",))),
+    (ThreadSpec, lambda spec: Leaf(("thread", spec.name))),
     (Enum, _member),
     (Struct, _struct),
 ]
 
-# Types whose whole state is the objects that they refer to.
-_SHOWN_BY_REFERENTS = frozenset(
-    {
-        *("property", "staticmethod", "classmethod", "mappingproxy", "_lru_cache_wrapper"),
-        *("dict_keys", "dict_values", "dict_items", "coroutine_wrapper", "super"),
-        *("async_generator_asend", "async_generator_athrow", "_tuplegetter"),
-    }
-)
 
-_SPECIAL: dict[str, Callable[[Any], list[Any]]] = {
-    "ReferenceType": lambda reference: [reference()],
-    "ProxyType": lambda proxy: [proxy.__repr__.__self__],
-    "CallableProxyType": lambda proxy: [proxy.__repr__.__self__],
-    "ContextVar": lambda variable: [variable.get(Leaf(_UNSET))],
-    "_local": lambda local: [local.__dict__],
-    "Random": lambda generator: [generator.getstate()],
+def _each(package: str, names: str, reader: Reader) -> dict[tuple[str, str], Reader]:
+    return {(package, name): reader for name in names.split()}
+
+
+# By name, so that nothing is imported only to be listed.
+_BY_NAME: dict[tuple[str, str], Reader] = {
+    **_each(
+        "builtins",
+        """list_iterator list_reverseiterator tuple_iterator str_iterator str_ascii_iterator
+        bytes_iterator bytearray_iterator range_iterator longrange_iterator iterator set_iterator
+        callable_iterator dict_keyiterator dict_valueiterator dict_itemiterator odict_iterator
+        dict_reversekeyiterator dict_reversevalueiterator dict_reverseitemiterator
+        enumerate reversed zip map filter bytearray""",
+        _pickled,
+    ),
+    **_each(
+        "builtins",
+        """property staticmethod classmethod mappingproxy dict_keys dict_values dict_items super
+        odict_keys odict_values odict_items coroutine_wrapper async_generator_asend
+        async_generator_athrow anext_awaitable""",
+        _referents,
+    ),
+    **_each("collections", "OrderedDict _deque_iterator _deque_reverse_iterator", _pickled),
+    **_each("collections", "_tuplegetter", _pickled),
+    ("collections", "defaultdict"): lambda d: [d.default_factory, *_pairs(dict.items(d))],
+    **_each("datetime", "date time datetime timedelta timezone", _pickled),
+    **_each("io", "StringIO BytesIO", _pickled),
+    **_each("io", "TextIOWrapper BufferedWriter", _file),
+    **_each("itertools", "chain combinations cycle islice permutations product", _itertool),
+    ("itertools", "count"): lambda counter: [repr(counter)],
+    ("itertools", "repeat"): lambda again: [length_hint(again, -1), *_referents(again)],
+    **_each("operator", "attrgetter itemgetter methodcaller", _pickled),
+    **_each("thread", "lock RLock", lambda lock: [repr(lock).partition(" at 0x")[0]]),
+    **_each("weakref", "ProxyType CallableProxyType", lambda proxy: [proxy.__repr__.__self__]),
+    ("weakref", "ReferenceType"): lambda reference: [reference(), reference.__callback__],
+    ("array", "array"): lambda items: [items.typecode, items.tobytes()],
+    ("contextvars", "ContextVar"): lambda variable: [variable.get(UNSET), *_referents(variable)],
+    ("decimal", "Decimal"): _by_repr,
+    ("functools", "partial"): lambda call: [call.func, call.args, call.keywords, vars(call)],
+    ("functools", "_lru_cache_wrapper"): _referents,
+    ("random", "Random"): lambda generator: [generator.getstate()],
+    ("re", "Pattern"): lambda pattern: Leaf(("pattern", pattern.pattern, pattern.flags)),
+    ("re", "Match"): lambda m: [m.re, m.string, m.pos, m.endpos, m.regs, m.lastindex],
+    ("struct", "Struct"): lambda packer: [packer.format],
+    ("thread", "_local"): lambda local: [local.__dict__],
+    ("types", "SimpleNamespace"): lambda namespace: [vars(namespace)],
 }

@@ -1,49 +1,48 @@
-"""Everything that a thread's code can get at, other than through a message."""
+"""Everything that a thread's code can get at, other than through a message.
 
-import dis
+The walk follows each object's parts. From a function it follows the globals that its code names,
+and since a module can be passed anywhere, any name in the code may be a module's attribute.
+"""
+
 import gc
 import sys
 from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
-from functools import lru_cache
 from importlib import import_module
 from itertools import repeat
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ...actors.faults import is_library
-from ...protocol.errors import ScenarioError
-from .parts import ATOMS, Leaf, Opaque, is_trusted, package_of, reader_for
+from ...actors.process import IsolateData, Process
+from .bytecode import REFLECTION, nested, usage_of
+from .caches import is_plain_cache
+from .libraries import Refusal, is_known
+from .parts import ATOMS, UNSET, Leaf, Opaque, is_ours, reader_for
 
 MAX_OBJECTS = 200_000
+CODE_OF_A_PROCESS = ("rules", "always", "at_end")
 
-# Code that uses one of these may touch a global that it never names.
-_REFLECTION = frozenset(
-    {"globals", "vars", "getattr", "setattr", "eval", "exec", "__dict__", "__globals__"}
+# Python's own entries in a namespace. Some lead to the whole interpreter.
+_MACHINERY = frozenset(
+    {"__builtins__", "__loader__", "__spec__", "__warningregistry__", "__annotations__", "__dict__"}
 )
-_ABSENT = Leaf(("absent",))
-
-
-class Refusal(ScenarioError):
-    """The threads are not functions of their replies, so no verdict on them could be trusted."""
 
 
 class Bindings:
-    """The globals of one module that some thread names."""
+    """Some names in the namespace of a module, or of a library's class or function."""
 
-    def __init__(self, namespace: dict[str, Any]) -> None:
+    def __init__(self, namespace: Any) -> None:
         self.namespace = namespace
-        self.names: dict[str, None] = {}
+        # Who uses each.
+        self.names: dict[str, list[str]] = {}
         self.whole = False
 
     def watched(self) -> Collection[str]:
-        return [n for n in self.namespace if not _is_special(n)] if self.whole else self.names
+        return [n for n in self.namespace if n not in _MACHINERY] if self.whole else self.names
 
     def values(self) -> list[Any]:
-        return list(map(self.namespace.get, self.watched(), repeat(_ABSENT)))
-
-    def items(self) -> list[tuple[str, Any]]:
-        return list(zip(self.watched(), self.values(), strict=True))
+        return list(map(self.namespace.get, self.watched(), repeat(UNSET)))
 
 
 class Found:
@@ -63,146 +62,123 @@ class Reach:
     def __init__(self, skip: Container[int] = (), *, follow_globals: bool) -> None:
         self.found: dict[int, Found] = {}
         self.bindings: dict[int, Bindings] = {}
-        # For each (module, name), who uses it.
-        self.users: dict[tuple[int, str], list[str]] = {}
+        # The users' functions, and every name in their code.
+        self.functions: list[Found] = []
         self.codes: dict[CodeType, None] = {}
-        # Library functions, classes and modules that the user's code holds.
-        self.libraries: list[tuple[Any, str]] = []
+        self.names: set[str] = set()
+        self.assigned: set[str] = set()
+        # The libraries' functions, classes and modules that those can get at.
+        self.libraries: dict[int, Any] = {}
         self._skip = skip
         self._follow_globals = follow_globals
 
     def explore(self, owner: str, roots: list[tuple[Any, str]]) -> None:
-        stack = roots[::-1]
-        names: dict[str, None] = {}
-        modules: dict[ModuleType, None] = {}
-        while stack:
-            while stack:
-                self._visit(owner, stack, names, modules)
-            # A module can be passed anywhere, so any name in the code may be its attribute.
-            for module in modules:
-                stack += self._bind(owner, vars(module), names)
+        self._owner, self._stack = owner, roots[::-1]
+        self._used: dict[str, None] = {}
+        self._stored: set[str] = set()
+        self._holders: dict[Any, None] = {}
+        while self._stack:
+            while self._stack:
+                self._visit(*self._stack.pop())
+            for holder in self._holders:
+                self._bind(holder, vars(holder), self._attributes(holder))
+        self.names.update(self._used)
+        self.assigned |= self._stored
 
-    def _visit(
-        self,
-        owner: str,
-        stack: list[tuple[Any, str]],
-        names: dict[str, None],
-        modules: dict[ModuleType, None],
-    ) -> None:
-        obj, label = stack.pop()
+    def _visit(self, obj: Any, label: str) -> None:
         if type(obj) in ATOMS or id(obj) in self._skip:
             return
-        known = self.found.get(id(obj))
-        if known and (owner in known.owners or len(known.owners) > 1):
+        found = self.found.get(id(obj))
+        if found and (self._owner in found.owners or len(found.owners) > 1):
             return
-        try:
-            parts = reader_for(type(obj))(obj)
-        except Opaque:
-            # Its own state is hidden, but it may still lead to something that is shared.
-            parts = [] if hasattr(type(obj), "keyed_by_history") else gc.get_referents(obj)
+        parts = _leads(obj)
         if isinstance(parts, Leaf):
-            if self._follow_globals:
-                self._note_leaf(obj, label, modules)
+            self.libraries[id(obj)] = obj
+            if self._follow_globals and isinstance(obj, ModuleType | FunctionType | type):
+                self._holders[obj] = None
             return
-        if known:
-            known.owners.append(owner)
+        if found:
+            found.owners.append(self._owner)
         elif len(self.found) < MAX_OBJECTS:
-            self.found[id(obj)] = Found(obj, label, owner)
+            self.found[id(obj)] = found = Found(obj, label, self._owner)
         else:
             raise Refusal(
-                f"{owner} can reach more than {MAX_OBJECTS:,} Python objects, through `{label}`, "
-                "which is too many to watch for changes behind the messages"
+                f"{self._owner} can reach more than {MAX_OBJECTS:,} Python objects, through "
+                f"`{label}`, which is too many to watch for changes behind the messages"
             )
-        stack += [(part, label) for part in parts if type(part) not in ATOMS]
+        self._stack += [(part, label) for part in parts if type(part) not in ATOMS]
         if type(obj) is FunctionType:
-            stack += zip(obj.__closure__ or (), obj.__code__.co_freevars, strict=True)
-            if self._follow_globals and not is_trusted(obj.__globals__.get("__name__")):
-                stack += self._enter(owner, obj, names)
+            self._stack += zip(obj.__closure__ or (), obj.__code__.co_freevars, strict=True)
+            if self._follow_globals and not is_known(obj.__globals__.get("__name__")):
+                self.functions.append(found)
+                self._enter(obj)
 
-    def _note_leaf(self, obj: Any, label: str, modules: dict[ModuleType, None]) -> None:
-        if isinstance(obj, ModuleType):
-            if is_library(obj.__name__):
-                return
-            modules[obj] = None
-        self.libraries.append((obj, label))
-
-    def _enter(
-        self, owner: str, function: FunctionType, names: dict[str, None]
-    ) -> list[tuple[Any, str]]:
-        codes = list(_nested(function.__code__))
+    def _enter(self, function: FunctionType) -> None:
+        codes = list(nested(function.__code__))
         self.codes.update(dict.fromkeys(codes))
         used = dict.fromkeys(name for code in codes for name in code.co_names)
-        names.update(used)
-        reached = self._bind(owner, function.__globals__, used)
-        if not _REFLECTION.isdisjoint(used) or "modules" in used or "import_module" in used:
-            texts = [c for code in codes for c in code.co_consts if type(c) is str]
-            names.update(dict.fromkeys(texts))
-            reached += [(sys.modules[text], text) for text in texts if text in sys.modules]
-            if "__name__" in used and (own := sys.modules.get(function.__module__)):
-                reached.append((own, function.__module__))
+        self._used.update(used)
+        self._stored.update(name for code in codes for name in usage_of(code).stored)
+        self._bind(function.__globals__, function.__globals__, used)
+        if not REFLECTION.isdisjoint(used):
+            texts = [text for code in codes for text in code.co_consts if type(text) is str]
+            self._used.update(dict.fromkeys(texts))
+            self._stored.update(texts)
+            texts += [function.__module__] * ("__name__" in used)
+            self._stack += [(sys.modules[text], text) for text in texts if text in sys.modules]
         package = function.__globals__.get("__package__")
         for code in codes:
-            reached += [(m, m.__name__) for m in _imported(code, package)]
-        return reached
+            self._stack += [(module, module.__name__) for module in _imported(code, package)]
 
-    def _bind(
-        self, owner: str, namespace: dict[str, Any], names: dict[str, None]
-    ) -> list[tuple[Any, str]]:
-        bindings = self.bindings.setdefault(id(namespace), Bindings(namespace))
-        if not is_trusted(namespace.get("__name__")) and not _REFLECTION.isdisjoint(names):
+    def _attributes(self, holder: Any) -> Collection[str]:
+        if isinstance(holder, ModuleType) and not is_library(holder.__name__):
+            return self._used
+        if isinstance(holder, type) and holder.__flags__ & 1 << 8:
+            return ()
+        # Its own code and constants are the library's business, unless a thread replaces them.
+        own = vars(holder)
+        added = (n for n in self._used if n in own and not is_known(type(own[n]).__module__))
+        data = (n for n in self._used if isinstance(own.get(n), list | dict | set))
+        return sorted({*self._stored, *added, *data})
+
+    def _bind(self, holder: object, namespace: Any, names: Collection[str]) -> None:
+        if not names:
+            return
+        key = id(namespace if type(namespace) is dict else holder)
+        bindings = self.bindings.setdefault(key, Bindings(namespace))
+        is_users = "__builtins__" in namespace and not is_known(namespace.get("__name__"))
+        if is_users and not REFLECTION.isdisjoint(names):
             bindings.whole = True
-            names = dict.fromkeys(bindings.watched())
-        fresh = []
+            names = [*names, *bindings.watched()]
         for name in names:
-            users = self.users.setdefault((id(namespace), name), [])
-            if owner not in users and len(users) < 2 and not _is_special(name):
-                users.append(owner)
-                bindings.names[name] = None
-                fresh.append((namespace.get(name), name))
-        return fresh
-
-    def pause_points(self) -> list[str]:
-        """The names that the code passes to `pause_point` as literals."""
-        points: dict[str, None] = {}
-        for code in self.codes:
-            if "pause_point" in code.co_names:
-                steps = [i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG"]
-                for load, argument, call in zip(steps, steps[1:], steps[2:], strict=False):
-                    if load.argval == "pause_point" and "CALL" in call.opname:  # noqa: SIM102
-                        if argument.opname == "LOAD_CONST":
-                            points[argument.argval] = None
-        return list(points)
+            if name not in _MACHINERY:
+                users = bindings.names.setdefault(name, [])
+                if self._owner not in users and len(users) < 2:
+                    users.append(self._owner)
+                    self._stack.append((namespace.get(name), name))
 
 
-def _is_special(name: str) -> bool:
-    return name.startswith("__") and name.endswith("__")
+def _leads(obj: Any) -> list[Any] | Leaf:
+    """The objects that this one leads to."""
+    if is_plain_cache(obj):
+        return [obj.__wrapped__, vars(obj)]
+    try:
+        parts = reader_for(type(obj))(obj)
+    except Opaque:
+        # Its own state is hidden, but it may still lead to something that is shared.
+        return [] if is_ours(type(obj)) else gc.get_referents(obj)
+    # These belong to those who may run them, and not to all who can see the isolate.
+    if isinstance(obj, IsolateData):
+        return [part for part in parts if part is not obj.tasks]
+    if isinstance(obj, Process):
+        return [part for name, part in vars(obj).items() if name not in CODE_OF_A_PROCESS]
+    return parts
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-@lru_cache(maxsize=256)
-def _import_statements(code: CodeType) -> list[tuple[str, tuple[str, ...]]]:
-    if dis.opmap["IMPORT_NAME"] not in code.co_code[::2]:
-        return []
-    steps = [i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG"]
-    return [
-        ("." * level.argval + step.argval, members.argval or ())
-        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False)
-        if step.opname == "IMPORT_NAME"
-    ]
-
-
-def _imported(code: CodeType, package: str | None) -> list[ModuleType]:
+def _imported(code: CodeType, package: str | None) -> Iterator[ModuleType]:
     """The modules that `import` statements inside a function would bring in."""
-    modules = []
-    for name, members in _import_statements(code):
+    for name, members in usage_of(code).imports:
         joint = "" if name.endswith(".") else "."
-        for target in (name, package_of(name), *(name + joint + m for m in members)):
+        for target in (name, name.partition(".")[0], *(name + joint + m for m in members)):
             with suppress(ImportError, ValueError, TypeError):
-                modules.append(import_module(target, package))
-    return modules
+                yield import_module(target, package)

@@ -11,10 +11,13 @@ from generated_scenarios import enumerate_naively, generate
 from schedules import LITERATURE, ROOT
 
 import safepoint as sp
-from safepoint.checker import relation, search
+from safepoint.checker import exhaustive
+from safepoint.checker.diagrams import relation
 from safepoint.checker.engines import SteppedRun, TableRun
 from safepoint.checker.model import Model
 from safepoint.drivers.policies import by_priority, in_bursts
+
+UNREDUCED = {"symmetry": False, "partial_order": False}
 
 
 def agrees_with_enumeration(seed, limit=500):
@@ -23,7 +26,9 @@ def agrees_with_enumeration(seed, limit=500):
     if (naive := enumerate_naively(scenario, limit)) is None:
         return None
     verdicts, outcomes = naive
-    results = [sp.check(scenario, strategy=strategy) for strategy in ("explicit", "symbolic")]
+    results = [
+        sp.check(scenario, strategy=strategy, **UNREDUCED) for strategy in ("explicit", "symbolic")
+    ]
     for result in results:
         assert result.verdict in (verdicts - {"ok"} or {"ok"}), seed
         assert not result.ok or (result.exhaustive and result.outcomes == len(outcomes)), seed
@@ -44,9 +49,15 @@ def agrees_on_loops(seed, *, wide=False, limit=1500):
     if (solved := generated.solve(limit)) is None:
         return None
     verdicts, outcomes = solved
-    results = [sp.check(generated.scenario(), strategy=s) for s in ("explicit", "symbolic")]
+    results = [
+        sp.check(generated.scenario(), strategy=s, **UNREDUCED) for s in ("explicit", "symbolic")
+    ]
     for result in results:
-        assert result.verdict in (verdicts or {"ok"}), seed
+        # A lock cycle is the headline, even though a bystander spins.
+        bystander = result.verdict == "deadlock" and "needs" in result.explanation
+        assert result.verdict in (verdicts or {"ok"}) or (bystander and "livelock" in verdicts), (
+            seed
+        )
         assert not result.ok or (result.exhaustive and result.outcomes == len(outcomes)), seed
     assert not results[0].ok or results[0].states == results[1].states, seed
     return results[0].verdict
@@ -60,7 +71,7 @@ def test_both_searches_agree_with_an_independent_machine_on_spin_loops():
 
 def test_symbolic_search_agrees_when_relations_are_split_and_variables_outgrown(monkeypatch):
     monkeypatch.setattr(relation, "_MOST_COMBINATIONS", 1)
-    monkeypatch.setattr(search, "_WARM_UP_RUNS", 0)
+    monkeypatch.setattr(exhaustive, "_WARM_UP_RUNS", 0)
 
     assert {agrees_on_loops(seed, wide=True) for seed in range(15)} >= {"ok", "livelock"}
 

@@ -271,7 +271,6 @@ def test_a_rule_is_replaced_for_a_message_that_is_declared_in_the_scenario(check
     assert check(body=body, read=read).verdict == "invariant"
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 14), reason="itertools no longer shows its state")
 @pytest.mark.parametrize(
     "loop",
     [
@@ -279,8 +278,13 @@ def test_a_rule_is_replaced_for_a_message_that_is_declared_in_the_scenario(check
         "for _ in itertools.product('ab', 'c'):\n  while not await thread.read(x): pass",
     ],
 )
-def test_a_spin_loop_may_hold_an_iterator_from_itertools(check, loop):
-    assert check(write="await thread.write(x, 1)", read=loop).exhaustive
+def test_a_spin_loop_may_hold_an_iterator_from_itertools(check, loop, monkeypatch):
+    monkeypatch.setattr("safepoint.checker.automaton.MAX_NODES", 200)
+
+    result = check(write="await thread.write(x, 1)", read=loop)
+
+    # From Python 3.14 they no longer show their state.
+    assert result.verdict == ("ok" if sys.version_info < (3, 14) else "inconclusive")
 
 
 @pytest.mark.parametrize(

@@ -347,7 +347,7 @@ def test_check_refuses_when_python_has_dropped_the_asserts():
 
 
 def test_a_violation_that_the_warm_up_meets_spares_the_symbolic_search(monkeypatch):
-    monkeypatch.setattr("safepoint.checker.symbolic.Symbolic", None)
+    monkeypatch.setattr("safepoint.checker.diagrams.search.Symbolic.search", None)
 
     def wide(isolate):
         x = isolate.variable("x", 0, atomic=True)

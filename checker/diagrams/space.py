@@ -38,7 +38,7 @@ class Space:
         self.renaming = cache(self._renaming)
 
     def fits(self, variable: int, value: int) -> bool:
-        return variable in self.widths and value >> self.widths[variable] == 0
+        return value >> self.widths.get(variable, 0) == 0
 
     def _equals(self, variable: int, value: int, copy: int = NOW) -> Set:
         result = self.everything
@@ -127,12 +127,18 @@ class Space:
             for variable, bits in self._bits.items()
         }
 
-    def holds(self, states: Set, state: dict[int, int]) -> bool:
-        return self.fits_all(state) and states.eval(
-            (bit, bool(state[variable] >> n & 1))
-            for variable, bits in self._bits.items()
-            for n, bit in enumerate(reversed(bits[NOW]))
-        )
+    def assignment(self, state: dict[int, int]) -> list[tuple[int, bool]]:
+        """A state in the form that `eval` takes."""
+        bits = [(bit, False) for bit in range(0, self.manager.num_vars(), 3)]
+        self.assign(dict.fromkeys(state, 0), bits, state)
+        return bits
 
-    def fits_all(self, state: dict[int, int]) -> bool:
-        return all(self.fits(variable, value) for variable, value in state.items())
+    def assign(
+        self, state: dict[int, int], bits: list[tuple[int, bool]], new: dict[int, int]
+    ) -> None:
+        """Change some variables of a state, and of its assignment."""
+        for variable, value in new.items():
+            if state.get(variable, 0) != value:
+                state[variable] = value
+                for n, bit in enumerate(reversed(self._bits[variable][NOW])):
+                    bits[bit // 3] = bit, bool(value >> n & 1)

@@ -7,8 +7,8 @@ cells that they all use, and a hub, such as the thread that flags all the others
 from statistics import fmean
 from typing import NamedTuple
 
-from .automaton import MAX_NODES
-from .model import Model
+from ..automaton import MAX_NODES
+from ..model import Model
 
 
 class Layout(NamedTuple):
@@ -19,8 +19,8 @@ class Layout(NamedTuple):
 
 
 def lay_out(model: Model) -> Layout:
-    count = len(model.threads)
-    touched = [{node.cell for node in thread.nodes} - {0} for thread in model.threads]
+    count = len(model.names)
+    touched = [{each.cell for each in positions} - {0} for positions in model.positions]
     users: dict[int, list[int]] = {}
     for thread, cells in enumerate(touched):
         for cell in cells:
@@ -41,7 +41,7 @@ def lay_out(model: Model) -> Layout:
         near = [position[t] for t in them if t not in hubs]
         position[count + cell] = -1.0 if cell in common or not near else fmean(near) + 0.25
     # Room to grow, since outgrowing a variable means starting again.
-    widths = {t: (len(thread.nodes) * 4).bit_length() for t, thread in enumerate(model.threads)}
+    widths = {t: (len(positions) * 4).bit_length() for t, positions in enumerate(model.positions)}
     widths |= dict.fromkeys(hubs[:1], MAX_NODES.bit_length())  # At the very top, bits are free.
     widths |= {count + c: (len(model.cells[c].values) * 2 - 1).bit_length() for c in users}
     order = sorted(position, key=lambda variable: (position[variable], variable))

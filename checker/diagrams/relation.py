@@ -1,19 +1,18 @@
-"""A thread's learned table, as relations over its node and the cells that it touches."""
+"""A thread's learned table, as relations over its position and the cells that it touches."""
 
-from .automaton import Node
-from .model import Model, Stop
+from ..model import Model, Position, Stop
 from .space import AND, NEXT, Set, Space
 
 # In diagram nodes.
 _LARGEST_CLOSURE = 4000
-# A relation must tell apart every combination of the cells that lie above its thread's node.
+# A relation must tell apart every combination of the cells that lie above its thread's position.
 _MOST_COMBINATIONS = 1000
 
 
 def relations_of(model: Model, space: Space, thread: int, *, hub: bool) -> list["Relation"]:
     """One relation if that stays small, and otherwise a few that share the thread's cells."""
-    base, order = len(model.threads), list(space.widths)
-    touched = {node.cell for node in model.threads[thread].nodes}
+    base, order = len(model.names), list(space.widths)
+    touched = {position.cell for position in model.positions[thread]}
     above = [v - base for v in order[: order.index(thread)] if v - base in touched]
     groups, combinations = [{0, *touched} - set(above)], 1
     for cell in reversed(above):
@@ -43,7 +42,7 @@ class Relation:
         self.thread = thread
         self.cells = cells
         self._laid_out = laid_out
-        self._base = len(model.threads)
+        self._base = len(model.names)
         self.variables = tuple(v for v in space.widths if v == thread or v - self._base in cells)
         # One step of the thread; and any number of them, if that is affordable.
         self.step = space.nothing
@@ -59,27 +58,31 @@ class Relation:
         self._frames: dict[int, Set] = {}
         self._absorb()
 
-    def at(self, node: Node, value: int | None = None) -> Set:
-        """The states in which the thread is at this node, and its cell has this value."""
-        here = self.space.equals(self.thread, node.index)
-        if value is None or not node.cell:
+    def at(self, position: Position, value: int | None = None) -> Set:
+        """The states in which the thread is at this position, and its cell has this value."""
+        here = self.space.equals(self.thread, position.index)
+        if value is None or not position.cell:
             return here
-        return here & self.space.equals(self._base + node.cell, value)
+        return here & self.space.equals(self._base + position.cell, value)
 
-    def where(self, nodes: list[Node]) -> Set:
-        return self.space.union(self.at(node) for node in nodes if self._fits(node, 0))
+    def where(self, positions: list[Position]) -> Set:
+        return self.space.union(
+            self.at(position) for position in positions if self._fits(position, 0)
+        )
 
     def advance(self, states: Set, touched: set[int]) -> Set:
         """The states one step on. Adds the variables of the cells that it used to `touched`."""
         view = self.space.project(states, self.variables)
         self.learn(view)
-        touched.update(self._base + node.cell for node in self._nodes_in(view & self.enabled))
+        touched.update(
+            self._base + position.cell for position in self._positions_in(view & self.enabled)
+        )
         return self.space.image(states, self.step, self.variables)
 
-    def _nodes_in(self, view: Set) -> list[Node]:
-        space, nodes = self.space, self.model.threads[self.thread].nodes
+    def _positions_in(self, view: Set) -> list[Position]:
+        space, positions = self.space, self.model.positions[self.thread]
         return [
-            nodes[i] for (i,) in space.values(space.project(view, [self.thread]), [self.thread])
+            positions[i] for (i,) in space.values(space.project(view, [self.thread]), [self.thread])
         ]
 
     def saturate(self, states: Set) -> Set:
@@ -121,48 +124,50 @@ class Relation:
         self._closure, self._closed = closure, True
 
     def learn(self, view: Set) -> None:
-        space, nodes = self.space, self.model.threads[self.thread].nodes
+        space, positions = self.space, self.model.positions[self.thread]
         unknown = view & ~self._known
         if unknown == space.nothing:
             return
-        by_cell: dict[int, list[Node]] = {}
-        for node in self._nodes_in(unknown):
-            by_cell.setdefault(node.cell, []).append(node)
+        by_cell: dict[int, list[Position]] = {}
+        for position in self._positions_in(unknown):
+            by_cell.setdefault(position.cell, []).append(position)
         for cell, here in by_cell.items():
             if cell not in self.cells:
                 self._known |= self.where(here)
                 continue
             if not cell:
-                for node in here:
-                    self.model.moves(self.thread, node, 0)
+                for position in here:
+                    self.model.moves(position, 0)
                 continue
             pair = [self.thread, self._base + cell]
             others = space.cube(tuple(v for v in self.variables if v not in pair))
             for index, value in space.values(
                 unknown.apply_exists(AND, self.where(here), others), pair
             ):
-                self.model.moves(self.thread, nodes[index], value)
+                self.model.moves(positions[index], value)
         self._absorb()
 
     def _absorb(self) -> None:
         """Add the moves that the model has learned since last time."""
-        space, learned = self.space, self.model.learned[self.thread]
+        space, learned = self.space, self.model.learned
         known, enabled, stops = [], [], []
         steps: dict[int, list[Set]] = {}
-        for node, value in learned[self._absorbed :]:
-            if node.cell not in self.cells:
+        for position, value in learned[self._absorbed :]:
+            if position.thread != self.thread or position.cell not in self.cells:
                 continue
-            known.append(source := self.at(node, value))
-            moves = node.moves[value]
+            known.append(source := self.at(position, value))
+            moves = position.moves[value]
             if isinstance(moves, Stop):
                 stops.append(source)
                 moves = []
             elif not moves:
                 continue
             enabled.append(source)
-            for after, new in moves:
-                if self._fits(after, 0) and self._fits(node, new):
-                    steps.setdefault(node.cell, []).append(source & self._becomes(node, after, new))
+            for after, new, _ in moves:
+                if self._fits(after, 0) and self._fits(position, new):
+                    steps.setdefault(position.cell, []).append(
+                        source & self._becomes(position, after, new)
+                    )
                 else:
                     self.outgrown = True
         self._absorbed = len(learned)
@@ -175,14 +180,18 @@ class Relation:
             self.step |= space.union(parts) & self._frames[cell]
             self._closed = False
 
-    def _becomes(self, node: Node, after: Node, new: int) -> Set:
+    def _becomes(self, position: Position, after: Position, new: int) -> Set:
         there = self.space.equals(self.thread, after.index, NEXT)
-        return there & self.space.equals(self._base + node.cell, new, NEXT) if node.cell else there
+        return (
+            there & self.space.equals(self._base + position.cell, new, NEXT)
+            if position.cell
+            else there
+        )
 
-    def _fits(self, node: Node, value: int) -> bool:
-        if node.cell not in self._laid_out or not self.space.fits(self.thread, node.index):
+    def _fits(self, position: Position, value: int) -> bool:
+        if position.cell not in self._laid_out or not self.space.fits(self.thread, position.index):
             return False
-        return not node.cell or self.space.fits(self._base + node.cell, value)
+        return not position.cell or self.space.fits(self._base + position.cell, value)
 
     def _frame(self, changed: int | None) -> Set:
         """Every other cell keeps its value."""

@@ -1,0 +1,1 @@
+"""Symbolic search: sets of states as binary decision diagrams."""

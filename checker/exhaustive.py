@@ -1,0 +1,133 @@
+"""Covering every state of a model with the search that suits it, and simplifying what it finds."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+from ..drivers.policies import in_bursts
+from .contest import Contest, Contestant
+from .engines import Recorded, TableRun
+from .findings import Finding, Reached
+from .model import Model
+from .options import Options, Report
+from .shrink import shrinks
+from .small import Small
+
+if TYPE_CHECKING:
+    from .levels.search import Explicit
+
+# Loading numpy takes as long as this many look-ups do in plain Python.
+_SMALL_LOOK_UPS = 16_000
+_WARM_UP_RUNS = 20
+_WARM_UP_STEPS = 5000
+# How far to go for a shorter way to a violation that has been found, in states and in steps tried.
+_SHORTEST_STATES = 300_000
+_SHRINKING_STEPS = 200_000
+
+
+class TooManyStates(Exception):
+    pass
+
+
+class Exhaustive:
+    """Findings go into the report as they come. It gives up past `most_states`, if that is set."""
+
+    def __init__(
+        self, model: Model, options: Options, report: Report, most_states: int | None
+    ) -> None:
+        self.model, self._options, self._report = model, options, report
+        self._most_states = most_states
+        self._searches: list[Any] = []
+
+    @property
+    def states(self) -> int:
+        return max((search.states for search in self._searches), default=0)
+
+    def run(self) -> Reached | None:
+        """All the states; or None, if it has stopped at a violation."""
+        options, report = self._options, self._report
+        if options.strategy != "symbolic":
+            self._searches.append(small := Small(self.model))
+            limit = _SMALL_LOOK_UPS // len(self.model.names)
+            stopped = self._collect(small.search(limit))
+            if stopped or small.finished:
+                report.shortest = True
+                self._shrink()
+                return None if stopped else small
+        report.method, winner = "random", None
+        if not self._collect(self._warm_up()):
+            contest = Contest(self._contestants())
+            self._searches += contest.contestants
+            report.method = "symbolic" if options.strategy == "symbolic" else "explicit"
+            stopped = self._collect(contest.search())
+            report.method = type(contest.winner).__name__.lower()
+            winner = None if stopped else contest.winner
+            self._searches = [contest.winner]
+        if report.findings and options.strategy != "symbolic":
+            self._shorten()
+        self._shrink()
+        return winner
+
+    def _collect(self, findings: Iterator[Finding | None]) -> bool:
+        """Returns whether to stop."""
+        known = self._report.findings
+        for finding in findings:
+            if finding and all(finding.signature != each.signature for each in known):
+                known.append(finding)
+                if not self._options.all:
+                    return True
+            if self._most_states and self.states > self._most_states:
+                raise TooManyStates
+        return False
+
+    def _contestants(self) -> list[Contestant]:
+        options, found = self._options, list[Contestant]()
+        if options.strategy != "symbolic":
+            found.append(self._explicit(order=options.partial_order, symmetry=options.symmetry))
+        if options.strategy != "explicit" and not (options.all or self._most_states):
+            from .diagrams.search import Symbolic
+
+            found.append(Symbolic(self.model))
+        return found
+
+    def _explicit(self, *, order: bool, symmetry: bool) -> "Explicit":
+        from .levels.search import Explicit
+
+        return Explicit(self.model, order=order, symmetry=symmetry)
+
+    def _warm_up(self) -> Iterator[Finding]:
+        """A few random runs learn enough to plan a search by. They may meet a violation too."""
+        for seed in range(_WARM_UP_RUNS):
+            in_bursts(run := TableRun(self.model), Random(seed).random, _WARM_UP_STEPS)
+            verdict = run.finish()[0]
+            wanted = not (
+                self.model.goal or self._options.all or self._options.strategy == "symbolic"
+            )
+            if verdict not in ("ok", "inconclusive") and wanted:
+                in_bursts(
+                    again := Recorded(TableRun(self.model)), Random(seed).random, _WARM_UP_STEPS
+                )
+                yield Finding(verdict, again.taken, signature=run.signature)
+
+    def _shorten(self) -> None:
+        """Reductions reorder steps, so only a search without them finds a shortest schedule."""
+        report, search = self._report, self._explicit(order=False, symmetry=False)
+        wanted: dict[Hashable, int] = {f.signature: n for n, f in enumerate(report.findings)}
+        wanted.pop("livelock", None)
+        limit = _SHORTEST_STATES * (10 if self.model.goal else 1)
+        for finding in search.search() if wanted else ():
+            if finding and not self._options.all:
+                report.findings[0], report.shortest = finding, True
+                return
+            if finding and finding.signature in wanted:
+                report.findings[wanted.pop(finding.signature)] = finding
+            if not wanted or search.states > limit:
+                return
+
+    def _shrink(self) -> None:
+        findings, exactly = self._report.findings, self._options.all
+        for index, finding in enumerate(findings):
+            new_run = partial(TableRun, self.model, finding.signature if exactly else None)
+            for findings[index] in shrinks(finding, new_run, _SHRINKING_STEPS, self.model.pulse):
+                pass

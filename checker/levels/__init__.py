@@ -1,0 +1,1 @@
+"""Explicit search in numpy, a level at a time."""
