@@ -27,7 +27,9 @@ def timeline_page(trace: "WholeTrace") -> str:
 def graph_page(history: "History") -> str:
     from .jit.views.page import page_data
 
-    style, script = assets(GRAPHS, "graph.css", "page.css"), assets(GRAPHS, *DRAWING, "page.js")
+    parts = ("state", "columns", "scrolling", "details", "source", "search", "main")
+    script = assets(GRAPHS, *DRAWING, *(f"{part}.js" for part in parts))
+    style = assets(GRAPHS, "graph.css", "page.css")
     return _assemble(GRAPHS, history.title, style, script, page_data(history))
 
 
@@ -39,5 +41,6 @@ def assets(folder: str, *names: str) -> str:
 def _assemble(folder: str, title: str, style: str, script: str, data: object) -> str:
     # Without a `<`, nothing in the data can end its element or begin a comment.
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    script = f"{files(__package__).joinpath('address.js').read_text('utf-8')}\n{script}"
     markup = Template(assets(folder, "page.html"))
     return markup.substitute(title=escape(title), style=style, script=script, data=text)

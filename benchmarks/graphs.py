@@ -14,7 +14,7 @@ from safepoint.pages import DRAWING, GRAPHS, assets
 LOOP = "for (let i = 0; i < n; i++) if (i & 1) o.a = i; else t = t + o.b | 0;\n"
 DRAW = """
 const nodes = nodesOf(data, data.models[0].phases[0].whole);
-console.log(drawGraph(nodes, {}).parts.map(part => part.draw()).join(""));
+console.log(drawGraph(arrange(nodes)));
 """
 
 

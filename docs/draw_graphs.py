@@ -36,15 +36,17 @@ function compose({ data, panels }) {
   for (const [name, after] of panels) {
     const model = data.models.find(each => each.name === name);
     const nodes = nodesOf(data, model.phases.find(each => each.name === after).outline);
+    // The manual shows only the edges that each graph has.
+    nodes.forEach(node => (node.inputs = node.inputs.filter(edge => edge.kind.name != "implied")));
     nodes.forEach(node => node.inputs.forEach(edge => kinds.add(edge.kind)));
-    const graph = drawGraph(nodes), room = Math.max(graph.width, 190);
+    const graph = arrange(nodes), room = Math.max(graph.width, 190);
     const caption = (y, words) =>
       svg`<text class="words" x="${x + room / 2}" y="${y}" text-anchor="middle">${words}</text>`;
     pieces.push(
       caption(22, model.title),
       caption(38, `after ${after}`),
       svg`<g transform="translate(${x + (room - graph.width) / 2} 44)">`,
-      ...graph.parts.map(part => part.draw()),
+      drawGraph(graph),
       "</g>",
     );
     [x, height] = [x + room + 20, Math.max(height, graph.height + 44)];

@@ -10,18 +10,22 @@ function escaped(text) {
 }
 
 function shortened(text, most) {
+  if (text.length <= most) return text;
   const characters = [...text];
-  return characters.length > most ? characters.slice(0, most - 1).join("") + "…" : text;
+  if (characters.length <= most) return text;
+  // Long names tend to differ at their ends.
+  const tail = most >> 2;
+  return [...characters.slice(0, most - tail - 1), "…", ...characters.slice(-tail)].join("");
 }
 
 function textWidth(text) {
-  return [...text].reduce((sum, each) => sum + (each >= "\u2e80" ? 2 : 1), 0) * CHARACTER;
+  return text.replace(/[\u2e80-\u{10ffff}]/gu, "xx").length * CHARACTER;
 }
 
 // A graph lists rows of the table of nodes, which all phases and models share.
 function nodesOf(data, rows) {
   return rows.map(row => {
-    const [id, label, role, type, block, operand, inputs] = data.nodes[row];
+    const [id, label, role, type, block, operand, inputs, line] = data.nodes[row];
     const edges = [];
     for (let at = 0; at < inputs.length; at += 3) {
       edges.push({
@@ -30,7 +34,7 @@ function nodesOf(data, rows) {
         isBack: inputs[at + 2] > 0,
       });
     }
-    return { id, label, role, type, block, operand, inputs: edges };
+    return { id, label, role, type, block, operand, inputs: edges, line };
   });
 }
 
@@ -118,42 +122,65 @@ function route({ from, to, runs, start, end, isBack }, levels, clip) {
   );
 }
 
-function drawWire(wire, levels, clip = y => y) {
-  const { from, to, mark } = wire,
-    ends = `data-from="${from.node.id}" data-to="${to.node.id}"`;
-  const title = `<title>${mark.words}: #${from.node.id} to #${to.node.id}</title>`;
-  const line = stroke(mark, route(wire, levels, clip), wire.end, to.y);
-  return `<g class="edge ${mark.name}" ${ends}>${title}${line}</g>`;
+function classes(marks) {
+  return Object.keys(marks).reduce((text, name) => (marks[name] ? `${text} ${name}` : text), "");
 }
 
-function drawBox({ node, label, detail, x, y, width, height }, isNew) {
+function drawWire(wire, levels, clip, marks) {
+  const { mark } = wire,
+    [from, to] = [wire.from.node.id, wire.to.node.id];
+  const own = marks?.edge(from, to, mark) ?? {};
+  const title = `${mark.words}: #${from} to #${to}${own.shortcut ? ", through hidden checks" : ""}`;
+  const line = stroke(mark, route(wire, levels, clip), wire.end, wire.to.y);
+  const ends = `data-from="${from}" data-to="${to}"`;
+  return `<g class="edge ${mark.name}${classes(own)}" ${ends}><title>${title}</title>${line}</g>`;
+}
+
+function drawBox({ node, label, detail, x, y, width, height }, marks) {
+  const own = marks?.node(node) ?? {},
+    left = x - width / 2;
   const radius = { control: 0, value: 11, state: 11 }[node.role] ?? 5;
   const second =
     detail && svg`<text class="detail" x="${x}" y="${y + 28}">${escaped(detail)}</text>`;
   return (
-    `<g class="node role-${node.role}${isNew ? " new" : ""}" data-id="${node.id}">` +
+    `<g class="node role-${node.role}${classes(own)}" data-id="${node.id}">` +
     `<title>${escaped([node.label, node.type].filter(Boolean).join(" : "))}</title>` +
-    svg`<rect x="${x - width / 2}" y="${y}" width="${width}" height="${height}" rx="${radius}"/>` +
+    svg`<rect x="${left}" y="${y}" width="${width}" height="${height}" rx="${radius}"/>` +
     svg`<text x="${x}" y="${y + 15}"><tspan class="id">${node.id}</tspan> ${escaped(label)}</text>` +
     second +
-    (isNew ? svg`<circle cx="${x - width / 2 + 1}" cy="${y + 1}" r="3.5"/>` : "") +
+    (own.new ? svg`<circle cx="${left + 1}" cy="${y + 1}" r="3.5"/>` : "") +
+    (own.removed ? svg`<path d="M${left - 4} ${y - 4}l9 9m0 -9l-9 9"/>` : "") +
     "</g>"
   );
 }
 
 // Options: `constants` draws them as nodes, `hidden` names kinds of edge to leave out, `only`
-// limits the picture to some ids, nodes that are not in `before` are marked as new, and `isNarrow`
-// asks for few nodes in a row. Each part of the result can `draw` itself, and has a vertical span.
-function drawGraph(nodes, options = {}) {
+// limits the picture to some ids, and `isNarrow` asks for few nodes in a row.
+function arrange(nodes, options = {}) {
   const [boxes, wires] = boxesAndWires(nodes, options);
   const { width, height, levels } = layout(boxes, wires, options.isNarrow ? 290 : 600);
-  const isNew = box => options.before && !options.before.has(box.node.id);
-  const part = (a, b, draw) => ({ top: Math.min(a.y, b.y), bottom: Math.max(a.y, b.y), draw });
-  const parts = [
-    ...wires.map(wire => part(wire.from, wire.to, clip => drawWire(wire, levels, clip))),
-    ...boxes.map(box => part(box, box, () => drawBox(box, isNew(box)))),
-  ];
-  return { width: Math.ceil(width), height: Math.ceil(height), boxes, parts };
+  const byId = new Map(boxes.map(box => [box.node.id, box]));
+  return { width: Math.ceil(width), height: Math.ceil(height), boxes: byId, wires, levels };
+}
+
+// The part of a graph between two heights, with the classes that some `marks` give it.
+function drawGraph({ boxes, wires, levels }, top = -Infinity, bottom = Infinity, marks = null) {
+  const clip = y => Math.min(Math.max(y, top), bottom);
+  const passing = new Map(),
+    drawn = [];
+  for (const wire of wires) {
+    const { from, to, lanes, kind } = wire;
+    if (Math.max(from.y, to.y) < top || Math.min(from.y, to.y) > bottom) continue;
+    // Hundreds of edges may leave the window along one track. One of them stands for all.
+    if (to.y > bottom && lanes.length === 1) {
+      const key = `${from.y < top || from.node.id} ${lanes[0].x} ${kind}`;
+      if (!passing.has(key) || marks?.isNear(from.node.id, to.node.id)) passing.set(key, wire);
+    } else drawn.push(wire);
+  }
+  return [
+    ...[...passing.values(), ...drawn].map(wire => drawWire(wire, levels, clip, marks)),
+    ...[...boxes.values()].filter(box => clip(box.y) === box.y).map(box => drawBox(box, marks)),
+  ].join("\n");
 }
 
 // A short edge for a legend, 46 wide and 12 high.

@@ -63,11 +63,7 @@ class Item {
   lefts = [];
   rights = [];
   waiting = 0;
-  low = 0.5;
-  high = 0.5;
-  wish = 0.5;
   least = 0.5;
-  most = 0.5;
   place = 0.5;
   key = 0.5;
   side = 1;

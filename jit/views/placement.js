@@ -11,7 +11,8 @@ function order(rows, items) {
     for (const item of items) [item.place, item.side] = [random(), random() < 0.5 ? -1 : 1];
     for (let pass = 0; pass < 5; pass++) {
       sweep(rows, pass % 2 === 0);
-      const cost = pass > 1 ? crossings(rows) + leastWidth(rows, items) / 25 : Infinity;
+      if (pass < 2) continue;
+      const cost = crossings(rows) + leastWidth(leftToRight(rows, items)) / 25;
       if (cost < least) [best, least] = [rows.map(row => [...row]), cost];
     }
   }
@@ -88,55 +89,89 @@ function leftToRight(rows, items) {
   return sorted;
 }
 
-function leftBound(item, field) {
-  let bound = -Infinity;
-  for (const left of item.lefts) bound = Math.max(bound, left[field] + distance(left, item));
-  return bound;
-}
-
 // Packs everything to the left, which also gives each item its `least` x.
-function leastWidth(rows, items) {
+function leastWidth(sorted) {
   let width = 0;
-  for (const item of leftToRight(rows, items)) {
-    item.least = Math.max(item.width / 2, leftBound(item, "least"));
+  for (const item of sorted) {
+    item.least = item.width / 2;
+    for (const left of item.lefts)
+      item.least = Math.max(item.least, left.least + distance(left, item));
     width = Math.max(width, item.least + item.width / 2);
   }
   return width;
 }
 
-function rightBound(item, field) {
-  let bound = Infinity;
-  for (const right of item.rights) bound = Math.min(bound, right[field] - distance(item, right));
-  return bound;
+// For each item, some other items and a number for each. Most of a layout's time is spent reading
+// these, so they lie in flat arrays: those of item `i` from `starts[i]` up to `starts[i + 1]`.
+class Relation {
+  constructor(items, listOf, otherOf, numberOf) {
+    const size = items.reduce((sum, item) => sum + listOf(item).length, 0);
+    this.starts = new Int32Array(items.length + 1);
+    this.others = new Int32Array(size);
+    this.numbers = new Float64Array(size);
+    let at = 0;
+    for (const item of items) {
+      for (const entry of listOf(item)) {
+        this.others[at] = otherOf(entry).index;
+        this.numbers[at++] = numberOf(entry, item);
+      }
+      this.starts[item.index + 1] = at;
+    }
+  }
+
+  // The nearest x to `x` that keeps item `i` clear of those on one side: 1 is left, -1 right.
+  clear(i, x, xs, side) {
+    for (let at = this.starts[i]; at < this.starts[i + 1]; at++) {
+      const bound = xs[this.others[at]] + side * this.numbers[at];
+      if (side * x < side * bound) x = bound;
+    }
+    return x;
+  }
+
+  // The weighted mean of the others' x, and of an `x` that has a weight of its own.
+  mean(i, x, weight, xs) {
+    let sum = x * weight;
+    for (let at = this.starts[i]; at < this.starts[i + 1]; at++) {
+      sum += xs[this.others[at]] * this.numbers[at];
+      weight += this.numbers[at];
+    }
+    return sum / weight;
+  }
 }
 
 // Each item moves towards its neighbours. Pushing overlaps to the right gives a legal picture, so
 // does pushing them to the left, and so does the mean of the two, which leans to neither side.
 function placeAcross(rows, items) {
-  const width = leastWidth(rows, items) * 1.05;
   const sorted = leftToRight(rows, items),
-    reversed = [...sorted].reverse();
-  for (const item of reversed)
-    item.most = Math.min(width - item.width / 2, rightBound(item, "most"));
-  const confined = (item, x) => Math.min(Math.max(x, item.least), item.most);
-  for (const item of items) item.x = (item.least + item.most) / 2;
-  for (let round = 0; round < 24; round++) {
-    for (const item of sorted) {
-      let sum = item.x + width / 8,
-        total = 1.25; // A light pull towards the middle.
-      for (const { item: other, weight } of item.pulls) {
-        sum += other.x * weight;
-        total += weight;
-      }
-      item.wish = confined(item, sum / total);
-    }
-    for (const item of sorted) item.high = Math.max(item.wish, leftBound(item, "high"));
-    for (const item of reversed) item.low = Math.min(item.wish, rightBound(item, "low"));
-    for (const item of sorted) item.x = (item.low + item.high) / 2;
+    count = sorted.length,
+    width = leastWidth(sorted) * 1.05;
+  sorted.forEach((item, index) => (item.index = index));
+  const beside = listOf => new Relation(sorted, listOf, other => other, distance);
+  const [lefts, rights] = [beside(item => item.lefts), beside(item => item.rights)];
+  const pulls = new Relation(sorted, item => item.pulls, pull => pull.item, pull => pull.weight);
+  const [least, most, xs, wish, high, low] = Array.from({ length: 6 }, () => new Float64Array(count));
+  const confined = (i, x) => Math.min(Math.max(x, least[i]), most[i]);
+  for (let i = count; i--; ) {
+    least[i] = sorted[i].least;
+    most[i] = rights.clear(i, width - sorted[i].width / 2, most, -1);
+    xs[i] = (least[i] + most[i]) / 2;
   }
-  for (const item of [...sorted, ...reversed, ...sorted, ...reversed]) {
-    const wish = confined(item, median(item));
-    item.x = Math.min(Math.max(wish, leftBound(item, "x")), rightBound(item, "x"));
+  for (let round = 0; round < 24; round++) {
+    for (let i = 0; i < count; i++) {
+      // It likes to stay, and has a light pull towards the middle.
+      wish[i] = confined(i, pulls.mean(i, (xs[i] + width / 8) / 1.25, 1.25, xs));
+      high[i] = lefts.clear(i, wish[i], high, 1);
+    }
+    for (let i = count; i--; ) {
+      low[i] = rights.clear(i, wish[i], low, -1);
+      xs[i] = (low[i] + high[i]) / 2;
+    }
+  }
+  sorted.forEach((item, i) => (item.x = xs[i]));
+  for (let step = 0; step < 4 * count; step++) {
+    const i = Math.floor(step / count) % 2 ? count - 1 - (step % count) : step % count;
+    const x = lefts.clear(i, confined(i, median(sorted[i])), xs, 1);
+    sorted[i].x = xs[i] = rights.clear(i, x, xs, -1);
   }
 }
 

@@ -17,6 +17,7 @@ from .history import History
 from .marks import MARKS
 from .v8_nodes import v8_node
 from .v8_schedule import Schedule
+from .v8_sources import Function, Inlining, Position, Sources
 
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN = re.compile(r"[\s,]*")
@@ -24,12 +25,7 @@ _BETWEEN = re.compile(r"[\s,]*")
 Id = Annotated[int, Meta(ge=0, lt=2**31)]
 
 
-class _Function(Struct, rename="camel"):
-    function_name: str = ""
-    source_text: str = ""
-
-
-class _Node(Struct):
+class _Node(Struct, rename="camel"):
     id: Id
     opcode: str
     label: str = ""
@@ -37,6 +33,7 @@ class _Node(Struct):
     live: bool = True
     opinfo: str = ""
     type: str = ""
+    source_position: Position | None = None
     # Only in the files that we write.
     role: Literal["control", "memory", "call", "value", "check", "state"] | None = None
     access: str = ""
@@ -65,17 +62,17 @@ class _Phase(Struct):
 def read_trace_turbo(text: str, file: str) -> History:
     reader = _Reader(text, file)
     try:
-        function = reader.function()
+        sources = reader.sources()
         for phase in reader.phases():
-            reader.add(phase)
+            reader.add(phase, sources)
     except ValidationError as error:
         raise InputError(f"{reader.place()}: not what --trace-turbo writes: {error}") from None
     if not reader.models:
         cause = "it holds no sea of nodes. Turboshaft and Maglev graphs are not read"
         raise InputError(reader.warnings[0] if reader.warnings else f"{file}: {cause}")
     models = {name: tuple(phases) for name, phases in reader.models.items()}
-    name = function.function_name or "(anonymous)"
-    return History(name, file, function.source_text, models, tuple(reader.warnings))
+    (own, *others), warnings = sources.texts, tuple(reader.warnings)
+    return History(own.name or "(anonymous)", file, own.text, models, warnings, 1, tuple(others))
 
 
 class _Reader:
@@ -89,12 +86,18 @@ class _Reader:
         line = self._text.count("\n", 0, self._at) + 1
         return f"{self._file}:{line}"
 
-    def function(self) -> _Function:
-        key = re.search(r'"function"\s*:\s*', self._text)
+    def sources(self) -> Sources:
+        function = convert(self._member("function"), Function | str)
+        return Sources(
+            Function(function) if isinstance(function, str) else function,
+            convert(self._member("sources"), dict[int, Function], str_keys=True),
+            convert(self._member("inlinings"), dict[int, Inlining], str_keys=True),
+        )
+
+    def _member(self, name: str) -> Any:
+        key = re.search(rf'"{name}"\s*:\s*', self._text)
         found = key and self._decode(key.end())
-        if found and isinstance(found[0], dict):
-            return convert(found[0], _Function)
-        return _Function(found[0] if found and isinstance(found[0], str) else "")
+        return found[0] if found and isinstance(found[0], dict | str) else {}
 
     def phases(self) -> Iterator[_Phase]:
         key = re.search(r'"phases"\s*:\s*\[', self._text)
@@ -116,15 +119,15 @@ class _Reader:
             self.warnings.append(f"{self.place()}: the file is cut off or damaged from here on")
             return None
 
-    def add(self, phase: _Phase) -> None:
+    def add(self, phase: _Phase, sources: Sources) -> None:
         earlier = self.models.get(phase.model, [])
         name = phase.name.removeprefix(f"{phase.model}: ")
         if phase.type == "graph":
             graph = convert(phase.data, _Graph)
             self._learn_orderings(graph)
-            snapshot = Snapshot(name, phase.model, *_graph(graph))
+            snapshot = Snapshot(name, phase.model, *_graph(graph, sources))
         elif phase.type == "schedule":
-            schedule = Schedule(convert(phase.data, str), earlier[-1] if earlier else None)
+            schedule = Schedule(convert(phase.data, str), earlier[-1] if earlier else None, sources)
             snapshot = schedule.snapshot(name, phase.model, self._orderings)
         else:
             return
@@ -137,7 +140,7 @@ class _Reader:
                 self._orderings[opcode] = int(found[1]), int(found[2])
 
 
-def _graph(graph: _Graph) -> tuple[tuple[NodeView, ...], tuple[EdgeView, ...]]:
+def _graph(graph: _Graph, sources: Sources) -> tuple[tuple[NodeView, ...], tuple[EdgeView, ...]]:
     live = {node.id: node for node in graph.nodes if node.live}
     edges = [
         EdgeView(edge.source, edge.target, edge.index, _kind(edge, live[edge.source]))
@@ -145,7 +148,7 @@ def _graph(graph: _Graph) -> tuple[tuple[NodeView, ...], tuple[EdgeView, ...]]:
         if edge.source in live and edge.target in live
     ]
     edges.sort(key=lambda edge: (edge.target, edge.index))
-    return tuple(_view(live[id]) for id in sorted(live)), tuple(edges)
+    return tuple(_view(live[id], sources) for id in sorted(live)), tuple(edges)
 
 
 def _kind(edge: _Edge, source: _Node) -> str:
@@ -154,11 +157,10 @@ def _kind(edge: _Edge, source: _Node) -> str:
     return name if name in MARKS else "value"
 
 
-def _view(node: _Node) -> NodeView:
+def _view(node: _Node, sources: Sources) -> NodeView:
+    label, title, type = map(sources.restore, (node.label, node.title, node.type))
+    line = sources.line(node.source_position)
     if node.role is None:
-        return v8_node(node.id, node.opcode, node.label, node.title, node.type)
-    operator, accesses = (
-        node.label.partition("[")[0],
-        (node.access == "load", node.access == "store"),
-    )
-    return NodeView(node.id, operator, node.label, node.role, *accesses, node.type, node.opcode)
+        return v8_node(node.id, node.opcode, label, title, type, line)
+    operator, accesses = label.partition("[")[0], (node.access == "load", node.access == "store")
+    return NodeView(node.id, operator, label, node.role, *accesses, type, node.opcode, line)

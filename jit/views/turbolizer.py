@@ -1,10 +1,12 @@
 """Writing the JSON that V8's Turbolizer opens."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ..js.values import to_code_units
 from ..snapshot import EdgeView, NodeView, Snapshot
 from .history import History, inputs_of, visible
 from .marks import MARKS
@@ -20,24 +22,39 @@ def to_turbolizer(history: History) -> str:
         "sourceName": history.file,
         "sourceText": history.source,
         "startPosition": 0,
-        "endPosition": len(history.source),
+        "endPosition": len(to_code_units(history.source)),
     }
+    positions = _positions(history)
     phases = [
         written
         for model, snapshots in history.models.items()
         for snapshot in snapshots
-        for written in _phases(snapshot, f"{model}: " * (len(history.models) > 1))
+        for written in _phases(snapshot, f"{model}: " * (len(history.models) > 1), positions)
     ]
     tables = {"nodePositions": {}, "sources": {"-1": function}, "inlinings": {}}
     document = {"function": function, "phases": phases, **tables, "bytecodeSources": {}}
     return json.dumps(document, separators=(",", ":")) + "\n"
 
 
-def _phases(snapshot: Snapshot, prefix: str) -> Iterator[dict[str, Any]]:
+def _positions(history: History) -> dict[int, dict[str, Any]]:
+    """For each line of the function, what says that a node is at its first word."""
+    words = re.finditer(r"^[ \t]*", to_code_units(history.source), re.MULTILINE)
+    return {
+        line: {"sourcePosition": {"scriptOffset": word.end(), "inliningId": -1}}
+        for line, word in enumerate(words, history.first_line)
+    }
+
+
+def _phases(
+    snapshot: Snapshot, prefix: str, positions: dict[int, dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
     inputs = inputs_of(snapshot)
     results = {(edge.source, MARKS[edge.kind].turbolizer) for edge in snapshot.edges}
     data = {
-        "nodes": [_node(node, inputs[node.id], results) for node in snapshot.nodes],
+        "nodes": [
+            _node(node, inputs[node.id], results) | positions.get(node.line, {})
+            for node in snapshot.nodes
+        ],
         "edges": [_edge(edge) for edge in snapshot.edges],
     }
     about = {"model": snapshot.model}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..snapshot import BlockView, EdgeView, NodeView, Snapshot
 from .history import inputs_of
 from .v8_nodes import v8_node
+from .v8_sources import Sources
 
 _BLOCK = re.compile(r"--- BLOCK B(\d{1,9})\b[^<]*(?:<-(.*))?")
 _LINE = re.compile(r" +(\d{1,9}): (\w+)(.*)")
@@ -16,12 +17,14 @@ _SUCCESSORS = re.compile(r" -> ((?:B\d+(?:, )?)+)$")
 class Schedule:
     """A schedule is text. It gives each node's inputs, but not their kinds."""
 
-    def __init__(self, text: str, before: Snapshot | None) -> None:
+    def __init__(self, text: str, before: Snapshot | None, sources: Sources) -> None:
         self._before = before
+        self._sources = sources
+        self._lines = {node.id: node.line for node in before.nodes} if before else {}
         self._nodes: dict[int, NodeView] = {}
         self._inputs: dict[int, list[int]] = {}
         self._blocks: list[tuple[int, list[int], list[int], list[int]]] = []
-        for line in text.splitlines():
+        for line in text.split("\n"):
             if header := _BLOCK.match(line):
                 self._blocks.append((int(header[1]), _numbers(header[2] or ""), [], []))
             elif self._blocks:
@@ -39,8 +42,8 @@ class Schedule:
             parameters, type = rest[: inputs.start()], rest[inputs.end() + 3 :]
         else:
             parameters, _, type = rest.rpartition(" : ") if " : " in rest else (rest, "", "")
-        title = opcode + parameters
-        self._nodes[id] = v8_node(id, opcode, title, title, type)
+        title, type = map(self._sources.restore, (opcode + parameters, type))
+        self._nodes[id] = v8_node(id, opcode, title, title, type, self._lines.get(id, 0))
         self._inputs[id] = _numbers(inputs[1]) if inputs else []
         nodes.append(id)
 

@@ -63,7 +63,7 @@ def test_text_does_not_repeat_a_graph_that_a_phase_left_alone():
 
 
 def test_kinds_of_edge_differ_without_their_colours():
-    looks = [(m.width, m.dashes, m.head) for m in MARKS.values() if m.name != "effect"]
+    looks = [(m.width, m.dashes, m.head) for m in MARKS.values()]
 
     assert len(set(looks)) == len(looks)
 

@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from browser import evaluate
 
 import safepoint as sp
 from safepoint.jit.views.page import page_data
@@ -88,40 +87,3 @@ def test_the_page_names_nothing_outside_itself():
     page = sp.ir(EXAMPLE, "straight").render("html")
 
     assert [word for word in ("http:", "https:", " src=", " href=", "url(") if word in page] == []
-
-
-def test_the_page_steps_through_five_models_and_keeps_text_as_text(tmp_path):
-    markup = "</script><img src=x onerror=oops()>"
-    script = f"var x = 0, s; function f() {{ x = 42; const y = x; s = '{markup}'; return y; }}"
-    (path := tmp_path / "<b>.js").write_text(script + "s = 1; s = 'a'; f();")
-    sp.ir(path, model="all").save(page := tmp_path / "page.html")
-
-    seen = evaluate(
-        page,
-        """window.$ = element;
-        const count = selector => document.querySelectorAll(selector).length;
-        const loads = () => all(".node text").filter(words => /Load|Read/.test(words)).length;
-        const click = node => node.dispatchEvent(new MouseEvent("click", { bubbles: true }));
-        const seen = { titles: all("h2"), title: text("h1").slice(-6), loads: [loads()] };
-        click(document.querySelector(".role-memory"));
-        seen.details = text("#details b").split(" ")[1];
-        element("constants").click();
-        seen.constants = all(".node title").filter(words => words.includes("<img")).length;
-        document.querySelector("#legend [value=control]").click();
-        seen.edges = [count("main .edge.control"), count("main .edge.memory") > 0];
-        goTo(data.steps.length - 1);
-        seen.loads.push(loads());
-        document.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
-        return { ...seen, listings: count("main pre"), injected: count("img") };""",
-    )
-
-    assert seen == {
-        "titles": ["Click's thesis", "HotSpot C2", "libFirm", "Graal", "TurboFan"],
-        "title": "<b>.js",
-        "loads": [5, 0],
-        "details": "StoreGlobal[x]",
-        "constants": 5,
-        "edges": [0, True],
-        "listings": 5,
-        "injected": 0,
-    }

@@ -141,3 +141,49 @@ def test_a_whole_file_from_the_installed_node_opens(tmp_path):
     first, eliminated = graphs.phases[0], graphs.after("V8.TFLoadElimination").phases[0]
 
     assert (first.loads, first.stores, eliminated.loads, graphs.warnings) == (1, 2, 0, ())
+
+
+REST = "Range(0, 9), kRepTagged|kTypeAny, FullWriteBarrier, const (field owner: 0x1 <Map(A)>)]"
+FIELD = "LoadField[BuildLoadDataField, tagged base, 24, 0x2: [String] in OldSpace: "
+
+
+@pytest.mark.parametrize(
+    ("title", "label"),
+    [
+        (f"{FIELD}#a, b, {REST}", "LoadField[a, b]"),
+        (f"{FIELD}#x>y], 0x3 <Map[32](HOLEY_ELEMENTS)>, {REST}", "LoadField[x>y]]"),
+        (f"{FIELD}u#\\u9519\\u8bef, {REST}", "LoadField[错误]"),
+        (f"LoadField[Build, tagged base, 24, 0x2 <Symbol: #p>, {REST}", "LoadField[#p]"),
+        (f"LoadField[JSArrayLength, tagged base, 24, {REST}", "LoadField[JSArrayLength +24]"),
+        ("JSLoadNamed[0x2 <String[4]: #a>, >, sloppy]", "JSLoadNamed[a>, ]"),
+        ("JSLoadNamed[0x2 <String[2]: u#\x19\udcef>, sloppy]", "JSLoadNamed[错误]"),
+        ("JSLoadNamed[0x2 <String[2]: u#\x19\\x522b>, sloppy]", "JSLoadNamed[错别]"),
+        ("JSLoadNamed[0x2 <String[1]: u#\udcef>, sloppy]", "JSLoadNamed[\\xef]"),
+        ("JSStoreInArrayLiteral[FeedbackSource(#9)]", "JSStoreInArrayLiteral"),
+    ],
+    ids=ascii,
+)
+def test_a_field_is_labelled_with_its_whole_name(title, label):
+    nodes = [{"id": 0, "opcode": title.partition("[")[0], "title": title}]
+    phase = {"name": "p", "type": "graph", "data": {"nodes": nodes, "edges": []}}
+    function = {"sourceText": "(o) { return o.错误 + o['错别']; }"}
+
+    (graph,) = phases(json.dumps({"function": function, "phases": [phase]}))
+
+    assert graph.nodes[0].label == label
+
+
+def test_a_position_counts_code_units_and_lies_in_the_function_that_it_was_inlined_from():
+    def position(offset, inlining=-1):
+        return {"scriptOffset": offset, "inliningId": inlining}
+
+    positions = [position(14), position(15), position(2, 0), position(99), position(2, 7)]
+    nodes = [{"id": id, "opcode": "N", "sourcePosition": at} for id, at in enumerate(positions)]
+    document = {
+        "function": {"sourceText": "😀😀\nb", "startPosition": 10},
+        "phases": [{"name": "p", "type": "graph", "data": {"nodes": nodes, "edges": []}}],
+        "sources": {"3": {"sourceText": "c\nd", "startPosition": 0}},
+        "inlinings": {"0": {"sourceId": 3}},
+    }
+
+    assert [node.line for node in phases(json.dumps(document))[0].nodes] == [1, 2, 4, 0, 0]
