@@ -11,7 +11,7 @@ from inspect import (
     isgeneratorfunction,
 )
 from itertools import count
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, cast, overload
 
 from msgspec.structs import replace
 
@@ -230,11 +230,26 @@ class Isolate(IsolateData):
 
         Without `broadcast`, the last task wakes only one of the threads that drain.
         """
+        return self._pool(workers, name, Pool(rank(drained), bool(broadcast)), shared=False)
+
+    def node_pool(
+        self, workers: int = 4, *, drained: Priority | None = None, broadcast: bool = True
+    ) -> WorkerPool:
+        """Add Node's one pool, which runs the tasks of every isolate by the version's priorities.
+
+        Its threads have no LocalHeap: a task gets one, in its isolate, with `Thread.local_heap`.
+        """
+        ranks = self.version.has_priorities or drained is not None
+        pool = Pool(rank(drained or ("user-blocking" if ranks else "best-effort")), bool(broadcast))
+        first = cast(Isolate, self.process.isolates[0])
+        return replace(first._pool(workers, "worker", pool, shared=True), has_priorities=ranks)
+
+    def _pool(self, workers: int, name: str, pool: Pool, *, shared: bool) -> WorkerPool:
         if type(workers) is not int or workers < 1:
             raise ScenarioError(f"a pool needs one worker or more, not {workers!r}")
-        cell = self._add_cell("pool", name, Pool(rank(drained), bool(broadcast)))
-        handles = [self.background(work, cell, name=f"{name}-{n + 1}") for n in range(workers)]
-        return WorkerPool(cell, tuple(handles))
+        cell = self._add_cell("pool", name, pool)
+        add = partial(self.background, work, cell, registered=not shared)
+        return WorkerPool(cell, tuple(add(name=f"{name}-{n + 1}") for n in range(workers)), shared)
 
     def add_isolate(self, name: str) -> Self:
         """Add an isolate with a heap of its own. Its threads' names end in `@name`."""

@@ -22,10 +22,14 @@ from .process import Task, ThreadHandle
 
 
 class WorkerPool(Struct, frozen=True):
-    """Threads that run posted tasks. `Isolate.worker_pool` makes one."""
+    """Threads that run posted tasks. `Isolate.worker_pool` and `Isolate.node_pool` make one."""
 
     cell: str
     workers: tuple[ThreadHandle, ...]
+    # Its threads belong to no isolate, and so can serve all.
+    shared: bool = False
+    # Otherwise tasks run in the order in which they were posted.
+    has_priorities: bool = True
 
 
 def rank(priority: Priority) -> int:
@@ -37,16 +41,24 @@ def rank(priority: Priority) -> int:
 def post(pool: WorkerPool, task: Task, args: Value, priority: Priority) -> PostWorkerTask:
     waits.expect(pool, WorkerPool, "worker_pool")
     waits.expect(task, Task, "task")
-    if sibling(task.name, "") != Cell.of(pool.cell).suffix:
-        raise ScenarioError("a pool runs only tasks of the isolate that it was added to")
-    return PostWorkerTask(pool.cell, task.name, checked(args), rank(priority))
+    if not pool.shared and sibling(task.name, "") != Cell.of(pool.cell).suffix:
+        raise ScenarioError(
+            "a worker_pool runs only tasks of the isolate that it was added to; "
+            "a node_pool runs those of every isolate"
+        )
+    urgency = rank(priority)
+    return PostWorkerTask(pool.cell, task.name, checked(args), urgency * pool.has_priorities)
 
 
 async def work(worker: Front, pool: str) -> None:
     """PlatformWorkerThread."""
     thread = endpoint_of(worker)
     while task := await thread.perform(thread.exchange(TakeWorkerTask(pool, thread.name))):
-        await thread.invoke(task.task, thread.isolate.tasks[task.task], task.arguments)
+        owner = next(each for each in thread.isolate.process.isolates if task.task in each.tasks)
+        thread.isolate = owner
+        await thread.invoke(task.task, owner.tasks[task.task], task.arguments)
+        # This use keeps `owner` live, so the checker never merges tasks of two isolates.
+        assert thread.isolate is owner
         if not thread.is_parked:
             await thread.perform(thread.fail("state", "a worker task must end Parked"))
         await thread.perform(thread.exchange(FinishWorkerTask(pool, thread.name)))

@@ -26,6 +26,7 @@ GALLERY = (
     "julia-lock-wait",
     "jsc-atomic-wait",
     "go-tight-loop",
+    "node-worker-drain",
 )
 
 # Each is the function of that name, with underscores, in the module of that name.

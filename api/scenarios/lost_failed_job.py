@@ -9,10 +9,13 @@ def lost_failed_job(
 ) -> None:
     """A failed Maglev job never reaches main, so its function stays marked as tiering.
 
-    From a regression test of V8. The fix of parked-job-destruction is already applied.
+    From a regression test of V8. Node 24 meets parked-job-destruction first.
     """
     in_progress = isolate.variable("tiering_in_progress", False, on_heap=True)
+    strong_roots = isolate.variable("strong_roots", 1, on_heap=True)
     pool = isolate.worker_pool()
+    # None: the job goes back to main, as a failed TurboFan job always has.
+    destroyed = isolate.version.failed_maglev_job if fix == "none" else None
 
     @isolate.task
     async def finalize(thread: sp.Thread) -> None:
@@ -22,11 +25,13 @@ def lost_failed_job(
     async def compile_job(thread: sp.Thread) -> None:
         async with thread.unparked():
             failed = await thread.choose(2, "the compile fails")
-        if failed and fix == "none":
-            async with thread.unparked():
-                await thread.pause_point("destroy the job")
-        else:
+        if not failed or destroyed is None:
             await thread.post_task(finalize)
+        elif destroyed == "Parked":
+            await thread.write(strong_roots, 0)
+        else:
+            async with thread.unparked():
+                await thread.write(strong_roots, 0)
 
     @isolate.main
     async def main(thread: sp.Thread) -> None:

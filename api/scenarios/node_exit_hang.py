@@ -2,16 +2,19 @@ from typing import Literal
 
 import safepoint as sp
 
-Fix = Literal["none", "teardown-first", "teardown-last", "parked-join", "no-background-allocation"]
+Fix = Literal[
+    "none",
+    "teardown-first",
+    "teardown-last",
+    "parked-join",
+    "turbofan-only",
+    "no-background-allocation",
+]
 
 
 @sp.scenario
 def node_exit_hang(
-    isolate: sp.Isolate,
-    *,
-    fix: Fix = "none",
-    workers: int = 2,
-    hard_limit: bool = False,
+    isolate: sp.Isolate, *, fix: Fix = "none", workers: int = 2, hard_limit: bool = False
 ) -> None:
     """process.exit() joins the worker pool while a compile job waits for a GC.
 
@@ -19,14 +22,19 @@ def node_exit_hang(
     """
     if hard_limit:
         isolate.limit_heap(1)
-    pool = isolate.worker_pool(workers)
+    pool = isolate.node_pool(workers)
     compiling = isolate.semaphore("compiling")
+    compilers = isolate.version.compilers
+    if fix == "turbofan-only":  # --no-maglev --no-concurrent-sparkplug
+        compilers = ("turbofan",)
+    elif fix == "no-background-allocation":  # Also --no-concurrent-recompilation
+        compilers = ()
 
     @isolate.task
     async def compile_job(thread: sp.Thread) -> None:
         await thread.release(compiling)
-        async with thread.unparked():
-            if fix != "no-background-allocation":  # It takes every compiler, TurboFan too.
+        if compilers:  # Each allocates: code, or in TurboFan a string that it has folded.
+            async with thread.local_heap(), thread.unparked():
                 await thread.allocate()
 
     @isolate.main

@@ -10,8 +10,10 @@ from safepoint.scenarios import GALLERY
 
 # Every fix that is not listed here must be `ok`.
 FAILURES = {
-    "node-drain-tasks": dict.fromkeys(["none", "user-blocking-job", "signal"], "deadlock"),
-    "node-exit-hang": dict.fromkeys(["none", "teardown-last"], "deadlock"),
+    "node-drain-tasks": dict.fromkeys(
+        ["none", "user-blocking-only", "user-blocking-job", "signal"], "deadlock"
+    ),
+    "node-exit-hang": dict.fromkeys(["none", "teardown-last", "turbofan-only"], "deadlock"),
     "parked-join": {"none": "deadlock"},
     "logger-reentry": {"none": "deadlock"},
     "cleanup-task-loop": {"none": "livelock"},
@@ -28,6 +30,7 @@ FAILURES = {
     "julia-lock-wait": {"none": "deadlock"},
     "jsc-atomic-wait": {"none": "deadlock"},
     "go-tight-loop": {"none": "livelock"},
+    "node-worker-drain": {"none": "deadlock"},
 }
 # A client that loops keeps the run going. A search without merging never closes a loop.
 LOOPING = {"no-interrupt", "sliced-wait", "timed-wait", "cleanup-task-loop", "go-tight-loop"}
@@ -80,7 +83,7 @@ def test_a_parked_join_fails_in_node_26_only_with_two_workers():
     assert sp.check("node-exit-hang", params=params).verdict == "ok"
 
 
-@pytest.mark.parametrize("node", [24, 26])
+@pytest.mark.parametrize("node", [22, 26])
 @pytest.mark.parametrize(
     ("name", "fix", "verdict"),
     [
@@ -92,6 +95,8 @@ def test_a_parked_join_fails_in_node_26_only_with_two_workers():
     ],
 )
 def test_at_a_hard_limit_a_refused_request_runs_out_of_memory(name, fix, verdict, node):
+    if (fix, node) == ("timed-wait", 26):
+        verdict = "invariant"  # The drain does not wait for the job, so teardown refuses it.
     result = sp.check(name, params={"fix": fix, "hard_limit": True, "workers": 1}, node=node)
 
     assert result.verdict == verdict
