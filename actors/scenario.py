@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args, get_origin, overload
 from msgspec import Struct, ValidationError, convert
 
 from ..protocol.errors import InputError, ScenarioError, unknown
+from ..protocol.orders import weakenings
 from ..protocol.values import Value, frozen
 from ..protocol.versions import DEFAULT, NodeLike, Version, version_named
 from .faults import located
@@ -184,7 +185,7 @@ def text_hash(source: str) -> str:
 def protections(without: Iterable[str] | str | None) -> frozenset[str]:
     names = [without] if isinstance(without, str) else list(without or ())
     for name in names:
-        if name not in PROTECTIONS:
+        if name not in PROTECTIONS and not weakenings([name]):
             raise unknown("protection", name, PROTECTIONS)
     return frozenset(names)
 

@@ -14,7 +14,7 @@ from ..actors.process import Process
 from ..actors.scenario import Setup
 from ..protocol import VERSION
 from ..protocol.errors import unknown
-from ..protocol.lifecycle import Choose, life_cell
+from ..protocol.lifecycle import life_cell
 from ..protocol.values import loggable, to_json
 from ..traces.events import FORMAT, declaration
 from ..traces.journal import Journal, Sink
@@ -95,7 +95,7 @@ def guided(turns: Sequence[Turn], seed: int, max_steps: int) -> Schedule:
             for _ in range(min(count, max_steps - machine.steps)):
                 if not machine.is_ready(thread):
                     break
-                options = thread.message.options if type(thread.message) is Choose else 1
+                options = machine.options(thread) or 1
                 machine.step(thread, min(*choice or [0], options - 1))
         return seeded(seed, max_steps)(machine)
 

@@ -9,7 +9,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from .collection_barrier import AwaitCollection, CollectionBarrier, RequestedGCKind
-from .message import Answer, SafepointMessage
+from .message import Answer, Order, SafepointMessage
 
 
 class TryRequestGCKind(SafepointMessage, frozen=True):
@@ -53,6 +53,7 @@ class RequestedGC(SafepointMessage, frozen=True):
     """Replies with the highest kind that is pending, or with None."""
 
     v8: ClassVar[str] = "CollectionBarrier::RequestedGC"
+    synchronises: ClassVar[Order | None] = "none"  # A relaxed load, outside the mutex.
     read_only: ClassVar[bool] = True
 
     def rule(self, barrier: CollectionBarrier) -> Answer:

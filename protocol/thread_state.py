@@ -64,6 +64,7 @@ class Poll(SafepointMessage, frozen=True):
 
     v8: ClassVar[str] = "LocalHeap::Safepoint"
     orders: ClassVar[Order] = "acquire"
+    synchronises: ClassVar[Order | None] = "none"  # The load is relaxed.
     read_only: ClassVar[bool] = True
 
     def rule(self, state: int) -> Answer:

@@ -33,6 +33,7 @@ GALLERY = (
 BUILTINS = (
     "maglev",
     "stress",
+    "any-embedder",
     *GALLERY,
 )
 
