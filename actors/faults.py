@@ -102,6 +102,10 @@ class Whereabouts(NamedTuple):
     def site(self) -> Site:
         return site_of(self.frame, self.line)
 
+    @property
+    def doing(self) -> str:
+        return self.call and f"awaiting {self.call}"
+
 
 def whereabouts(stack: Iterable[tuple[FrameType, int]]) -> Whereabouts | None:
     """`stack` has the outermost frame first."""

@@ -1,7 +1,8 @@
 """`live`, `run_live` and `script`: the emulator inside other people's tests."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 from .actors.isolate import Isolate
 from .actors.scenario import Scenario
@@ -20,7 +21,7 @@ def _declared_by_the_host(isolate: Isolate) -> None:
     pass
 
 
-_LIVE = Scenario(_declared_by_the_host, name="live", source="")
+HOSTED = Scenario(_declared_by_the_host, name="live", source="")
 
 
 def live(
@@ -30,17 +31,25 @@ def live(
     without: Iterable[str] | None = None,
     node: int | str | None = None,
     seed: int = 0,
+    shuffle: bool | Literal["random", "pct"] = False,
     expect: str | None = None,
 ) -> "Live":
     """An isolate on the running asyncio or trio loop, for `async with`.
 
     Leaving it waits for the threads that it runs, and raises any violation but the one to
-    `expect`. `logger` is structlog's or the standard library's. The seed answers only choices,
-    such as whether an allocation fails: the loop decides the order.
+    `expect`. `logger` is structlog's or the standard library's. The seed answers choices, such as
+    whether an allocation fails. With `shuffle` it also decides which thread is answered next;
+    without, the loop does.
     """
     from .drivers.live.isolate import Live
+    from .drivers.live.orders import Shuffled
+    from .drivers.live.scheduler import Scheduler
 
-    return Live(_LIVE.configure(None, without, node), seed, trace, logger, expect)
+    setup = HOSTED.configure(None, without, node)
+    if not shuffle:
+        return Live(setup, seed, trace, logger, expect)
+    order = Shuffled(seed, None if shuffle is True else shuffle)
+    return Live(setup, seed, trace, logger, expect, partial(Scheduler, order=order))
 
 
 async def run_live(

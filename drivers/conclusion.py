@@ -1,6 +1,6 @@
 """From a machine that has stopped to its Result, also when a thread raised or overran."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from traceback import format_exception_only, walk_tb
 
@@ -11,7 +11,7 @@ from ..protocol.errors import Violation
 from ..traces.events import PENDING, Entry, source_line, thread_of
 from ..traces.journal import Journal
 from .ending import Ending, Standing, standing
-from .postmortem import as_traceback, frames_of, raised_in, suspended_in
+from .postmortem import Stack, as_traceback, frames_of, raised_in, suspended_in
 from .result import Result
 from .stepped import Machine, SteppedThread
 from .watchdog import Overrun
@@ -56,28 +56,34 @@ def examine(
     result: Result, machine: Machine, recent: Sequence[Entry], error: BaseException | None = None
 ) -> None:
     """Add the failing threads' frames. Call this before the machine is closed."""
-    asserting = result.verdict == "invariant"
-    if error is not None:
-        thread = culprit(machine, error)
-        stacks = {thread.name: raised_in(error)} if thread else {}
-    else:
-        failed = [e[1] for e in recent if e[3] is PENDING or isinstance(e[3], Violation)]
-        stuck = [each.actor for each in result.threads if each.status in ("blocked", "ready")]
-        names = [thread_of(actor) for actor in failed[::-1] or stuck[:_EXAMINED_THREADS]]
-        stacks = {
-            name: suspended_in(machine.threads[name].coroutine, asserting=asserting)
-            for name in names
-        }
-    for name, stack in stacks.items():
-        result.frames += frames_of(name, stack, recent if asserting else None)
-        result.traceback = result.traceback or as_traceback(stack)
+
+    def stack_of(name: str) -> Stack:
+        asserting = result.verdict == "invariant"
+        return suspended_in(machine.threads[name].coroutine, asserting=asserting)
+
+    if error is None:
+        add_frames(result, recent, stack_of)
+    elif thread := culprit(machine, error):
+        _add_stack(result, thread.name, raised_in(error), None)
+
+
+def add_frames(result: Result, recent: Sequence[Entry], stack_of: Callable[[str], Stack]) -> None:
+    """Those of the threads whose steps were refused; or else of some that have not ended."""
+    failed = [e[1] for e in recent if e[3] is PENDING or isinstance(e[3], Violation)]
+    stuck = [each.actor for each in result.threads if each.status in ("blocked", "ready")]
+    for name in dict.fromkeys(map(thread_of, failed[::-1] or stuck[:_EXAMINED_THREADS])):
+        _add_stack(result, name, stack_of(name), recent if result.verdict == "invariant" else None)
+
+
+def _add_stack(result: Result, name: str, stack: Stack, recent: Sequence[Entry] | None) -> None:
+    result.frames += frames_of(name, stack, recent)
+    result.traceback = result.traceback or as_traceback(stack)
 
 
 def attach(error: BaseException, result: Result) -> None:
     """Make a thread's exception carry the way to it."""
     if not result.frames:  # A live run has no machine to examine.
-        result.frames += frames_of("the thread", stack := raised_in(error), None)
-        result.traceback = as_traceback(stack)
+        _add_stack(result, "the thread", raised_in(error), None)
     bare = format_exception_only(error)
     notes = sum(note.count("\n") + 1 for note in getattr(error, "__notes__", ()))
     result.error = "".join(bare[: len(bare) - notes]).strip()

@@ -54,6 +54,10 @@ class Formatter:
         return decode_lines(self.lines(entries))
 
     def lines(self, entries: Iterable[Entry]) -> bytes:
+        return encode_lines(self.events(entries))
+
+    def events(self, entries: Iterable[Entry]) -> list[Any]:
+        """Each event is a Struct or a dict, ready for `encode_lines`."""
         self._written += len(self._events)
         events = self._events = []
         run, written = self.run, self._written
@@ -74,10 +78,7 @@ class Formatter:
             events.append(
                 event(run, written + len(events), time, actor, at, v8, *fields, reply, now)
             )
-        try:
-            return _ENCODER.encode_lines(events)
-        except ValueError:
-            return _ENCODER.encode_lines(loggable(to_builtins(events)))
+        return events
 
     def _encodable(self, value: Value) -> Any:
         kind: type = type(value)
@@ -140,6 +141,13 @@ class Formatter:
             raise ScenarioError(f"a note cannot be called {kind!r}, which is an event of the log")
         self._schemas[kind] = fields
         self._emit("schema", {"kind": kind, "fields": list(fields), "step": step})
+
+
+def encode_lines(events: list[Any]) -> bytes:
+    try:
+        return _ENCODER.encode_lines(events)
+    except ValueError:
+        return _ENCODER.encode_lines(loggable(to_builtins(events)))
 
 
 def decode_lines(lines: bytes) -> list[Event]:

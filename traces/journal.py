@@ -1,10 +1,10 @@
 """A run's log: drivers append entries, and the journal renders them for whoever listens."""
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import closing
 from math import inf
-from typing import Protocol
+from typing import Any, Protocol
 from zlib import crc32
 
 from ..protocol.message import Message
@@ -37,6 +37,8 @@ class Journal:
         self.probes: list[str] = []
         self.file = next((sink for sink in sinks if isinstance(sink, FileSink)), None)
         self.max_steps: int | None = None
+        # A driver may set this, to take each event to the sinks by a way of its own.
+        self.log: Callable[[Any], None] | None = None
         self._sinks = sinks
         self._replaced = replaced
         self._formatter = Formatter(run, replaced)
@@ -62,9 +64,13 @@ class Journal:
         if self._sinks:
             sinks, self._sinks = self._sinks, ()
             try:
-                lines, self._digest = _render(self._formatter, entries, self._digest)
-                for sink in sinks:
-                    sink.write(lines)
+                if self.log is not None:
+                    for event in self._formatter.events(entries):
+                        self.log(event)
+                else:
+                    lines, self._digest = _render(self._formatter, entries, self._digest)
+                    for sink in sinks:
+                        sink.write(lines)
             except BaseException:
                 # Whatever came next would follow a gap, so the trace ends here.
                 for sink in sinks:
@@ -122,10 +128,14 @@ def digest_text(digest: int) -> str:
     return f"{digest:08x}"
 
 
+def sealed(lines: bytes, digest: int) -> bytes:
+    """The rules do not constrain every key, so a checksum on the last line covers the rest."""
+    return b'%b,"digest":"%b"}\n' % (lines.removesuffix(b"}\n"), digest_text(digest).encode())
+
+
 def _render(formatter: Formatter, entries: list[Entry], digest: int) -> tuple[bytes, int]:
     lines = formatter.lines(entries)
     digest = crc32(lines, digest)
     if entries and entries[-1][3] is DECLARATION and entries[-1][0].kind == "end":  # type: ignore[union-attr]
-        # The rules do not constrain every key, so a checksum covers the rest.
-        lines = b'%b,"digest":"%b"}\n' % (lines.removesuffix(b"}\n"), digest_text(digest).encode())
+        lines = sealed(lines, digest)
     return lines, digest

@@ -6,7 +6,7 @@ from anyio import CancelScope
 
 from ...protocol.errors import ScenarioError
 from ..ending import Ending, deadlock_text
-from ..recording import close_journal
+from .hangs import is_timeout
 from .lifecycle import stand_in_for
 from .loops import Interruptible, is_cancellation
 from .post import Post
@@ -53,7 +53,11 @@ def _conclude(run: LiveRun, error: BaseException | None) -> None:
         return
     if error is not None:
         cause = "a cancellation" if is_cancellation(error) else type(error).__name__
-        return run.stop(Ending("inconclusive", f"the isolate was left by {cause}"))
+        text = f"the isolate was left by {cause}"
+        if not (is_timeout(error) and (hang := run.hang()).standings):
+            return run.stop(Ending("inconclusive", text))
+        run.stop(Ending("inconclusive", f"{text}, while {hang.text}"), hang.standings)
+        return error.add_note(hang.report(run.result()))
     standings = {thread: thread.standing() for thread in run.active.values()}
     stuck = [standing for standing in standings.values() if standing.status == "blocked"]
     if attached := [s for t, s in standings.items() if t.attached_to and s.status != "blocked"]:
@@ -71,6 +75,7 @@ async def _dismantle(post: Post) -> None:
     """This outlasts any cancellation, even `Task.cancel()`, which no shield stops."""
     run, waits = post.run, Interruptible()
     assert run.ending is not None
+    post.wake()
 
     async def until(condition: Callable[[], object]) -> None:
         while not (run.host.has_ended or condition()):
@@ -92,7 +97,7 @@ async def _dismantle(post: Post) -> None:
             run.host.stop()
             await until(lambda: False)
     finally:
-        close_journal(run.begin(), run.ending, run.final_standings, run.steps)
+        run.close_log()
     if waits.interrupt is not None:
         raise waits.interrupt
 

@@ -4,6 +4,7 @@ A task group must be left by the task that entered it, which an isolate cannot p
 """
 
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import ExitStack
 from functools import partial
 from math import inf
 from typing import Any
@@ -26,6 +27,8 @@ class Host:
         self.has_ended = False
         # Called when no actor will read its mailbox again.
         self.on_close: Callable[[], None] = lambda: None
+        # Closed when its last task has ended.
+        self.resources = ExitStack()
         self._loop = loop
         self._on_change = on_change
         self._on_error = on_error
@@ -89,4 +92,5 @@ class Host:
             inbox.close()
         for task in self._unbegun:
             task.close()
+        self.resources.close()
         self._on_change()

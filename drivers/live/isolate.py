@@ -120,8 +120,17 @@ class Live:
     """The `async with` block of a live isolate. One task may enter it and another leave it."""
 
     def __init__(
-        self, setup: Setup, seed: int, trace: TracePath | None, logger: Any, expect: str | None
+        self,
+        setup: Setup,
+        seed: int | None,
+        trace: TracePath | None,
+        logger: Any,
+        expect: str | None,
+        new_post: Callable[[LiveRun], Post] = Post,
+        max_steps: int | None = None,
     ) -> None:
+        self._new_post = new_post
+        self._max_steps = max_steps
         self._setup = setup
         self._seed = seed
         self._outputs = trace, logger
@@ -132,10 +141,10 @@ class Live:
         if self._entered:
             raise ScenarioError("an isolate is entered once; call `live` again for another")
         self._entered = True
-        self.run = LiveRun(self._setup, self._seed, None)
-        self._post = Post(self.run)
-        self._isolate = LiveIsolate(self._post)
-        await _open(self._post, *self._outputs)
+        self.run = LiveRun(self._setup, self._seed, self._max_steps)
+        self.post = self._new_post(self.run)
+        self._isolate = LiveIsolate(self.post)
+        await _open(self.post, *self._outputs)
         return self._isolate
 
     async def __aexit__(
@@ -163,7 +172,7 @@ class Live:
         return None
 
     async def close(self, error: BaseException | None) -> None:
-        await close(self._post, error)
+        await close(self.post, error)
 
     def judge(self, error: BaseException | None) -> bool:
         """Raise what the run should fail with. Returns whether `error` was expected."""
@@ -193,6 +202,7 @@ class Live:
 async def _open(post: Post, trace: TracePath | None, logger: Any) -> None:
     process = post.run.process
     await post.run.open(trace, logger)
+    post.start()
     process.launch = partial(launch, post)
     for spec in process.threads.values():
         process.launch(spec)

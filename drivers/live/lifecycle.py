@@ -6,7 +6,7 @@ from functools import partial
 from inspect import isawaitable
 from types import TracebackType
 
-from anyio import CancelScope
+from anyio import CancelScope, get_current_task
 from msgspec.structs import replace
 
 from ...actors import local_heap
@@ -46,6 +46,7 @@ def _join_isolate(thread: LiveThread) -> Awaitable[None]:
 async def _live(thread: LiveThread, scope: CancelScope, late: bool) -> None:
     run, spec, error = thread.run, thread.spec, None
     run.begin()
+    thread.task = get_current_task()
     with scope, suppress(ScenarioError), catching_forgotten_awaits() as forgotten:
         try:
             if late:
@@ -155,6 +156,7 @@ class Attachment:
         )
         self._thread = thread = LiveThread(self._enrol(), self._post)
         thread.site, thread.attached_to = self._site, run.loop.current_task()
+        thread.task = get_current_task()
         thread.is_parked, thread.has_local_heap = True, thread.is_main
         run.admit(thread)
         try:

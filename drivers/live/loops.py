@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import copy_context
 from functools import partial
 from math import inf
@@ -26,6 +26,10 @@ class Loop(NamedTuple):
     turn: Callable[[], Awaitable[None]]
     # Raises if the task has been cancelled. None where `turn` does that.
     probe: Callable[[], Awaitable[None]] | None
+    # A block in which tasks run in a fixed order. It gives a test of whether no other task can run.
+    ordered: Callable[[], AbstractContextManager[Callable[[], bool]]]
+    # Gives a function with which another Python thread can have the loop make a call.
+    thread_safe_caller: Callable[[], Callable[[Callable[[], None]], object]]
 
     def current_task(self) -> object:
         """The running task, or None if this loop is not the one that is running."""
@@ -52,11 +56,19 @@ def _asyncio(loop: asyncio.AbstractEventLoop) -> Loop:
     def running() -> object:
         return asyncio.current_task(loop) if asyncio.get_running_loop() is loop else None
 
-    return Loop("asyncio", start, running, partial(asyncio.sleep, 0), None)
+    def ordered() -> AbstractContextManager[Callable[[], bool]]:
+        # No public call tells. A loop without this queue, such as uvloop, is never taken for idle.
+        ready = getattr(loop, "_ready", True)
+        return nullcontext(lambda: not ready)
+
+    turn = partial(asyncio.sleep, 0)
+    return Loop("asyncio", start, running, turn, None, ordered, lambda: loop.call_soon_threadsafe)
 
 
 def _trio() -> Loop:
     from trio import lowlevel
+
+    from .on_trio import ordered
 
     def start(job: Job, name: str, done: Callable[[], None]) -> object:
         async def task() -> None:
@@ -67,8 +79,11 @@ def _trio() -> Loop:
 
         return lowlevel.spawn_system_task(task, name=name, context=copy_context())
 
+    def caller() -> Callable[[Callable[[], None]], object]:
+        return lowlevel.current_trio_token().run_sync_soon
+
     turn, probe = lowlevel.cancel_shielded_checkpoint, lowlevel.checkpoint_if_cancelled
-    return Loop("trio", start, lowlevel.current_task, turn, probe)
+    return Loop("trio", start, lowlevel.current_task, turn, probe, ordered, caller)
 
 
 def is_cancellation(error: BaseException) -> bool:

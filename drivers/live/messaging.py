@@ -14,6 +14,7 @@ from ...protocol.message import Message
 from ...protocol.values import Value
 from ...traces.events import NOTE, Note
 from .gc_actor import Pause
+from .hangs import is_timeout
 from .loops import is_cancellation
 from .post import Post
 from .state import (
@@ -45,6 +46,7 @@ class LiveEndpoint(LiveState):
         self.post = post
         self.run = post.run
         self.turn = post.run.loop.turn
+        self.await_reply = post.reply_waiter(self)
 
     async def exchange(  # type: ignore[override]
         self, message: Message, deliver: Callable[[LiveState], None] | None = None
@@ -58,7 +60,7 @@ class LiveEndpoint(LiveState):
         (deliver or self.post.send)(self)
         if self.interrupt is None:  # As `outlast`, without its cost to every step.
             try:
-                await self.turn()
+                await self.await_reply()
             except GeneratorExit:
                 raise
             except BaseException as error:
@@ -74,7 +76,7 @@ class LiveEndpoint(LiveState):
         deadline = current_time() + self.message.timeout if self.patient else inf  # type: ignore[union-attr]
         while (status := self.status) is not ANSWERED:
             if status is SENT:
-                await self.outlast(self.turn())
+                await self.outlast(self.await_reply())
             elif status is FAILED:
                 raise self._drop(self._refusal())
             elif self.interrupt is None and self.phase is not UNDOING:
@@ -110,6 +112,11 @@ class LiveEndpoint(LiveState):
         if self.is_cleaning_up:
             return Refused()
         return self.run.failure() if isinstance(self.reply, Violation) else self.reply
+
+    def announce(self, cause: BaseException | str | None) -> None:
+        if self.cause is None and isinstance(cause, BaseException) and is_timeout(cause):
+            self.run.bear_witness((self, cause))
+        super().announce(cause)
 
     def used_after_its_end(self) -> ScenarioError:
         return ScenarioError(f"{place(self.site)}: thread {self.name!r} is used after its end")

@@ -5,7 +5,7 @@ wait goes to sleep, since waking one costs more than a whole step.
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from random import Random
 from typing import Any
@@ -38,8 +38,18 @@ class Post:
         self.run = run
         self._services = run.services
         self._mailboxes: dict[str, Mailbox] = {}
-        self._random = Random(run.seed)
+        self._random = Random(run.seed or 0)
         run.host.on_close = self._serve_the_rest
+
+    def start(self) -> None:
+        """The host has opened."""
+
+    def wake(self) -> None:
+        """The run has stopped. No message may be kept waiting any more."""
+
+    def reply_waiter(self, thread: LiveState) -> Callable[[], Awaitable[None]]:
+        """What a thread awaits while its message is SENT."""
+        return self.run.loop.turn
 
     def send(self, thread: LiveState) -> None:
         """Put a thread's message in the mailbox of the actor that owns its cell."""
@@ -137,6 +147,8 @@ class Post:
         if run.holds.active and holds and self._holds_back(thread):
             thread.status = HELD
             service.withdraw(thread, 1)
+        elif run.ending is not None and message.access and not thread.is_cleaning_up:
+            self._refuse(service, thread, run.failure())  # Neither side of a race happens.
         else:
             try:
                 choice = self._choose(thread, message) if type(message) is Choose else None

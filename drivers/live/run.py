@@ -11,15 +11,18 @@ from ...actors.services import Services
 from ...protocol.errors import InputError, ScenarioError
 from ...protocol.values import Value
 from ...traces.journal import Journal, Sink
-from ...traces.sinks import LoggerSink
+from ...traces.sinks import FileSink, LoggerSink
+from ..conclusion import add_frames
 from ..ending import Ending, Standing, at_step_limit, deadlock_text
-from ..recording import TracePath, header, open_journal, result_of
+from ..postmortem import Stack, raised_in
+from ..recording import TracePath, close_journal, header, open_journal, result_of
 from ..result import Result
 from ..script.failure import Failure
 from ..script.holds import Holds
 from .deadlock import closed_wait
+from .hangs import Hang, Witness
 from .host import Host
-from .log import LoggedTrace
+from .log import log_to
 from .loops import current_loop
 from .process import LiveProcess
 from .state import BLOCKED, ENDED, LEAVING, LiveState
@@ -30,10 +33,12 @@ _BATCH = 4096
 
 
 class LiveRun:
-    def __init__(self, setup: Setup, seed: int, max_steps: int | None) -> None:
+    def __init__(self, setup: Setup, seed: int | None, max_steps: int | None) -> None:
         self.setup = setup
         self.seed = seed
         self.max_steps = max_steps
+        # What the header says of the order, if the loop does not decide it.
+        self.params: dict[str, Value] = {}
         self.loop = current_loop()
         self.process = LiveProcess(setup.without, setup.version, self._check_running)
         self.services = Services[LiveState](self.process, self.process.entries.append, self.now)
@@ -52,7 +57,8 @@ class LiveRun:
 
         self.closing = False
         self.ending: Ending | None = None
-        self.final_standings: list[Standing] = []
+        self.witness = Witness()
+        self._result: Result | None = None
         # An exception that has stopped the run; and the failed assertion behind a verdict.
         self.fault: BaseException | None = None
         self.assertion: BaseException | None = None
@@ -72,7 +78,7 @@ class LiveRun:
         await self.host.start()
         if trace is not None:
             try:
-                sinks.append(LoggedTrace(trace))
+                sinks.append(FileSink(trace))
             except BaseException:
                 self.host.stop()
                 raise
@@ -87,8 +93,10 @@ class LiveRun:
         """Log what has been declared."""
         if self._journal is None:
             start = header(self.setup, self.loop.name, self.seed, self.max_steps)
+            start["params"] |= self.params
             # A host's log may hold many runs of one scenario, and no two are alike.
             self._journal = open_journal(start, self.process, self._sinks, os.urandom(4).hex())
+            self._journal.log = log_to(self._sinks) if self._sinks else None
             self.process.entries += self._journal.entries
             self._journal.entries, self.process.begun = self.process.entries, True
             self.checkpoint()
@@ -106,6 +114,13 @@ class LiveRun:
             self.begin().flush()
         except Exception as error:
             self.stop_for(error, "the log")
+        self.process.entries.clear()  # Any that are left came after the verdict.
+
+    def close_log(self) -> None:
+        result = self.result()
+        assert self.ending is not None
+        close_journal(self.begin(), self.ending, result.threads, result.steps)
+        result.trace = file.name if (file := self.begin().file) else None
 
     # Threads and tasks
 
@@ -120,6 +135,7 @@ class LiveRun:
     def admit(self, thread: LiveState) -> None:
         self.threads[thread.name] = self.active[thread.name] = thread
         self.moving[thread] = None
+        self.witness.is_outdated |= thread.phase is not LEAVING
 
     def dismiss(self, thread: LiveState, successor: LiveState | None = None) -> None:
         if thread.phase is not ENDED:
@@ -146,28 +162,43 @@ class LiveRun:
         if thread.phase is not ENDED:
             self.moving[thread] = None
 
-    def standings(self) -> list[Standing]:
-        return [thread.standing() for thread in self.threads.values()]
+    def bear_witness(self, cancelled: tuple[LiveState, BaseException] | None = None) -> None:
+        """Something has been cancelled, perhaps because the run hangs."""
+        if self.ending is None:
+            self.witness.look(self.active.values(), self.now(), cancelled)
+
+    def hang(self) -> Hang:
+        """How the run stood when it was cancelled."""
+        self.bear_witness()
+        assert self.witness.hang is not None
+        return self.witness.hang
 
     # Stopping
 
-    def stop(self, ending: Ending) -> None:
-        """Give the run its verdict. Every thread then raises, and cleans up."""
+    def stop(self, ending: Ending, standings: list[Standing] | None = None) -> None:
+        """Give the run its verdict, and end its log. Every thread then raises, and cleans up."""
         if self.ending is not None:
             return
-        self.ending, self.final_standings = ending, self.standings()
+        self.ending = ending
+        self.flush()
+        self._result = self._conclude(ending, standings)
         self.holds.clear()
         if ending.verdict == "ok":
             return
         self.on_stop(ending)
-        if self.fault is None and not (self.closing and ending.verdict == "inconclusive"):
+        if self.fault is None and not self._is_broken_off:
             try:
                 self._report = Failure.describe(self.result())
             except InputError as error:  # The scenario has logged something that a log cannot hold.
                 self.fault = error
         for thread in list(self.active.values()):
             thread.cause = None
-            thread.announce(ending.verdict)
+            # An audit tells a live deadlock by the blocked threads that have had to be freed.
+            if ending.verdict == "deadlock":
+                thread.announce(ending.verdict)
+            thread.cause = ending.verdict
+        self.flush()
+        self.begin().entries = []
         for thread in list(self.active.values()):
             if thread.phase is not LEAVING:
                 thread.abort(self.failure())
@@ -178,6 +209,11 @@ class LiveRun:
     def stop_for(self, error: BaseException, culprit: str) -> None:
         self.fault = self.fault or error
         self.stop(Ending("inconclusive", f"{culprit} raised {type(error).__name__}: {error}"))
+
+    @property
+    def _is_broken_off(self) -> bool:
+        """Whether it has ended only because an error of the user's has left the isolate."""
+        return self.closing and self.ending is not None and self.ending.verdict == "inconclusive"
 
     @property
     def has_failed(self) -> bool:
@@ -198,11 +234,24 @@ class LiveRun:
         return error
 
     def result(self) -> Result:
-        assert self.ending is not None
-        journal, steps = self.begin(), self.steps
-        result = result_of(self.setup, journal, self.ending, self.final_standings, steps)
-        result.coverage = f"This is the one schedule that {self.loop.name} took."
+        assert self._result is not None
+        return self._result
+
+    def _conclude(self, ending: Ending, standings: list[Standing] | None) -> Result:
+        standings = standings or [thread.standing() for thread in self.threads.values()]
+        result = result_of(self.setup, self.begin(), ending, standings, self.steps)
+        result.coverage = f"This is one schedule, on {self.loop.name}."
+        if not self.params:
+            result.coverage = f"This is the one schedule that {self.loop.name} took."
+        if "shuffle" in self.params:
+            result.seed = self.seed
         result.returns = self.returns
         if not result.ok:
             result.keep_variables(self.process.cells)
+        if self.fault is None and not (result.ok or self._is_broken_off):
+            add_frames(result, self.begin().recent(), self._stack_of)
         return result
+
+    def _stack_of(self, name: str) -> Stack:
+        stack = dict(self.threads[name].stack())
+        return list((stack | dict(raised_in(self.assertion) if self.assertion else ())).items())

@@ -14,11 +14,14 @@ cancellation.py says why these phases exist. A message moves on its own, within 
 
 from contextvars import Context
 from enum import Enum
+from itertools import dropwhile
+from sys import _getframe
+from traceback import walk_stack
 from typing import NamedTuple
 
 from anyio import CancelScope, Event, TaskInfo
 
-from ...actors.faults import place
+from ...actors.faults import Whereabouts, awaiting, is_users, place, suspended_at
 from ...actors.process import ThreadSpec
 from ...actors.service import Log
 from ...actors.thread_actor import ThreadActor
@@ -27,6 +30,7 @@ from ...protocol.thread_state import ThreadState
 from ...protocol.values import Value
 from ...traces.events import INTERRUPTED, source_line
 from ..ending import Standing, standing
+from ..postmortem import Stack
 from .gc_actor import Pause
 from .loops import Interruptible, is_cancellation
 
@@ -78,6 +82,8 @@ class LiveState(ThreadActor, Interruptible):
         # The task that attached, or else the scope that cancels the isolate's own task.
         self.attached_to: object = None
         self.cancel_scope: CancelScope | None = None
+        # Either of those, for a report of where it is.
+        self.task: TaskInfo | None = None
 
         self.message: Message | None = None
         self.status = ANSWERED
@@ -146,9 +152,30 @@ class LiveState(ThreadActor, Interruptible):
             self.cause, self.was_interrupted = cause or "clean-up", True
             self.note(INTERRUPTED, cause=self.cause)
 
-    def standing(self) -> Standing:
+    def stack(self) -> Stack:
+        """The user's calls that its task is in."""
+        if self.task is None:
+            return []
+        is_running = getattr(self.task.coro, "cr_running", False)
+        frames = [*walk_stack(_getframe())][::-1] if is_running else [*awaiting(self.task.coro)]
+        # Those before its coroutine's are the calls that started the loop.
+        start = getattr(self.task.coro, "cr_frame", None)
+        return [
+            each
+            for each in dropwhile(lambda each: each[0] is not start, frames)
+            if is_users(each[0])
+        ]
+
+    def standing(self, at: Whereabouts | None = None) -> Standing:
+        """Between operations it is where its task is suspended, unless that is known to be `at`."""
         process = self.isolate.process
         if self.phase is ENDED or (self.message is not None and self.status is BLOCKED):
             return standing(process, self, self.message)
         state = str(ThreadState(process.cells[self.state_cell]))
-        return Standing(self.name, state, "ready", place(self.site), source_line(self.site))
+        if self.is_busy or self.task is None:
+            at = None
+        elif at is None and not getattr(self.task.coro, "cr_running", True):
+            at = suspended_at(self.task.coro)
+        site = self.site if at is None else self.source or at.site
+        wait = "held by the test" if self.status is HELD else at.doing if at else ""
+        return Standing(self.name, state, "ready", place(site), source_line(site), wait)
