@@ -17,9 +17,11 @@ from msgspec import Struct
 from .actors.scenario import Scenario, Setup
 from .checker.findings import Step
 from .checker.hash_seeds import Transcript, transcript
+from .checker.ordered.model import foreseen
 from .checker.sampling import Policy, Sampler, Tally
 from .loading import load, split_reference
 from .protocol.errors import InputError, ScenarioError
+from .protocol.memory.uses import Use
 from .protocol.values import Value
 from .protocol.versions import VERSIONS
 
@@ -38,6 +40,7 @@ class Portable(Struct, frozen=True):
     given: tuple[tuple[str, Value], ...]
     without: frozenset[str]
     node: str
+    uses: frozenset[Use] | None
 
 
 def portable(setup: Setup) -> Portable:
@@ -50,7 +53,12 @@ def portable(setup: Setup) -> Portable:
         payload = file.read_bytes()
         reference = f"{file.resolve()}{f':{function}' if function else ''}"
     return Portable(
-        reference, payload, tuple(setup.given.items()), setup.without, setup.version.node
+        reference,
+        payload,
+        tuple(setup.given.items()),
+        setup.without,
+        setup.version.node,
+        getattr(setup, "uses", None),
     )
 
 
@@ -75,7 +83,8 @@ def _pickled(scenario: Scenario) -> bytes:
 
 def unpack(package: Portable) -> Setup:
     scenario = _scenario(package.reference, package.payload)
-    return Setup(scenario, dict(package.given), package.without, VERSIONS[package.node])
+    setup = Setup(scenario, dict(package.given), package.without, VERSIONS[package.node])
+    return foreseen(setup, package.uses)
 
 
 @lru_cache(maxsize=16)

@@ -1,7 +1,11 @@
 """What else a finished search knows: its configurations, its gaps, and the time to safepoint."""
 
+from ..actors.faults import place
 from ..protocol.graphs import components
+from ..protocol.memory.uses import order_of
+from ..protocol.orders import weakening
 from ..protocol.thread_state import PARKED, SAFEPOINT_REQUESTED, state_cell
+from ..protocol.variables import operation_of
 from .findings import Reached
 from .model import Model, Position
 
@@ -76,3 +80,12 @@ def _steps_while_flagged(model: Model, reached: Reached, thread: int) -> float:
             return float("inf")
         longest[position] = 1 + max((longest[after] for after in graph[position]), default=0)
     return max(longest.values(), default=0)
+
+
+def orders(model: Model) -> list[str]:
+    """Each line's atomic accesses and fences that are more than relaxed, in the source's order."""
+    found = set()
+    for node in (node for automaton in model.automata for node in automaton.nodes):
+        if node.message and (operation := operation_of(node.message)):
+            found.add((node.site[:2], operation, order_of(node.message)))
+    return [weakening(place(at), *what) for at, *what in sorted(found) if what[1] != "relaxed"]

@@ -70,6 +70,10 @@ class Faulty(Exception):
     """A thread raises an exception before its first step."""
 
 
+class NamesAnOrder(Exception):
+    """A thread names a memory order, which only an `ordered.OrderedModel` can follow."""
+
+
 class Cell:
     """A cell's values, numbered as they are met."""
 
@@ -152,7 +156,7 @@ class Model:
             if automaton.start.after is None:
                 raise Faulty
             self.places.update(automaton.start.places)
-            self._position(thread, automaton.start.after)
+            self.position(thread, automaton.start.after)
 
     def close(self) -> None:
         for automaton in self.automata:
@@ -215,24 +219,33 @@ class Model:
             raise
         except Exception:
             return Stop("exception")
-        if new != value and not position.cell:
-            raise _fault(
-                position, "changes a cell that it does not name. Give it an `isolate.cell`"
-            )
-        automaton, moves = self.automata[position.thread], []
-        if automaton.shared and answer[1] is not None and _mentions(answer[1], self._twins):
-            raise NotTwins
+        self._check_named(position, new != value)
+        moves = []
         replies = range(message.options) if type(message) is Choose else [answer[1]]
         for choice, reply in enumerate(replies):
-            edge = automaton.follow(position.node, reply)
-            if edge.places:
-                self.places.update(edge.places)
-                if self.goal and any(names(passed, self.goal) for passed in edge.places):
-                    return Stop("ok", choice)
-            if edge.after is None:
-                return Stop("exception", choice)
-            moves.append(Move(self._position(position.thread, edge.after), new, edge))
+            if isinstance(move := self.follow(position, reply, choice, new), Stop):
+                return move
+            moves.append(move)
         return moves
+
+    def follow(self, position: Position, reply: Value, choice: int, new: int) -> Move | Stop:
+        """The move by which a thread gets a reply, and its cell the value numbered `new`."""
+        automaton = self.automata[position.thread]
+        if automaton.shared and reply is not None and _mentions(reply, self._twins):
+            raise NotTwins
+        edge = automaton.follow(position.node, reply)
+        if edge.places:
+            self.places.update(edge.places)
+            if self.goal and any(names(passed, self.goal) for passed in edge.places):
+                return Stop("ok", choice)
+        if edge.after is None:
+            return Stop("exception", choice)
+        return Move(self.position(position.thread, edge.after), new, edge)
+
+    def _check_named(self, position: Position, changes: bool) -> None:
+        if changes and position.message and not position.message.cell:
+            text = "changes a cell that it does not name. Give it an `isolate.cell`"
+            raise _fault(position, text)
 
     def is_standard(self, message: Message) -> bool:
         """Whether its rule is the protocol's, so that its traits can be trusted."""
@@ -252,7 +265,7 @@ class Model:
             )
         return answer
 
-    def _position(self, thread: int, node: Node) -> Position:
+    def position(self, thread: int, node: Node) -> Position:
         if position := self._by_node[thread].get(node):
             return position
         message = node.message
@@ -263,15 +276,21 @@ class Model:
         self.positions[thread].append(position)
         if message is None:
             return position
-        if message.cell not in self.cell_numbers:
-            self.cell_numbers[message.cell] = len(self.cells)
-            self.cells.append(Cell(message.cell, self.process.cells.get(message.cell)))
-        position.cell = self.cell_numbers[message.cell]
+        self._bind(position, message)
         position.racy = may_race(message) and not self.goal
         self.has_racy_positions |= position.racy
         if not is_own(type(message)):
             _check_custom(position, message)
         return position
+
+    def _bind(self, position: Position, message: Message) -> None:
+        """Find the cell that a new position's step is on."""
+        if message.is_weak:
+            raise NamesAnOrder
+        if message.cell not in self.cell_numbers:
+            self.cell_numbers[message.cell] = len(self.cells)
+            self.cells.append(Cell(message.cell, self.process.cells.get(message.cell)))
+        position.cell = self.cell_numbers[message.cell]
 
 
 def _renamed(value: Any, name: str) -> Any:

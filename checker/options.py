@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from ..protocol.errors import InputError, unknown
+from ..protocol.memory.uses import Use
 from .findings import Finding
 from .sampling import Policy
 
@@ -67,3 +68,7 @@ class Report(Struct):
     time_to_safepoint: int | None = 0
     slowest_to_stop: str | None = None
     unreached: list[str] = []
+    # All that the threads do to memory, if they name an order. Its schedules depend on this.
+    uses: frozenset[Use] | None = None
+    # The accesses and fences that could have a weaker order, as `orders.weakening` names them.
+    orders: list[str] = []

@@ -19,8 +19,10 @@ from .engines import SteppedRun
 from .exhaustive import Exhaustive, TooManyStates
 from .findings import Finding, Reached, Step
 from .hash_seeds import SEEDS, Elsewhere, compare_hash_seeds
-from .model import Faulty, Model, names
+from .model import Faulty, Model, NamesAnOrder, names
 from .options import DEFAULT_RUNS, Options, Report
+from .ordered.exhaustive import OrderedExhaustive
+from .ordered.model import OrderedModel, foreseen
 from .python.libraries import Refusal
 from .sampling import Policy, Sampler, Tally
 from .shrink import shrinks
@@ -51,6 +53,7 @@ class Search:
         self._report = Report()
         self._exhaustive: Exhaustive | None = None
         self._tally = Tally()
+        self._ordered = False
 
     def run(
         self, progress: Callable[[Report], None] | None = None, cancelled: Event | None = None
@@ -112,15 +115,16 @@ class Search:
     def _search(self, goal: str | None, twins: bool = True) -> Model:
         options, report = self._options, self._report
         try:
-            model = Model(
-                self._setup, merge=options.merge, twins=twins, goal=goal, pulse=self._pulse
-            )
+            model = self._model(merge=options.merge, twins=twins, goal=goal)
             with closing(model):
                 if goal and any(names(place, goal) for place in model.places):
                     report.findings, report.shortest = [Finding("ok", [])], True
                     return model
                 most = self._setup.scenario.sample_beyond_states if self._by_default else None
-                self._exhaustive = Exhaustive(model, options, report, most)
+                if isinstance(model, OrderedModel):
+                    self._exhaustive = OrderedExhaustive(self._setup, model, options, report, most)
+                else:
+                    self._exhaustive = Exhaustive(model, options, report, most)
                 reached = self._exhaustive.run()
                 if report.findings:
                     self._compare_hash_seeds(model, [each.steps for each in report.findings])
@@ -131,32 +135,44 @@ class Search:
         except NotTwins:
             report.findings = []
             return self._search(goal, twins=False)
+        except NamesAnOrder:
+            report.findings, self._ordered = [], True
+            return self._search(goal, twins)
+
+    def _model(self, **options: Any) -> Model:
+        return (OrderedModel if self._ordered else Model)(self._setup, pulse=self._pulse, **options)
+
+    @property
+    def _as_searched(self) -> Setup:
+        """The setup on whose runs the search's schedules can be taken."""
+        return foreseen(self._setup, self._report.uses)
 
     def _conclude(self, model: Model, reached: Reached) -> None:
         report = self._report
-        confirmation = confirm(self._setup, model, reached)
+        confirmation = confirm(self._as_searched, model, reached)
         if confirmation.finding is not None:
             report.method, report.shortest = "confirmation", False
             return self._shrink_on_real_code(confirmation.finding)
         report.confirmed, report.confirming_runs = confirmation.edges, len(confirmation.schedules)
         self._compare_hash_seeds(model, confirmation.schedules)
         report.outcomes = reached.outcomes()
-        report.configurations = coverage.configurations(model, reached)
-        report.time_to_safepoint, report.slowest_to_stop = coverage.time_to_safepoint(
-            model, reached
-        )
+        if not self._ordered:
+            report.configurations = coverage.configurations(model, reached)
+            slowest = coverage.time_to_safepoint(model, reached)
+            report.time_to_safepoint, report.slowest_to_stop = slowest
+        report.orders = coverage.orders(model)
         report.unreached = coverage.unreached(model)
         report.states, report.reductions = reached.states, reached.reductions()
         report.exhaustive = True
 
     def _compare_hash_seeds(self, model: Model, schedules: list[list[Step]]) -> None:
         if model.isolation.sets.suspect:
-            compare_hash_seeds(self._setup, schedules, self._elsewhere)
+            compare_hash_seeds(self._as_searched, schedules, self._elsewhere)
             self._report.hash_seeds = len(SEEDS)
 
     def _sample(self, policy: Policy, runs: int) -> None:
         report, tally, first = self._report, self._tally, self._options.seed
-        report.method, report.planned_runs = policy, runs
+        report.method, report.planned_runs, report.uses = policy, runs, None
         seeds, sampler = range(first, first + runs), Sampler(self._setup, policy, self._max_steps)
         if self._spread is None:
             sampler.sample(seeds, tally, self._pulse)
@@ -181,7 +197,9 @@ class Search:
     def _shrink_on_real_code(self, finding: Finding) -> None:
         findings = self._report.findings = [finding]
         budget = 20_000 if self._report.cut_short else 150_000
-        for findings[0] in shrinks(finding, lambda: SteppedRun(self._setup), budget, self._pulse):
+        for findings[0] in shrinks(
+            finding, lambda: SteppedRun(self._as_searched), budget, self._pulse
+        ):
             pass
 
     def _look_for_livelock(self, seed: int) -> None:
@@ -191,7 +209,7 @@ class Search:
                 f"the run of seed {seed} had not ended after {self._max_steps:,} steps"
             )
             with (
-                suppress(Unbounded, Refusal),
+                suppress(Unbounded, Refusal, NamesAnOrder),
                 closing(Model(self._setup, twins=False, pulse=self._pulse)) as model,
             ):
                 found = next(filter(None, Small(model).search(_LIVELOCK_STATES)), None)

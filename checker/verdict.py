@@ -12,15 +12,17 @@ from ..protocol.values import canonical
 from ..traces.events import declaration
 from .findings import Finding, Step
 from .options import Options, Report
+from .ordered.model import foreseen
 from .search import unrepeatable
 from .supervisor import INTERRUPTED
 
 _MODEL = "Each message is one atomic step, and memory is sequentially consistent."
+_WEAK_MODEL = "Each message is one atomic step, and memory is C++'s (RC11)."
 
 
 def conclude(setup: Setup, options: Options, report: Report, trace: TracePath | None) -> Result:
     if report.findings:
-        result = _confirm(setup, options, report.findings[0], trace)
+        result = _confirm(foreseen(setup, report.uses), options, report.findings[0], trace)
     elif report.cut_short is not None:
         result = Result(verdict="inconclusive", explanation=report.cut_short)
         result.scenario, result.params = setup.scenario.name, setup.params
@@ -120,7 +122,8 @@ def _coverage(report: Report, options: Options) -> str:
         seeds = f", and again under {report.hash_seeds} hash seeds" * bool(report.hash_seeds)
         return (
             f"Every schedule is covered, of any length, for these threads and parameters: "
-            f"{explored}, {outcomes} ({report.method} search{reduced}). {_MODEL} "
+            f"{explored}, {outcomes} ({report.method} search{reduced}). "
+            f"{_MODEL if report.uses is None else _WEAK_MODEL} "
             f"Confirmed on the real code: {_some(report.confirmed, 'learned step')}, in "
             f"{_some(report.confirming_runs, 'whole run')}{seeds}."
         )

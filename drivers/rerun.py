@@ -134,7 +134,9 @@ class Rerun(Audit):
             if event["event"] == "pending" and thread.message is not None:
                 machine.show_pending(thread)
             elif machine.is_ready(thread):
-                self.ordering.find_races = "violation" in event
+                self.ordering.find_races = event.get("violation") == "race"
+                if self.ordering.find_races:
+                    self.ordering.begin()
                 machine.step(thread, self._choice_for(thread, event))
         except Divergence:
             raise

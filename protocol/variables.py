@@ -209,6 +209,25 @@ class Fence(Message, frozen=True):
         return None, None
 
 
+_METHODS: dict[type, str] = {
+    WaitUntil: "wait_until",
+    WaitWhile: "wait_until",
+    Read: "read",
+    Write: "write",
+    CompareExchange: "compare_exchange",
+    Fence: "fence",
+}
+
+
+def operation_of(message: Message) -> str | None:
+    """The method of Thread that sends a message, if the message has a memory order."""
+    if isinstance(message, Access) and not message.atomic:
+        return None
+    if isinstance(message, ReadModifyWrite):
+        return message.operation
+    return next((name for kind, name in _METHODS.items() if isinstance(message, kind)), None)
+
+
 def may_race(message: Message) -> bool:
     return bool(message.access) and not message.atomic  # type: ignore[attr-defined]
 

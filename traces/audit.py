@@ -116,7 +116,7 @@ class Audit:
         if isinstance(message, ReadModifyWrite) and Symbol in (type(old), type(message.operand)):
             rule = self._as_logged(thread, event)  # Only the scenario can add to an enum.
         try:
-            if ordering.memory is not None or message.is_weak:
+            if ordering.memory or message.is_weak or event.get("violation") == "race":
                 return message, *self._in_order(thread, message, event, rule)
             answer = rule(message, old)
         except Violation as violation:
@@ -209,6 +209,7 @@ class Audit:
     def noted(self, thread: str, event: Event) -> None:
         if event["event"] == STALE:
             self._stale[thread] = event
+            self.ordering.begin()
         elif event["event"] == INTERRUPTED and event.get("cause") == "deadlock":
             wait = self._blocked.get(thread)
             stuck = wait is None or (self._waits(wait) and not wait.idle)

@@ -67,15 +67,14 @@ class Ordering:
         return memory.ways(thread, message, latest, rule)
 
     def miss(self, cell: str, way: Way) -> Miss:
-        writes = self.begin().writes[cell]
-        later = writes[-way.behind :]
-        return Miss(sum(write.weight for write in later), writes[-1 - way.behind], later[0])
+        writes = (memory := self.begin()).writes[cell]
+        return Miss(memory.missed(cell, way), writes[-1 - way.behind], writes[-way.behind])
 
     def choice(self, cell: str, ways: list[Way], missed: int) -> int | None:
         """Which way misses this many writes. Two runs may have merged different ones."""
         writes = self.begin().writes.get(cell, ())
         for number, way in enumerate(ways):
-            least = self.miss(cell, way).writes if way.behind else 0
+            least = self.begin().missed(cell, way)
             if least <= missed < least + (writes[-1 - way.behind].weight if writes else 1):
                 return number
         return None
@@ -91,7 +90,6 @@ class Ordering:
             tidy(memory)
             if memory.blocks > _MOST_BLOCKS and not memory.foresight:
                 self.memory = self._empty(list(memory.threads), None)
-                self.memory.weak = memory.weak
             self._tidy_at = self.begin().blocks * 3 // 2 + 32
         return latest
 

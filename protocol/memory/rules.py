@@ -71,7 +71,7 @@ class Memory(Views):
 
     def rival(self, thread: str, message: Message) -> Accessed | None:
         """An earlier access that conflicts with this one, and does not happen before it."""
-        if self.weak and (accesses := self.accesses.get(message.cell)):
+        if accesses := self.accesses.get(message.cell):
             view = self.views.get((thread, CURRENT), 0)
             writes = role_of(message) in ("write", "free")
             for access in accesses:
@@ -86,9 +86,7 @@ class Memory(Views):
         answer = rule(message, latest)
         ways = [] if answer is None else [Way(0, *answer)]
         writes = self.writes.get(message.cell)
-        if not (writes and (self.weak or message.is_weak)):
-            return ways
-        if (role := role_of(message)) not in _ATOMIC:
+        if not writes or (role := role_of(message)) not in _ATOMIC:
             return ways
         view = self._entered(thread, message.cell)
         sure = always_stores(message)
@@ -114,11 +112,14 @@ class Memory(Views):
             ways.insert(0, Way(0, latest, False))
         return ways
 
+    def missed(self, cell: str, way: Way) -> int:
+        """How many writes come after the one that a way meets."""
+        return sum(write.weight for write in self.writes[cell][-way.behind :]) if way.behind else 0
+
     def take(
         self, thread: str, message: Message, latest: Value, way: Way, site: Any = None
     ) -> Value:
         """Take a step. Returns the latest value of its cell."""
-        self.weak |= message.is_weak
         role, cell = role_of(message), message.cell
         if role == "other":
             self._synchronise(thread, message, way.reply)
@@ -217,7 +218,7 @@ class Memory(Views):
     def _insert(
         self, writes: list[Stored], index: int, value: Value, adjacent: bool, origin: Origin
     ) -> None:
-        block = self.new_block()
+        block, self.made = self.new_block(), self.made + 1
         if index < len(writes):
             # Whoever is past the next write is past this one too.
             following, bits = writes[index].block, (1 << self.width) - 1
@@ -235,7 +236,7 @@ class Memory(Views):
         view, block = self.views[thread, CURRENT], self.new_block()
         earlier = () if wrote else self.accesses.get(cell, ())
         kept = [each for each in earlier if each.wrote or not view >> each.block & 1]
-        self.accesses[cell] = [*kept, Accessed(block, thread, wrote, site)]
+        self.accesses[cell] = [*kept, Accessed(block, wrote, thread, site)]
         self.views[thread, CURRENT] = view | 1 << block
 
     def _fence(self, thread: str, order: str) -> None:

@@ -11,6 +11,7 @@ from .views import (
     CHANNEL,
     CURRENT,
     ELSEWHERE,
+    FENCED,
     FENCES,
     TO_ACCESS,
     TO_FENCE,
@@ -47,13 +48,15 @@ def tidy(memory: Memory) -> None:
 
 
 def _drop_unused(memory: Memory, foresight: Foresight) -> None:
-    """Views that nobody will acquire, and the lanes of a kind of event that never happens."""
+    """Views that nobody will acquire, and the bits that serve a kind of event that is over."""
     live, masks = memory.threads, memory.masks
     fencing = live.intersection(foresight.threads(NO_CELL, "acquire"))
     for holder in list(memory.views):
         name, part = holder
-        if (part == ACQUIRABLE and name not in fencing) or (
-            part == CHANNEL and live.isdisjoint(foresight.threads(name, "acquire"))
+        if (
+            (part == ACQUIRABLE and name not in fencing)
+            or (part == FENCED and name not in foresight.storers)
+            or (part == CHANNEL and live.isdisjoint(foresight.threads(name, "acquire")))
         ):
             del memory.views[holder]
     for cell, writes in memory.writes.items():
@@ -62,10 +65,14 @@ def _drop_unused(memory: Memory, foresight: Foresight) -> None:
         ):
             for write in writes:
                 write.view &= ~masks.carried
+    unused = 0
     if not foresight.threads(NO_CELL, "seq_cst"):
-        fence_lanes = masks.lanes(FENCES, TO_FENCE, TO_READER, TO_LATER_READER)
-        used = ~fence_lanes if foresight.sequential else masks.seen
-        memory.rewrite(used.__and__)
+        unused |= masks.lanes(TO_FENCE, TO_READER, TO_LATER_READER)
+        if not foresight.sequential:
+            unused = ~(masks.seen | masks.lanes(FENCES))
+    if not foresight.sequential:
+        unused |= masks.written
+    memory.rewrite((~unused).__and__)
 
 
 def _drop_accesses(memory: Memory, known: Known) -> None:

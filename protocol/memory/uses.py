@@ -70,6 +70,7 @@ class Foresight:
         self._found: dict[tuple[str, ...], frozenset[str]] = {}
         for thread, cell, use in self.uses:
             self._threads[cell, use].add(thread)
+        self.storers = {thread for thread, _, use in self.uses if use in ("store", "update")}
         self.sequential = sorted(cell for cell, use in self._threads if cell and use == "seq_cst")
 
     def threads(self, cell: str, *uses: str) -> frozenset[str]:

@@ -77,9 +77,9 @@ class Accessed:
     """An access that the next plain write, or free, must happen after."""
 
     block: int
-    thread: str
     # A plain write, which the next access of any kind must happen after.
     wrote: bool
+    thread: str = ""
     site: Any = None
 
 
@@ -92,6 +92,7 @@ class Masks:
         self.carried = (1 << width * blocks) - 1 & ~self.lanes(*range(TO_ACCESS, VARIABLES, 2))
         # Of one block: the first bit of each lane.
         self.starts = sum(1 << lane for lane in range(FENCES, width, 2))
+        self.written = self.starts * self.seen << WRITTEN
 
     def lanes(self, *lanes: int) -> int:
         return sum(self.lane << lane for lane in lanes)
@@ -110,8 +111,8 @@ class Views:
         self.accesses: dict[str, list[Accessed]] = {}
         # The variable of each thread's last event, if that was an access.
         self.last: dict[str, str] = {}
-        # Some step so far has named an order. Until one does, every step meets the latest value.
-        self.weak = False
+        # How many atomic writes there have been.
+        self.made = 0
         self.resize(0)
 
     def resize(self, blocks: int) -> None:
@@ -138,10 +139,24 @@ class Views:
             common &= self.views.get((thread, CURRENT), 0)
         return common
 
+    def copy(self) -> Self:
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        other.threads, other.views = self.threads.copy(), self.views.copy()
+        other.last = self.last.copy()
+        other.writes = {
+            cell: [Stored(w.block, w.value, w.key, w.view, w.adjacent, w.weight) for w in writes]
+            for cell, writes in self.writes.items()
+        }
+        other.accesses = {
+            cell: [Accessed(a.block, a.wrote, a.thread) for a in accesses]
+            for cell, accesses in self.accesses.items()
+        }
+        return other
+
     def snapshot(self) -> Snapshot:
-        """A hashable copy, without weights or origins. After tidying, it is canonical."""
+        """A hashable copy, without what only reports need. After tidying, it is canonical."""
         return (
-            self.weak,
             self.blocks,
             frozenset(self.threads),
             tuple(sorted(filter(itemgetter(1), self.views.items()))),
@@ -151,13 +166,13 @@ class Views:
                 for cell, writes in sorted(self.writes.items())
             ),
             tuple(
-                (cell, *[(a.block, a.thread, a.wrote) for a in accesses])
+                (cell, *[(a.block, a.wrote) for a in accesses])
                 for cell, accesses in sorted(self.accesses.items())
             ),
         )
 
     def restore(self, snapshot: Snapshot) -> Self:
-        self.weak, blocks, threads, views, last, writes, accesses = snapshot
+        blocks, threads, views, last, writes, accesses = snapshot
         self.resize(blocks)
         self.threads, self.views, self.last = set(threads), dict(views), dict(last)
         self.writes = {cell: [Stored(*write) for write in each] for cell, *each in writes}

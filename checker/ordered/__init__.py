@@ -1,0 +1,1 @@
+"""Checking a scenario that names memory orders."""

@@ -1,0 +1,76 @@
+"""Covering every state of a scenario that names memory orders."""
+
+from contextlib import closing
+from math import inf
+from typing import Any, cast
+
+from ...actors.scenario import Setup
+from ...protocol.lifecycle import Choose
+from ..engines import SteppedRun
+from ..exhaustive import Exhaustive
+from ..findings import Reached, Step
+from ..small import Small
+from .model import OrderedModel, Unforeseen, foreseen
+from .reduced import Reduced
+
+# A search without reductions goes this far first, since it finds the shortest schedules.
+_SHORTEST_STATES = 600
+
+
+class OrderedExhaustive(Exhaustive):
+    model: OrderedModel
+
+    def __init__(self, setup: Setup, model: OrderedModel, *rest: Any) -> None:
+        super().__init__(model, *rest)
+        self._setup = setup
+
+    def run(self) -> Reached | None:
+        model, report = self.model, self._report
+        model.warm_up()
+        while True:
+            model.foresee()
+            report.findings, report.uses = [], model.foresight.uses
+            try:
+                reached = self._search()
+                self._shrink()
+            except Unforeseen:
+                continue
+            return reached
+
+    def _search(self) -> Reached | None:
+        model, options, report = self.model, self._options, self._report
+        daemons = any(spec.daemon for spec in model.process.threads.values())
+        reducible = options.partial_order and not (options.all or model.goal or daemons)
+        self._searches = [small := Small(model)]
+        report.shortest = True
+        if self._collect(small.search(_SHORTEST_STATES if reducible else inf)):
+            return None
+        if small.finished:
+            return small
+        self._searches = [reduced := Reduced(model, self._translate, options.symmetry)]
+        if self._collect(reduced.search()):
+            report.shortest = False
+            return None
+        if reduced.finished:
+            return cast(Reached, reduced)  # Nobody counts the cells of a world.
+        self._searches = [small := Small(model)]
+        return None if self._collect(small.search(inf)) else small
+
+    def _translate(self, steps: list[Step], until_stuck: bool) -> list[Step]:
+        """The tables' choices, for steps that each say how many writes they miss."""
+        taken = []
+        with closing(SteppedRun(foreseen(self._setup, self._report.uses))) as run:
+            process = run.process
+            for number, choice in steps:
+                if not run.is_ready(thread := run.order[number]):
+                    break  # A race shows as soon as both accesses are pending.
+                if choice and type(message := thread.message) is not Choose:
+                    ways = process.ways(thread.name, message)
+                    choice = process.ordering.choice(message.cell, ways, choice) or 0
+                taken.append((number, choice))
+                run.step(thread, choice)
+            while until_stuck and run.ready:
+                before = run.steps
+                run.step(thread := run.ready[0])
+                taken += [(thread.number, 0)] * (run.steps - before)
+        return taken
