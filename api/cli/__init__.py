@@ -24,6 +24,7 @@ COMMANDS = (
     "view",
     "export",
     "diagnose",
+    "watch",
     "ir",
     "copy",
 )

@@ -9,6 +9,7 @@ from .threads import DumpedThread
 
 # Jobs that run under a LocalHeap, so that a safepoint may have to wait for them.
 _HEAP_JOBS = ("Maglev", "Sparkplug", "TurboFan", "script")
+_STOPPING = ("safepoint", "global-safepoint", "world")
 
 
 @dataclass(eq=False)
@@ -37,12 +38,15 @@ class Graph:
         for thread in threads:
             if thread.kind and thread.kind.needs and not thread.timed:
                 # Threads that wait alike share one Need, so that the graph stays linear in size.
-                mutexes = thread.takes, thread.holds, thread.brief
+                mutexes = thread.takes, thread.holds, thread.brief, thread.is_untimed
                 key = (thread.wait, thread.job, thread.stack.joins, mutexes)
-                if key not in shared or thread.takes in thread.holds:
+                if key not in shared or thread.takes in thread.holds or thread.reenters:
                     find: Callable[[DumpedThread], Need] = getattr(self, f"_{thread.kind.needs}")
-                    shared[key] = find(thread)
-                self.needs[thread] = shared[key]
+                    self.needs[thread] = find(thread)
+                    if not thread.reenters:
+                        shared[key] = self.needs[thread]
+                else:
+                    self.needs[thread] = shared[key]
 
     def _collector(self, _: DumpedThread) -> Need:
         why = "only the main thread of an isolate collects"
@@ -52,7 +56,7 @@ class Graph:
         return Need(unable or self.owners, why)
 
     def _initiator(self, _: DumpedThread) -> Need:
-        pausing = [t for t in self.owners if t.wait in ("safepoint", "global-safepoint")]
+        pausing = [t for t in self.owners if t.wait in _STOPPING]
         pausing = pausing or [t for t in self.owners if "local_heaps_mutex" in t.holds]
         others = [t for t in self.owners if t.wait != "resume" and not t.is_idle]
         return Need(
@@ -66,7 +70,7 @@ class Graph:
         return Need(jobs or others, "it uses the heap and shows no sign of being Parked")
 
     def _clients(self, waiter: DumpedThread) -> Need:
-        clients = [t for t in self.owners if not t.parked and t.wait != "global-safepoint"]
+        clients = [t for t in self.owners if not t.parked and t.wait != waiter.wait]
         busy = [t for t in clients if not t.is_idle] + self._running(waiter).threads
         return Need(busy or clients, "it shows no sign of being Parked")
 
@@ -98,15 +102,26 @@ class Graph:
 
     def _named(self, waiter: DumpedThread) -> Need | None:
         named = [self._by_id[key] for key in sorted(waiter.stack.joins) if key in self._by_id]
-        return Need(named[:1], "the join's argument names it") if named else None
+        return Need(named[:1], "the wait names it") if named else None
+
+    def _notifier(self, waiter: DumpedThread) -> Need:
+        able = [t for t in self.threads if t.runs_javascript or t.may_start_javascript]
+        # Ending a Worker interrupts its wait.
+        ending = any(t.wait == "worker-join" for t in self.owners)
+        sure = self.whole and waiter.is_untimed and not ending
+        return Need(able, "only a thread that runs JavaScript can wake it", guess=not sure)
 
     def _holder(self, waiter: DumpedThread) -> Need:
+        if named := self._named(waiter):
+            return named
+        if waiter.reenters:
+            return Need([waiter], "the signal came while it was in a call that takes the same lock")
         if waiter.takes in waiter.holds:
             return Need([waiter], f"an outer frame of its own holds {waiter.takes}")
         if holders := [t for t in self.threads if waiter.takes in t.holds]:
             return Need(holders, f"it is inside a function that holds {waiter.takes}")
         # The holder may have just let go, or be left out of the dump, unless all are being stopped.
-        stopping = any(t.wait in ("safepoint", "global-safepoint") for t in self.owners)
+        stopping = any(t.wait in _STOPPING for t in self.owners)
         others = [t for t in self._active if t.wait != "mutex"]
         if not (self.whole or stopping):
             others = [t for t in others if t.is_working]
@@ -153,13 +168,14 @@ class Graph:
     def cycle(self) -> list[DumpedThread]:
         """A cycle of stuck threads, starting from a main thread if it has one."""
         ring = find_cycle((t for t in self.owners + self.threads if t in self.stuck), self._blamed)
-        first = next((i for i, t in enumerate(ring) if t.owns_isolate), 0)
+        first = min(range(len(ring)), key=lambda i: ring[i].rank, default=0)
         return ring[first:] + ring[:first]
 
     def _blamed(self, thread: DumpedThread) -> list[DumpedThread]:
         """The one stuck thread that it is shown to wait for: the one that it names, if any."""
         targets = self.stuck_targets(self.needs[thread])
-        return [next((t for t in targets if self.joins(thread, t)), targets[0])]
+        other = next((t for t in targets if t is not thread), thread)
+        return [next((t for t in targets if self.joins(thread, t)), other)]
 
     def reachable(self, starts: Iterable[DumpedThread]) -> list[DumpedThread]:
         found = list(starts)

@@ -4,16 +4,10 @@ import html
 import re
 from typing import NamedTuple
 
+from . import platforms
+from .processes import Heading
 from .rules import NOTHING, facts
 from .symbols import function_names, split_symbol
-
-
-class Heading(NamedTuple):
-    name: str = ""
-    number: str = ""  # The debugger's own count.
-    tid: str = ""
-    handle: str = ""  # The pthread_t.
-    samples: int = 0
 
 
 class NumberedFrame(NamedTuple):
@@ -31,6 +25,7 @@ class PlainLine(NamedTuple):
     label: str
     names: tuple[str, ...]
     arrow: str
+    typed: bool = True
 
 
 _ESCAPE = re.compile(
@@ -42,6 +37,7 @@ _PREFIX = re.compile(
     r"|\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.,]+Z?\]? ?"  # a CI log's time
     r"|\[\d\d:\d\d:[\d.]+\] ?"
     r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \S+ \S+: "  # syslog
+    r"|\d\d-\d\d \d\d:\d\d:[\d.]+ +\d+ +\d+ [A-Z] \w+ *: ?"  # Android's logcat
     r"|[\w.-]{1,60} +\| "  # docker compose
     r")*"
 )
@@ -57,6 +53,10 @@ _HEADINGS = [
         r"^\s*Thread (?P<tid>0x[\da-f]+)\s.*?\b(?P<samples>\d{1,9}) samples?\b",
         r"^\s*Thread (?P<number>\d+)(?: Crashed)?::\s*(?P<name>.*)",
         r"^[.#\s]*(?P<number>\d+)\s+Id: [\da-f]+\.(?P<tid>[\da-f]+) Suspend",
+        r"^Thread (?P<number>\d+)(?: \(crashed\)| \(requested dump.*)$",
+        r"^\s*pid: \d+, tid: (?P<tid>\d+), name: (?P<name>.*?)  >>>",
+        r'^\s*"(?P<name>[^"]*)" (?:sysTid=|(?:daemon )?prio=\d+ tid=)(?P<tid>\d+)',
+        r"^(?:Not )?Flagged\t[\s>]*(?P<tid>\d+)\t+\d*\t*[^\t]*\t(?P<name>[^\t]*)",
     )
 ]
 _THREAD_NAME = re.compile(r"\"([^\"]*)\"|(?:name|queue) = '([^']*)'")
@@ -79,10 +79,12 @@ _FRAMES = [
         rf"^\s*(\d{{1,4}}): (?:{_ADDRESS}|[\dA-F]{{16}}) (.*)",
     )
 ]
-_WINDOWS_FRAME = re.compile(r"^[^!<]{0,80}?[\w.]!#?(?=[A-Za-z_])")
+_THREAD_TABLE = re.compile(r"[*\s]+(?:Id +Target Id|\d+(?:\.\d+)? +(?:Thread 0x|LWP |process ))")
 _SAMPLED = re.compile(r"([\s+!:|*]*)(\d{1,9}) +(\S.*)")
 
 _ARROW = re.compile(r"\s*(?<![\w<-])(->|=>|→|<-|←)(?![->])\s*|(→|←)")
+_QUOTED_CHAIN = re.compile(r"`[^`\s]{1,200}`(?: *(?:->|=>|→|<-|←) *`[^`\s]{1,200}`)+")
+_THREAD_PHRASE = re.compile(r"(?:\w+ )?(?:thread|worker)\b|\bmain\b", re.IGNORECASE)
 _BULLET = re.compile(r"^[\s*+|│├└─↳•-]*(?:\d{1,4}[.:)]?\s+)?(?:at |in )?(?:0x[\da-f]+ (?:in )?)?")
 _COMMENT = re.compile(r"\s+(?:<--|<==).*")
 _THREAD_WORD = re.compile(r"thread|worker|\bmain\b|\btid\b|\blwp\b", re.IGNORECASE)
@@ -120,11 +122,32 @@ def heading(line: str) -> Heading | None:
 
 
 def numbered_frame(line: str) -> NumberedFrame | None:
+    if other := platforms.numbered_frame(line):
+        return NumberedFrame(*other)
     for pattern in _FRAMES:
         # The test keeps out prose that starts with an issue's number.
         if (found := pattern.search(line)) and ("0x" in line or _is_symbol(found[2], loose=True)):
             return NumberedFrame(int(found[1]), found[2])
     return None
+
+
+def is_prompt(line: str) -> bool:
+    return line.startswith(("(gdb) ", "(lldb) "))
+
+
+def is_thread_table(line: str) -> bool:
+    """A row of gdb's `info threads`."""
+    return bool(_THREAD_TABLE.match(line))
+
+
+def chains_in_prose(text: list[str]) -> list[str]:
+    """Each run of quoted names and arrows as a line, after the words that name its thread."""
+    prose = " ".join(line.lstrip(" \t*/#") for line in text)
+    found = []
+    for chain in _QUOTED_CHAIN.finditer(prose):
+        labels = _THREAD_PHRASE.findall(prose, max(chain.start() - 40, 0), chain.start())
+        found += [f"{labels[-1] if labels else 'thread'}:", chain[0], ""]
+    return found
 
 
 def sampled_frame(line: str) -> SampledFrame | None:
@@ -134,7 +157,9 @@ def sampled_frame(line: str) -> SampledFrame | None:
 
 def plain_line(line: str, *, in_stack: bool) -> PlainLine | None:
     """Frames as people type them: one a line or joined by arrows, perhaps after a label."""
-    line = _COMMENT.sub("", _WINDOWS_FRAME.sub("", line).replace("`", "").replace("**", ""))
+    if function := platforms.windows_frame(line):
+        return PlainLine("", function_names(function), "<-", typed=False)
+    line = _COMMENT.sub("", line.replace("`", "").replace("**", ""))
     line = line.strip(" \t|")
     if "<" not in line:
         line = line.replace(" > ", " -> ")

@@ -1,12 +1,13 @@
 """Gathers the lines of a dump into stacks, and the stacks into processes."""
 
 import re
-from dataclasses import dataclass, field
 
 from . import lines
-from .lines import Heading, PlainLine, SampledFrame
+from .lines import PlainLine, SampledFrame
+from .platforms import without_nearest_exports
+from .processes import Heading, Process, Stack
 from .rules import NOTHING, facts
-from .symbols import function_names
+from .symbols import UNKNOWN, function_names
 
 # The function's name comes first, so the tail of a longer line is only arguments.
 _MAX_LINE = 4000
@@ -19,33 +20,22 @@ _ALL_THREADS = re.compile(
 )
 _END_OF_SAMPLES = re.compile(r"\s*(?:Total number in stack|Sort by top of stack|Binary Images)")
 _ELISION = re.compile(r"\W*(?:\.\.\.|…)|.*\b(?:omitted|snip|snipped|elided|truncated)\b")
+_PID = re.compile(r"(?:^PID|\[Inferior \d+ \(process|^Attaching to process|^Process) (\d{1,9})\b")
+_LIBNODE = re.compile(r"libnode\.(?:so\.)?(\d{3})\b")
+_NODE_BY_ABI = {"108": "18", "115": "20", "127": "22", "137": "24", "141": "25", "147": "26"}
+# Breakpad prints these under a frame. What it finds by scanning is a guess.
+_BREAKPAD_DETAIL = re.compile(r"\s+(?:Stack contents:|Possible instruction pointers:|Found by: )")
 _JOINED = re.compile(r"\b(?:threadid|thread|expected)=(?:\w+@entry=)?(0x[\da-f]{1,16}|\d{1,20})\b")
 
 
-@dataclass(eq=False)
-class Stack:
-    heading: Heading
-    names: list[str] = field(default_factory=list)  # Innermost first.
-    joins: frozenset[int] = frozenset()  # Thread ids among the arguments of the innermost calls.
-    unsteady: int = 0  # So many of the innermost frames were not there in every sample.
-    typed: bool = False  # Nothing in its form comes from a tool.
-
-    @property
-    def key(self) -> str:
-        """What a tool calls the thread. Empty if no tool's heading precedes the stack."""
-        return self.heading.number or self.heading.tid
-
-
-@dataclass
-class Process:
-    stacks: list[Stack] = field(default_factory=list)
-    whole: bool = False  # A tool listed every thread, and nobody has visibly cut the list.
-    later_barrier: bool = False
-
-
 def read_processes(text: str) -> list[Process]:
+    cleaned = _single_spaced([lines.clean(line[:_MAX_LINE]) for line in text.splitlines()])
+    return _read(without_nearest_exports(cleaned)) or _read(lines.chains_in_prose(cleaned))
+
+
+def _read(text: list[str]) -> list[Process]:
     reader = _Reader()
-    for line in _single_spaced([lines.clean(line[:_MAX_LINE]) for line in text.splitlines()]):
+    for line in text:
         reader.read(line)
     reader.end_process()
     return reader.processes
@@ -73,8 +63,10 @@ class _Reader:
         self._last_width = 0
 
     def read(self, line: str) -> None:
-        if "RequestedGCKind" in line:
-            self._process.later_barrier = True
+        self._note_version(line)
+        if lines.is_thread_table(line):
+            self._process.has_table = True
+            return
         if self._heading and self._heading.samples and (sampled := lines.sampled_frame(line)):
             if not sampled.text.startswith("Thread_"):
                 self._sampled.append(sampled)
@@ -87,6 +79,12 @@ class _Reader:
             self._end_stack(heading)
         elif not self._read_landmark(line):
             self._read_other(line)
+
+    def _note_version(self, line: str) -> None:
+        if "libnode" in line and (abi := _LIBNODE.search(line)):
+            self._process.node = _NODE_BY_ABI.get(abi[1], self._process.node)
+        elif "RequestedGCKind" in line and not self._process.node:
+            self._process.node = "26"
 
     def _add_numbered(self, number: int, text: str) -> None:
         if number == 0 and len(self._numbered) == 1 and self._numbered[0] == (0, text):
@@ -103,6 +101,8 @@ class _Reader:
     def _read_landmark(self, line: str) -> bool:
         if starts := _NEXT_PROCESS.match(line):
             self.end_process()
+        if pid := _PID.search(line):
+            self._process.pid = int(pid[1])
         self._announced += line.startswith("[New LWP")
         if everything := _ALL_THREADS.search(line):
             self._process.whole = True
@@ -114,7 +114,11 @@ class _Reader:
 
     def _read_other(self, line: str) -> None:
         self._cut |= bool(_ELISION.match(line))
-        if not line or line.lstrip().startswith(("```", "~~~")):
+        if self._numbered and _BREAKPAD_DETAIL.match(line):
+            self._last_width = 1  # The indented lines after it belong to the frame too.
+            if "stack scanning" in line:
+                self._numbered[-1] = self._numbered[-1][0], UNKNOWN
+        elif not line or lines.is_prompt(line) or line.lstrip().startswith(("```", "~~~")):
             self._last_width = 0
             if self._plain:
                 self._end_stack()
@@ -158,9 +162,11 @@ class _Reader:
             _follow_heaviest(stack, self._sampled)
         elif self._numbered:
             _take_numbered(stack, [text for _, text in sorted(self._numbered)])
+            stack.gapless = max(self._numbered)[0] == len(self._numbered) - 1
         elif self._plain:
-            stack.names, stack.typed = _innermost_first(self._plain), not stack.key
-            if all(facts(name) is NOTHING for name in stack.names):
+            typed = all(line.typed for line in self._plain)
+            stack.names, stack.typed = _innermost_first(self._plain), typed and not stack.key
+            if typed and all(facts(name) is NOTHING for name in stack.names):
                 stack.names = []  # Identifiers in the text around the dump.
         self._start(following)
         if stack.names:
@@ -171,8 +177,10 @@ class _Reader:
             shorter, longer = sorted((earlier.names, stack.names), key=len)
             # Debuggers print a thread's top frame as they attach, and its whole stack later.
             same_tid = earlier.heading.tid == stack.heading.tid
-            if len(shorter) == 1 or (same_tid and longer[: len(shorter)] == shorter):
+            is_part = len(shorter) < len(longer) and longer[: len(shorter)] == shorter
+            if len(shorter) == 1 or (same_tid and is_part):
                 earlier.names, earlier.joins = longer, earlier.joins | stack.joins
+                earlier.gapless &= stack.gapless
                 return
             self._close_process()
         if stack.key:

@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from textwrap import fill
+from textwrap import wrap
 from typing import Any, Literal
 
 from msgspec import Struct, to_builtins
 
-Finding = Literal["none", "incomplete", "stall", "deadlock"]
+from ...traces.describe import printable
+from .saved import JsFrame
+
+Finding = Literal["none", "incomplete", "stall", "blocked", "spinning", "deadlock"]
+_MOST_FRAMES = 12
 _WIDTH = 100
 
 
@@ -18,6 +22,8 @@ class ThreadSummary(Struct, frozen=True):
     state: Literal["waiting", "working", "idle", "unknown"]
     waits_for: str | None
     frame: str
+    call: str | None = None
+    javascript: tuple[JsFrame, ...] = ()
 
 
 class Wait(Struct, frozen=True):
@@ -43,6 +49,9 @@ class Diagnosis(Struct, frozen=True):
     diagnosis: Finding
     known_bug: str | None
     summary: str
+    function: str | None = None
+    pid: int | None = None
+    node: str | None = None
     threads: tuple[ThreadSummary, ...] = ()
     waits: tuple[Wait, ...] = ()
     cycle: tuple[str, ...] = ()
@@ -50,6 +59,10 @@ class Diagnosis(Struct, frozen=True):
     resembles: Bug | None = None
     advice: tuple[str, ...] = ()
     capture: tuple[str, ...] = ()
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.diagnosis in ("deadlock", "blocked", "spinning")
 
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = to_builtins(self)
@@ -60,17 +73,26 @@ class Diagnosis(Struct, frozen=True):
 
 
 def _text(found: Diagnosis) -> str:
-    head = fill(f"{found.diagnosis}: {found.summary}", _WIDTH, subsequent_indent="  ")
+    head = _fill(f"{found.diagnosis}: {found.summary}", 2)
+    facts = [f"Process {found.pid}"] * bool(found.pid) + [f"Node {found.node}"] * bool(found.node)
     parts = (
-        [head],
+        head,
         _waits(found),
         _other_threads(found),
+        _javascript(found),
         _bug("Known bug", found.bug),
         _bug("Not confirmed, but it resembles", found.resembles),
-        found.advice,
+        [line for advice in found.advice for line in _fill(advice, 2)],
         _capture(found.capture),
+        [", ".join(facts)],
     )
-    return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
+    return "\n\n".join(filter(None, ("\n".join(map(printable, part)) for part in parts)))
+
+
+def _fill(text: str, indent: int) -> list[str]:
+    return wrap(
+        text, _WIDTH, subsequent_indent=" " * indent, break_on_hyphens=False, break_long_words=False
+    )
 
 
 def _waits(found: Diagnosis) -> Iterator[str]:
@@ -113,7 +135,19 @@ def _doing(thread: ThreadSummary) -> str:
     if thread.state == "unknown":
         return "no names in its frames"
     doing = f"waits for {thread.waits_for}," if thread.state == "waiting" else thread.state
-    return f"{doing} in {thread.frame}"
+    return f"{doing} in {thread.frame}" + (f", {thread.call}" if thread.call else "")
+
+
+def _javascript(found: Diagnosis) -> Iterator[str]:
+    for thread in found.threads:
+        if frames := thread.javascript:
+            yield f"JavaScript on {thread.name}:"
+            # Under the user's outermost function there is only Node's own start-up.
+            users = [index for index, frame in enumerate(frames) if frame.is_users]
+            shown = frames[: min(users[-1] + 1 if users else len(frames), _MOST_FRAMES)]
+            yield from (f"  at {frame}" for frame in shown)
+            if users and users[-1] >= len(shown):
+                yield "  ..."
 
 
 def _bug(title: str, bug: Bug | None) -> Iterator[str]:
@@ -121,12 +155,7 @@ def _bug(title: str, bug: Bug | None) -> Iterator[str]:
         yield f"{title}: {bug.scenario}"
         yield f"  {bug.title}"
         yield f"  report      {bug.report or 'none: the gallery constructs this case'}"
-        yield fill(
-            f"  workaround  {bug.workaround}",
-            _WIDTH,
-            subsequent_indent=" " * 14,
-            break_on_hyphens=False,
-        )
+        yield from _fill(f"  workaround  {bug.workaround}", 14)
         yield f"  reproduce   {bug.reproduce}"
 
 

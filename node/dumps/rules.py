@@ -29,12 +29,21 @@ class Facts(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     serves: bool = False
     takes: str | None = None
     holds: str | None = None
+    doing: str | None = None
+    runtime: str | None = None
+    signal: bool = False
 
 
 class WaitKind(Struct, frozen=True, forbid_unknown_fields=True):
     what: str
     needs: str | None = None
     idle: bool = False
+    polls: bool = False
+
+
+class Variant(Struct, frozen=True, forbid_unknown_fields=True):
+    title: str
+    options: str = ""
 
 
 class Shape(Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,7 +57,8 @@ class Shape(Struct, frozen=True, forbid_unknown_fields=True):
     unless: str | None = None
     report: str | None = None
     options: str = ""
-    barrier: bool = False
+    versioned: bool = False
+    variants: dict[str, Variant] = {}
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):

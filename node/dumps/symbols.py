@@ -4,9 +4,10 @@ import re
 from functools import lru_cache
 
 UNKNOWN = "??"
+SIGNAL = "sigtramp"  # Between a signal handler and the code that it interrupted.
 
 # Past this, a tool has named the nearest exported symbol of a stripped binary, not the function.
-_MAX_OFFSET = 1 << 15
+MAX_OFFSET = 1 << 15
 _MAX_NAME = 400
 
 _NOISE = re.compile(r"[(`]anonymous namespace[)']::|\[abi:\w+\]|non-virtual thunk to ")
@@ -28,6 +29,8 @@ def function_names(text: str) -> tuple[str, ...]:
     V8 parks through a template whose argument is a lambda. That frame is often all that an
     optimised build keeps of the function which waits.
     """
+    if text.startswith("<signal handler called>"):
+        return (SIGNAL,)
     name, _, rest = split_symbol(text)
     if not name or _NAMELESS.match(text) or _is_far(rest):
         return (UNKNOWN,)
@@ -68,7 +71,7 @@ def _is_far(rest: str) -> bool:
     found = _OFFSET.search(rest)
     if not found or rest.count("(", 0, found.start()) > rest.count(")", 0, found.start()):
         return False  # In brackets, it is an offset into the library.
-    return (int(found[1]) if found[1] else int(found[2], 16)) > _MAX_OFFSET
+    return (int(found[1]) if found[1] else int(found[2], 16)) > MAX_OFFSET
 
 
 def _demangle(symbol: str) -> str:

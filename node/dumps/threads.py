@@ -2,17 +2,22 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
-from .reader import Stack
-from .rules import Blocks, Facts, Role, WaitKind, facts, table
+from .processes import Course, Process, Stack
+from .rules import Blocks, Facts, Role, WaitKind, facts, mentions, table
+from .saved import JsFrame
 from .symbols import UNKNOWN
 
 _POOL_NAME = re.compile(r"V8 ?(Default)?Worke|platform worker|pool", re.IGNORECASE)
 _MAIN_NAME = re.compile(r"(?<![a-z])main", re.IGNORECASE)
 _NAMESPACE = re.compile(r"^v8::internal::(?:maglev::|baseline::|compiler::)?")
 _RUNTIME = re.compile(r"v8::|node::|Builtins_|i?jl_")
+V8_NAMES = r"^v8|^node|^Builtins_\w+"
+_GENERATED = "generated code"
+# How far from a signal the two calls of one function may lie.
+_NEAR_SIGNAL = 4
 
 
 @dataclass(eq=False)
@@ -28,8 +33,67 @@ class DumpedThread:
     timed: bool  # Its wait ends without help.
     brief: bool  # Whoever holds its mutex is about to let go.
     in_runtime: bool
+    is_foreign: bool  # It belongs to a runtime other than V8, and has no isolate.
     takes: str | None
     holds: frozenset[str]
+    deadline: bool  # Its sleep ends by itself.
+    doing: str | None  # What kind of work, if it is working.
+    in_signal_handler: bool
+    reenters: bool  # That handler wants a lock in the midst of which it was called.
+
+    @property
+    def course(self) -> Course | None:
+        return self.stack.course
+
+    @property
+    def rank(self) -> tuple[bool, ...]:
+        """Sorts first the thread that a user most wants to hear of."""
+        return self.role != "main", not self.owns_isolate, self.is_idle
+
+    @property
+    def may_be_held(self) -> bool:
+        return not self.course or self.course.held
+
+    @property
+    def waits_for(self) -> str | None:
+        return self.takes or (self.kind.what if self.kind else None)
+
+    @property
+    def function(self) -> JsFrame | None:
+        """The innermost of the user's functions, and one that has a name if any has."""
+        frames = [frame for frame in self.stack.sample.javascript if frame.is_users]
+        return min(frames, key=lambda frame: not frame.function, default=None)
+
+    @property
+    def is_blocked(self) -> bool:
+        """It waits for something outside the process, for as long as that takes."""
+        return self.wait in ("outside", "child", "debugger") and not self.deadline
+
+    @property
+    def is_in_atomics(self) -> bool:
+        return self.wait in ("atomics", "atomics-mutex")
+
+    @property
+    def is_untimed(self) -> bool:
+        """A deadline would show: in the system call, or as a frame that nobody has left out."""
+        timed = self.stack.sample.timed
+        return self.stack.gapless if timed is None else not timed
+
+    @property
+    def awaits_work(self) -> bool:
+        """Atomics.wait is how the Workers of a pool idle."""
+        return self.wait == "atomics" and self.role != "main"
+
+    @property
+    def runs_javascript(self) -> bool:
+        has_frames = self.frame == _GENERATED or bool(self.stack.sample.javascript)
+        return has_frames or (self.owns_isolate and (self.in_runtime or self.is_working))
+
+    @property
+    def may_start_javascript(self) -> bool:
+        """A Worker that is starting, or the watchdog that ends a script with a timeout."""
+        is_unexplained = self.role == "thread" and (not self.wait or self.frame == UNKNOWN)
+        return is_unexplained or mentions("Watchdog::Run", self.stack.names)
 
     @property
     def kind(self) -> WaitKind | None:
@@ -48,10 +112,14 @@ class DumpedThread:
         return self.role in ("main", "worker", "isolate")
 
 
-def interpret_all(stacks: list[Stack]) -> list[DumpedThread]:
+def interpret_all(process: Process) -> list[DumpedThread]:
+    stacks = process.stacks
     # Where sleeping calls have names, a nameless frame on top of a stack is not one of them.
     sleeps_are_named = any(facts(name).blocks for stack in stacks for name in stack.names[:4])
-    threads = [_interpret(stack, i, sleeps_are_named) for i, stack in enumerate(stacks)]
+    threads = [
+        _typical([_interpret(look, i, sleeps_are_named, process) for look in (*s.earlier, s)])
+        for i, s in enumerate(stacks)
+    ]
     counts: Counter[str] = Counter()
     for thread in threads:
         counts[thread.label] += 1
@@ -60,20 +128,43 @@ def interpret_all(stacks: list[Stack]) -> list[DumpedThread]:
     return threads
 
 
-def _interpret(stack: Stack, position: int, sleeps_are_named: bool) -> DumpedThread:
+def _typical(looks: list[DumpedThread]) -> DumpedThread:
+    """Of several looks at a thread that runs, one in the state and the function that most show."""
+    if len(looks) == 1:
+        return looks[0]
+    course = looks[-1].course
+    fitting = [look for look in looks if course and course.busy == (not look.wait)] or looks
+    doing, count = Counter(look.doing for look in fitting).most_common(1)[0]
+    names = Counter(look.function.function for look in fitting if look.function)
+
+    def typicality(look: DumpedThread) -> tuple[int, bool]:
+        return names[look.function.function] if look.function else 0, look.doing == doing
+
+    chosen = max(reversed(fitting), key=typicality)
+    stack = replace(chosen.stack, course=course)
+    return replace(chosen, stack=stack, doing=doing if count * 2 > len(fitting) else None)
+
+
+def _interpret(
+    stack: Stack, position: int, sleeps_are_named: bool, process: Process
+) -> DumpedThread:
     frames = [facts(name) for name in stack.names]
     # Frames outside a callback belong to whatever called it, not to the present wait.
     near = frames[: next((i for i, f in enumerate(frames) if f.callback), len(frames))]
     site = _site(stack.names, near)
     blocks = next((b for b in get_args(Blocks) if any(f.blocks == b for f in near)), None)
     wait, shown = _wait(near, site, blocks)
-    if wait == "condition" and _has_deadline(near):
+    deadline = bool(stack.sample.timed) or (bool(blocks) and _has_deadline(near))
+    if deadline and (wait == "condition" or stack.sample.timed):
         wait, shown = _wait(near, site, blocks := "outside")
     if wait and shown < stack.unsteady and not table().waits[wait].idle:
         wait = None  # The sampler saw it leave the wait.
     frame = _shown_name(stack.names, frames, shown, wait)
     in_javascript = not blocks and site == len(near) and (frame != UNKNOWN or sleeps_are_named)
-    role = _role(stack, frames)
+    role = "main" if stack.heading.tid == str(process.pid) else _role(stack, frames)
+    signal = len(near) if any(f.signal for f in frames[len(near) :][:1]) else None
+    has_moved = bool(stack.course and not stack.course.still)
+    polls = bool(wait and table().waits[wait].polls)
     takes = near[site].takes if wait == "mutex" and site < len(near) else None
     return DumpedThread(
         stack=stack,
@@ -81,15 +172,37 @@ def _interpret(stack: Stack, position: int, sleeps_are_named: bool) -> DumpedThr
         role=role,
         job=next((f.job for f in (frames[::-1] if role == "pool" else frames) if f.job), None),
         wait=wait,
-        frame="generated code" if in_javascript and frame == UNKNOWN else frame,
+        frame=_GENERATED if in_javascript and frame == UNKNOWN else frame,
         parked=any(f.parked for f in near),
         serves=in_javascript or _serves(near, shown, wait),
-        timed=blocks == "outside",
+        timed=has_moved or (blocks == "outside" and not polls),
         brief=any(f.brief for f in near[: site + 1]),
         in_runtime=any(map(_RUNTIME.match, stack.names)) or any(f.waits or f.job for f in frames),
+        is_foreign=any(f.runtime for f in frames) and not mentions(V8_NAMES, stack.names),
         takes=takes,
         holds=frozenset(f.holds for f in frames if f.holds and not (takes and f.takes == takes)),
+        deadline=deadline,
+        doing=None if wait else _doing(frames[: len(near) + 1], stack),
+        in_signal_handler=signal is not None,
+        reenters=wait == "mutex" and signal is not None and _reenters(stack.names, site, signal),
     )
+
+
+def _doing(frames: list[Facts], stack: Stack) -> str | None:
+    if doing := next((frame.doing for frame in frames if frame.doing), None):
+        return doing
+    if any(frame.function == "processTicksAndRejections" for frame in stack.sample.javascript):
+        return "running process.nextTick callbacks or microtasks"
+    return None
+
+
+def _reenters(names: list[str], site: int, signal: int) -> bool:
+    """Whether the code that was interrupted is in the allocator too, or amid the same locking."""
+    waiting, interrupted = names[:signal], names[signal + 1 :][:_NEAR_SIGNAL]
+    if all(any(facts(name).brief for name in part) for part in (waiting, interrupted)):
+        return True
+    callers = set(waiting[site:][:_NEAR_SIGNAL]) - {UNKNOWN}
+    return not callers.isdisjoint(interrupted)
 
 
 def _has_deadline(near: list[Facts]) -> bool:
@@ -151,6 +264,8 @@ def _role(stack: Stack, frames: list[Facts]) -> Role:
             return role
     if _MAIN_NAME.search(name) and "worker" not in name.lower():
         return "main"
+    if name == "WorkerThread" and "isolate" in roles:
+        return "worker"
     if "isolate" in roles:
         return "isolate"
     in_job = any(frame.job or frame.waits == "collection" for frame in frames)

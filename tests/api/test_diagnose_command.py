@@ -27,7 +27,7 @@ def safepoint(capsys, monkeypatch, tmp_path):
     ("dump", "status", "diagnosis", "bug"),
     [
         (recorded("node26-exit-hang.gdb"), 1, "deadlock", "node-exit-hang"),
-        (recorded("node26-long-safepoint.gdb"), 0, "stall", None),
+        (recorded("node26-long-safepoint.gdb"), 3, "stall", None),
         (recorded("node26-idle.gdb"), 0, "none", None),
         (gdb(EXITING), 3, "incomplete", None),
     ],

@@ -27,15 +27,15 @@ RECORDED = {
     "node26-drain.lldb": ("deadlock", "node-drain-tasks"),
     "node26-worker-drain.eu-stack": ("deadlock", "node-drain-tasks"),
     "node26-long-safepoint.gdb": ("stall", None),
-    "node26-worker-exit.eu-stack": ("stall", None),
-    "node26-exit-fifo.eu-stack": ("stall", None),
+    "node26-worker-exit.eu-stack": ("blocked", None),
+    "node26-exit-fifo.eu-stack": ("blocked", None),
     "node20-idle.eu-stack": ("none", None),
     "node26-idle.gdb": ("none", None),
     "node26-idle.lldb": ("none", None),
-    "node26-busy.eu-stack": ("none", None),
-    "node26-atomics.eu-stack": ("none", None),
-    "node26-execsync.eu-stack": ("none", None),
-    "node26-workers.gdb": ("none", None),
+    "node26-busy.eu-stack": ("incomplete", None),
+    "node26-atomics.eu-stack": ("deadlock", None),
+    "node26-execsync.eu-stack": ("blocked", None),
+    "node26-workers.gdb": ("incomplete", None),
 }
 
 
@@ -181,8 +181,8 @@ CONSTRUCTED = {
         ],
         ("deadlock", "julia-lock-wait"),
     ),
-    "main in generated code": ([["??", "??", "main"], IDLE_WORKER], NONE),
-    "a brief lock in a busy process": ([JS, [*LOCK, "malloc", *MAGLEV]], NONE),
+    "main in generated code": ([["??", "??", "main"], IDLE_WORKER], INCOMPLETE),
+    "a brief lock in a background job": ([EVENT_LOOP, [*LOCK, "malloc", *MAGLEV]], NONE),
     "an embedder that sleeps": ([[*SLEEP, "app::Idle", "main"], IDLE_WORKER], NONE),
     "only idle workers": ([IDLE_WORKER], INCOMPLETE),
     "no symbols": ([[*SLEEP, "??", "??"], [*SLEEP, "??"]], INCOMPLETE),
@@ -237,7 +237,7 @@ def test_the_clean_up_livelock_is_not_called_a_deadlock():
 
     found = sp.diagnose(text=gdb([*task, *DRAINING[2:]], IDLE_WORKER))
 
-    assert (found.diagnosis, found.resembles.scenario) == ("none", "cleanup-task-loop")
+    assert (found.diagnosis, found.resembles.scenario) == ("incomplete", "cleanup-task-loop")
 
 
 def test_the_table_names_only_what_exists():

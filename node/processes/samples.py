@@ -1,0 +1,93 @@
+"""From a stopped thread, in a process or in a core file, to a Sample."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec import structs
+
+from ...protocol.errors import InputError
+from ..dumps.saved import Sample
+from .heap import Heap
+from .javascript import JavaScript
+from .memory import PAGE, Memory, UnreadableError
+from .native import unwind
+from .stacks import Registers, StackCopy
+
+# System calls, by their numbers on x86-64.
+FUTEX, RESTART = 202, 219
+EPOLL = (232, 281, 441)
+_OPEN, _OPENAT = 2, 257
+_ON_DESCRIPTOR = {
+    **dict.fromkeys((0, 17, 19, 45, 47), "reading"),
+    **dict.fromkeys((1, 18, 20, 44, 46), "writing to"),
+    **dict.fromkeys((72, 73), "locking"),
+    **dict.fromkeys((74, 75), "syncing"),
+    **dict.fromkeys((43, 288), "accepting on"),
+    42: "connecting",
+}
+_FUTEX_PRIVATE = 128
+_CONTENDED, _OWNER = 2, 8  # A value and a field of glibc's mutex.
+
+
+class Capture(NamedTuple):
+    stack: StackCopy
+    sample: Sample  # Still without its native frames.
+    entry: int | None  # The frame in which it entered JavaScript.
+
+
+class Sampler:
+    def __init__(self, memory: Memory, what: str, descriptor: Callable[[int], str]) -> None:
+        self._memory = memory
+        self._descriptor = descriptor
+        self.node = memory.node_version()
+        self._javascript: JavaScript | None = None
+        if self.node:
+            with suppress(UnreadableError):
+                self._javascript = JavaScript(Heap(memory), int(self.node.partition(".")[0]))
+        if not memory.modules:
+            raise InputError(f"{what}: its program cannot be opened, so no frame can be named")
+
+    def capture(self, registers: Registers, tids: Mapping[int, int]) -> Capture:
+        """`tids` goes from the ids by which the threads know each other to those that we see."""
+        stack = StackCopy.take(self._memory, registers)
+        if not registers.rbp and stack.frames:  # The kernel showed no such register.
+            stack.registers = registers._replace(rbp=stack.frames[0])
+        number, script = registers.orig_rax, self._javascript
+        sample = Sample(
+            javascript=script.frames(stack) if script else (),
+            call=self._call(registers),
+            # The kernel restarts a call in this way only to keep its deadline.
+            timed={FUTEX: bool(registers.r10), RESTART: True}.get(number),
+            awaits=tids.get(self._awaited(registers)) if number == FUTEX else None,
+        )
+        return Capture(stack, sample, script.entry(stack) if script else None)
+
+    def _call(self, registers: Registers) -> str:
+        if verb := _ON_DESCRIPTOR.get(registers.orig_rax):
+            number = registers.rdi & 0xFFFFFFFF
+            target = self._descriptor(number)
+            return f"{verb} descriptor {number}" + f" ({target})" * bool(target)
+        with suppress(UnreadableError):
+            if path := {_OPEN: registers.rdi, _OPENAT: registers.rsi}.get(registers.orig_rax):
+                text = self._memory.read(path, PAGE - path % PAGE)
+                text += b"" if 0 in text else self._memory.read(path + len(text), PAGE)
+                return "opening " + text.partition(b"\0")[0].decode(errors="replace")
+        return ""
+
+    def _awaited(self, registers: Registers) -> int:
+        """A join waits on a word that holds the thread's id, and a mutex records its owner."""
+        value = registers.rdx & 0xFFFFFFFF
+        if not registers.rsi & _FUTEX_PRIVATE:
+            return value
+        with suppress(UnreadableError):
+            return self._memory.integer(registers.rdi + _OWNER) if value == _CONTENDED else 0
+        return 0
+
+    def finish(self, threads: list[list[Capture]]) -> list[tuple[Sample, ...]]:
+        """Each thread's samples, with their native frames."""
+        names = iter(unwind(self._memory, [c.stack for captures in threads for c in captures]))
+        return [
+            tuple(structs.replace(c.sample, native=next(names)) for c in captures)
+            for captures in threads
+        ]
