@@ -1,12 +1,9 @@
 """Matches threads against the known bugs of rules.toml, and says how to reproduce one."""
 
+from ...protocol.versions import DEFAULT, VERSIONS, Version
 from .report import Bug
 from .rules import Shape, mentions, table
 from .threads import DumpedThread
-
-# From this version on, a drain waits only for user-blocking tasks.
-_FIRST_WITH_PRIORITIES = 24
-_MODELLED = (20, 22, 24, 26)
 
 
 def of_cycle(cycle: list[DumpedThread]) -> tuple[Shape | None, Shape | None]:
@@ -46,22 +43,42 @@ def shows(shape: Shape, threads: list[DumpedThread]) -> bool:
 
 
 def describe(shape: Shape, threads: list[DumpedThread], node: str | None) -> Bug:
-    major = node.partition(".")[0] if node else ""
-    version = int(major) if major.isdecimal() and len(major) < 5 else None
+    version = _modelled(node) or _by_frames(threads)
     title, options = shape.title, shape.options
-    if shape.variants and (variant := shape.variants.get(_drain_hang(threads, version))):
+    if version and (variant := shape.variants.get(_drain_hang(threads, version))):
         title, options = variant.title, variant.options
-    if shape.versioned and version == 26:
-        options = "--set barrier=later"
+    if version and shape.versioned:
+        options = f"--node {version.node} {options}"
     command = f"safepoint check {shape.scenario} {options}".strip()
     return Bug(shape.scenario, title, shape.report, _workaround(shape, threads), command)
 
 
-def _drain_hang(threads: list[DumpedThread], version: int | None) -> str:
+def _modelled(node: str | None) -> Version | None:
+    """The latest that the model has and that is no later; or else its first."""
+    major = (node or "").partition(".")[0]
+    if not (major.isdecimal() and len(major) < 5):
+        return None
+    known = sorted(int(name) for name in VERSIONS if name.isdecimal())
+    return VERSIONS[str(max((n for n in known if n <= int(major)), default=known[0]))]
+
+
+def _by_frames(threads: list[DumpedThread]) -> Version | None:
+    """Node 24 brought V8's move to Abseil's condition variables, and the pool's priorities."""
+    waiters = [t.stack for t in threads if t.wait == "collection"]
+    if any(mentions("^absl", stack.names) for stack in waiters):
+        return (
+            DEFAULT
+            if mentions("CollectGarbageAndRetryAllocation", waiters[0].names)
+            else VERSIONS["24"]
+        )
+    if any(stack.gapless and mentions(r"^pthread_cond_wait\w*", stack.names) for stack in waiters):
+        return VERSIONS["22"]
+    return None
+
+
+def _drain_hang(threads: list[DumpedThread], version: Version) -> str:
     """Why a drain waits for a job that awaits a collection."""
-    if version is None:
-        return ""
-    if version < _FIRST_WITH_PRIORITIES:
+    if not version.has_priorities:
         return "every-task"
     has_free_worker = any(t.role == "pool" and t.is_idle for t in threads)
     return "user-blocking" if has_free_worker else "starvation"

@@ -189,11 +189,9 @@ def _interpret(
 
 
 def _doing(frames: list[Facts], stack: Stack) -> str | None:
-    if doing := next((frame.doing for frame in frames if frame.doing), None):
-        return doing
-    if any(frame.function == "processTicksAndRejections" for frame in stack.sample.javascript):
-        return "running process.nextTick callbacks or microtasks"
-    return None
+    if {"nextTick", "processTicksAndRejections"} <= {f.function for f in stack.sample.javascript}:
+        return "queueing one process.nextTick callback from another"
+    return next((frame.doing for frame in frames if frame.doing), None)
 
 
 def _reenters(names: list[str], site: int, signal: int) -> bool:

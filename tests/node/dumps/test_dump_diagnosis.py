@@ -67,8 +67,8 @@ def test_a_joins_target_is_seen_only_if_the_dump_has_arguments(tool, join):
     assert worker.on == (main.thread,)
 
 
-@pytest.mark.parametrize(("node", "options"), [("node24", ""), ("node26", " --node 26")])
-def test_the_command_picks_the_barrier_that_the_frames_show(node, options):
+@pytest.mark.parametrize(("node", "options"), [("node24", " --node 24"), ("node26", " --node 26")])
+def test_the_command_picks_the_version_that_the_frames_show(node, options):
     found = sp.diagnose(text=recorded(f"{node}-exit-hang.eu-stack"))
 
     assert found.bug.reproduce == f"safepoint check node-exit-hang{options}"
