@@ -5,7 +5,7 @@ const TRACK = 20, SERVICE_TRACK = 17, PADDING = 6, STEPS = 9;
 // The least room for each event, in pixels, at which its dot and its arrow are drawn.
 const DOT_ROOM = 3, ARROW_ROOM = 7;
 
-const rank = ({ kind, name }) => (kind === "thread" ? 0 : kind === "lock" ? 2 : name === "heap" ? 3 : 1);
+const rank = ({ kind, name }) => (kind === "thread" ? 0 : kind === "lock" ? 2 : ["heap", "variables"].includes(name) ? 3 : 1);
 const stacked = [...lanes].sort((a, b) => rank(a) - rank(b));
 let lanesHeight = 0;
 
@@ -67,7 +67,7 @@ function drawBand({ pen, scale, width }, band, shown) {
   const covered = band.lanes.map((index) => lanes[index]).filter((lane) => shown.has(lane));
   eachVisible(band.spans, view.left, scale, width, (at, x, size) => {
     const stopped = texts[band.spans[at + STYLE]] === "stopped";
-    const fill = stopped || size < 4 ? colour("stopped") : stripes(pen, "\\", "pause", 0.22);
+    const fill = stopped || size < 4 ? colour("stopped") : stripes(pen, "\\", "reaching", 0.22);
     for (const lane of covered) box(pen, fill, x, lane.top, size, lane.height - 1);
   });
 }
@@ -162,9 +162,16 @@ function nearestRow(mouse, lane, reach) {
   return best;
 }
 
+function spanTip([from, to, style, label]) {
+  // A row of Node's is a span, and its text says how that ended.
+  if (!trace.emulated) return texts[events.text[from]].replace(/, (?!.*, )/, " · ");
+  const ending = to < count ? timeText(times[to] - times[from]) : "not over when the trace ends";
+  return `${texts[label] || STYLES[texts[style]].name} · ${texts[style] === "deadlocked" ? "never ends" : ending}`;
+}
+
 function tipFor(mouse) {
   const { lane, span } = under(mouse);
-  if (span) return `${texts[span[LABEL]]} · ${timeText(times[span[TO]] - times[span[FROM]])}`;
+  if (span) return spanTip(span);
   const row = nearestRow(mouse, lane, 5);
   return row < 0 ? "" : `${texts[events.actor[row]]}: ${texts[events.text[row]]}`;
 }
@@ -180,7 +187,9 @@ function hover(mouse) {
 function click(mouse) {
   const { lane, span } = under(mouse);
   const near = span && !trace.emulated ? -1 : nearestRow(mouse, lane, 12);
-  if (near >= 0 || span) view.row = near >= 0 ? near : span[FROM];
+  if (near < 0 && !span) return;
+  view.row = near >= 0 ? near : span[FROM];
+  address.jump();
   changed();
 }
 

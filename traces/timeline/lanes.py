@@ -7,20 +7,26 @@ from ..analysis.report import WholeTrace
 from ..analysis.spans import Span, span_label
 from ..describe import describe
 from ..events import isolate_of
-from ..routes import COORDINATOR, LOCK, SERVICE
+from ..routes import COORDINATOR, HEAP, LOCK, SERVICE
 from .rows import Rows
 
 # The kinds that share a track, and the tracks' order from the top.
 _GROUPS = {
     **dict.fromkeys(("running", "parked", "blocked"), 0),
-    "pause": 1,
+    **dict.fromkeys(("pause", "collecting"), 1),
     **dict.fromkeys(("time_to_safepoint", "stopped"), 2),
     "job": 3,
     "phase": 4,
-    "wait": 5,
-    "hold": 6,
+    **dict.fromkeys(("wait", "request"), 5),
+    **dict.fromkeys(("hold", "http"), 6),
 }
 _DEEPEST = 4
+# What the services and the states are to a run that uses none of V8's protocol.
+_PLAIN_NAMES = {COORDINATOR: "signals", HEAP: "variables"}
+_PLAIN_STYLES = {
+    **dict.fromkeys(("running", "parked"), "ready"),
+    **dict.fromkeys(("blocked_running", "blocked_parked"), "blocked"),
+}
 
 
 class Lanes:
@@ -51,7 +57,13 @@ class Lanes:
             rows.row_of(span.first),
             rows.row_of(span.last) if span.finished else len(rows.rows),
         )
-        if span.kind == "wait" or points[0] >= points[1]:
+        if rows.is_plain and span.kind in ("running", "parked"):
+            label = ""
+        if rows.seqs[points[0] : points[0] + 1] == [span.first]:
+            rows.tags[points[0]] += f"\n{self._style(span)}\n{label}"
+        elif span.kind == "hold":
+            return  # It was taken in housekeeping, which has no rows.
+        if span.kind in ("wait", "request") or points[0] >= points[1]:
             return
         if span.kind == "hold":
             lane, label = LOCK + span.name, span.thread
@@ -66,9 +78,11 @@ class Lanes:
         return [*points, self._rows.texts[self._style(span)], self._rows.texts[label]]
 
     def _style(self, span: Span) -> str:
-        if span.kind != "blocked":
-            return span.kind
-        return {"Running": "blocked_running", "Parked": "blocked"}.get(span.detail, "deadlocked")
+        style: str = span.kind
+        if span.kind == "blocked":
+            waits = {"Running": "blocked_running", "Parked": "blocked_parked"}
+            style = waits.get(span.detail, "deadlocked")
+        return _PLAIN_STYLES.get(style, style) if self._rows.is_plain else style
 
     def _add(
         self, lane: str, span: Span, points: tuple[int, int], extent: tuple[int, int], label: str
@@ -92,7 +106,8 @@ class Lanes:
         if not (self._trace.events and name.startswith(SERVICE)):
             return {"name": name, "kind": "thread", "tracks": tracks}
         kind, prefix = ("lock", LOCK) if name.startswith(LOCK) else ("service", SERVICE)
-        return {"name": name.removeprefix(prefix), "kind": kind, "tracks": tracks}
+        shown = self._rows.is_plain and _PLAIN_NAMES.get(name)
+        return {"name": shown or name.removeprefix(prefix), "kind": kind, "tracks": tracks}
 
     def bands(self) -> list[dict[str, Any]]:
         return [

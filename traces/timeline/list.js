@@ -9,10 +9,14 @@ let listedRow = -1;
 function listRow(row) {
   const text = (column) => texts[events[column][row]];
   const cells = [number(events.seq[row]), timeText(times[row]), text("actor"), text("text"), text("at")];
-  const node = element("div", `row ${TONES[events.tone[row]]}`, ...cells.map((cell) => element("span", "", cell)));
+  const node = element("div", `row ${TONES[events.tone[row]]}`, ...cells.map((cell) => titled("span", cell)));
+  if (isCollecting(row)) node.children[2].title += `\n${GC_ACTOR}`;
+  if (row === trace.loop) node.children[3].prepend(element("mark", "", "loop"));
+  if (isInLoop(row)) node.children[0].title += " repeats for ever";
+  node.classList.toggle("loop", isInLoop(row));
   node.classList.toggle("match", Boolean(search.found[row]));
   node.classList.toggle("chosen", row === view.row);
-  node.onclick = () => choose(row);
+  node.onclick = () => (address.jump(), choose(row));
   return node;
 }
 

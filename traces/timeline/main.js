@@ -21,16 +21,23 @@ function switchTheme() {
   repaint();
 }
 
+/** The longest pause, and from there the next longest. */
+function nextPause() {
+  const next = trace.pauses.findIndex((pause) => pause.row === view.row) + 1;
+  if (trace.pauses.length) jumpTo(trace.pauses[next % trace.pauses.length]);
+}
+
 const KEYS = {
   arrowright: (shift) => step(1, shift),
   arrowdown: (shift) => step(1, shift),
   arrowleft: (shift) => step(-1, shift),
   arrowup: (shift) => step(-1, shift),
-  home: () => choose(0),
-  end: () => choose(count - 1),
+  home: () => (address.jump(), choose(0)),
+  end: () => (address.jump(), choose(count - 1)),
   "]": () => chooseAmong(safepointRows, 1),
   "[": () => chooseAmong(safepointRows, -1),
-  v: () => trace.violation >= 0 && reveal(trace.violation),
+  v: () => trace.violation >= 0 && jumpTo({ row: trace.violation }),
+  p: nextPause,
   "+": () => zoom(0.5),
   "=": () => zoom(0.5),
   "-": () => zoom(2),
@@ -66,21 +73,43 @@ function press(key) {
 }
 
 function openOnWhatMatters() {
-  const linked = /^#(\d+)$/.exec(location.hash);
-  fit();
-  if (linked) reveal(rowOf(Number(linked[1])));
-  else if (trace.violation >= 0 && count > 60) reveal(trace.violation);
+  if (trace.violation >= 0 && count > 60) reveal(trace.violation);
   else if (trace.violation >= 0) choose(trace.violation);
   else choose(trace.findings[0]?.links.at(-1)[0] ?? trace.holdups[0]?.row ?? 0);
 }
 
+function viewAsFields() {
+  const isWhole = view.right - view.left >= axisEnd();
+  return {
+    [events.seq[view.row]]: view.row >= 0,
+    view: isWhole ? "all" : [view.left, view.right].map((position) => Number(position.toFixed(2))).join(),
+    axis: trace.emulated && view.byTime && "time",
+    find: $("search").value,
+  };
+}
+
+/** The number of an event is enough: `#57` comes close to it. */
+function showFields(fields) {
+  const seq = [...fields.keys()].find((name) => /^\d+$/.test(name));
+  const [left, right] = (fields.get("view") ?? "").split(",").map(Number);
+  view.byTime = !trace.emulated || fields.get("axis") === "time";
+  find(($("search").value = fields.get("find") ?? ""));
+  fit();
+  if (!seq) openOnWhatMatters();
+  else if (fields.has("view")) choose(rowOf(Number(seq)));
+  else reveal(rowOf(Number(seq)));
+  if (left < right && Number.isFinite(right - left)) show(left, right);
+}
+
+const address = new Address(viewAsFields, showFields);
+view.listeners.push(() => address.save());
+
 for (const [id, action] of Object.entries(BUTTONS)) $(id).onclick = (mouse) => action(mouse.shiftKey);
 addEventListener("keydown", press);
-addEventListener("hashchange", openOnWhatMatters);
 addEventListener("resize", changed);
 darkSystem.addEventListener("change", repaint);
 
 drawHeading();
 drawNotices();
 drawLegend();
-openOnWhatMatters();
+address.open();

@@ -2,19 +2,44 @@
 
 const overview = $("overview");
 
+let bars = { scale: 0 };
+
+/** For each pixel across the whole trace, how long the longest span of a style there is. */
+function longestAcross(style, scale) {
+  const longest = [];
+  for (const track of lanes.flatMap((lane) => lane.tracks)) {
+    for (let at = 0; at < track.length; at += STRIDE) {
+      if (texts[track[at + STYLE]] !== style) continue;
+      const [from, to] = [track[at + FROM], track[at + TO]];
+      const first = Math.floor(place(from) * scale), last = Math.max(first, Math.round(place(to) * scale) - 1);
+      for (let x = first; x <= last; x++) longest[x] = Math.max(longest[x] ?? 1, times[to] - times[from]);
+    }
+  }
+  return longest;
+}
+
+/** Pauses, with times to safepoint in front of them. A bar is as tall as its span is long. */
+function drawBars(pen, scale) {
+  if (bars.scale !== scale) {
+    bars = { scale, pause: longestAcross("pause", scale), reaching: longestAcross("time_to_safepoint", scale) };
+  }
+  const most = bars.pause.concat(bars.reaching).reduce((a, b) => Math.max(a, b), 1);
+  for (const [name, least] of [["pause", 5], ["reaching", 1]]) {
+    bars[name].forEach((duration, x) => {
+      const height = least + Math.round(((22 - least) * duration) / most);
+      box(pen, colour(name), x, 26 - height, 1, height);
+    });
+  }
+}
+
 function drawOverview() {
   const pen = prepare(overview), width = overview.clientWidth - 1, scale = width / axisEnd();
   box(pen, colour("raised"), 0, 2, width, 26);
-  for (const { spans } of trace.bands) {
-    eachVisible(spans, 0, scale, width, (at, x, size) => {
-      const waiting = texts[spans[at + STYLE]] !== "stopped";
-      box(pen, colour(waiting ? "pause" : "stopped-fill"), x, waiting ? 8 : 12, size, waiting ? 14 : 6);
-    });
-  }
+  drawBars(pen, scale);
   let painted = -1;
   for (const row of search.rows) {
     const x = Math.floor(place(row) * scale);
-    if (x > painted) box(pen, colour("blocked"), (painted = x), 23, 2, 5);
+    if (x > painted) box(pen, colour("blocked"), (painted = x), 3, 2, 5);
   }
   const [left, right] = [view.left, view.right].map((position) => clamp(position * scale, 1, width));
   Object.assign(pen, { strokeStyle: colour("accent"), lineWidth: 2 });

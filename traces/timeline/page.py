@@ -7,15 +7,17 @@ from typing import Any
 from ..analysis.figures import Place
 from ..analysis.report import MODELLED, Analysis, WholeTrace, holdup_duration
 from ..analysis.spans import duration_text
+from ..housekeeping import without_protocol
 from .lanes import Lanes
 from .rows import NONE, VIOLATION, Rows
 
 
 def page_data(trace: WholeTrace) -> dict[str, Any]:
-    analysis, rows = trace.analysis, Rows()
+    plain = without_protocol(trace.events) if trace.events else None
+    analysis, rows = trace.analysis, Rows(is_plain=plain is not None)
     lanes = Lanes(trace, rows)
     rows.lanes.include(thread.thread for thread in analysis.threads)
-    for event in trace.events:
+    for event in plain or trace.events:
         rows.add_event(event)
     if trace.events:
         for span in sorted(trace.spans, key=lambda span: (span.first, -span.last)):
@@ -28,7 +30,8 @@ def page_data(trace: WholeTrace) -> dict[str, Any]:
     columns = rows.columns()
     culpable = _culpable(trace, rows, columns["tone"])
     return {
-        **_heading(analysis),
+        **_heading(analysis, len(rows.rows)),
+        "plain": rows.is_plain,
         "events": columns,
         "extraTimes": lanes.extra_times or [analysis.duration_us],
         "duration": analysis.duration_us,
@@ -40,20 +43,22 @@ def page_data(trace: WholeTrace) -> dict[str, Any]:
         "violation": _violation(analysis, rows, culpable),
         "culpable": culpable,
         "findings": list(_findings(analysis, rows)),
+        "pauses": list(_pauses(trace, rows)),
         "holdups": list(_holdups(trace, rows)),
         "texts": list(rows.texts),
     }
 
 
-def _heading(analysis: Analysis) -> dict[str, Any]:
-    pauses, jobs = analysis.gc_pauses, analysis.jobs
+def _heading(analysis: Analysis, rows: int) -> dict[str, Any]:
+    pauses, jobs, worst = analysis.gc_pauses, analysis.jobs, analysis.time_to_safepoint.worst
     figures = {
-        "events": f"{analysis.events:,}",
+        "events" if analysis.source == "emulator" else "spans": f"{rows:,}",
         "modelled time" if analysis.clock == "modelled" else "time": duration_text(
             analysis.duration_us
         ),
         "GC pauses": f"{pauses.minor.count + pauses.major.count:,}",
-        "longest time to safepoint": duration_text(analysis.time_to_safepoint.max_us),
+        "longest pause": duration_text(pauses.total.max_us),
+        "longest time to safepoint": holdup_duration(worst[0]) if worst else "0",
         "background waits": f"{analysis.background_waits.total.count:,}",
         "compile jobs": f"{jobs.maglev.count + jobs.turbofan.count:,}",
     }
@@ -73,12 +78,18 @@ def _heading(analysis: Analysis) -> dict[str, Any]:
 
 
 def _culpable(trace: WholeTrace, rows: Rows, tones: tuple[int, ...]) -> list[int]:
-    """The rows that break a rule or race; or, in a deadlock, each wait that never ends."""
+    """The rows that break a rule or race; or, in a deadlock, each wait that never ends.
+
+    The threads that others wait for come first, since they hold the cause.
+    """
     if trace.analysis.verdict == "deadlock":
         waits = (
             span for span in trace.spans if span.kind == "blocked" and span.detail == "deadlocked"
         )
-        return sorted(rows.row_of(span.first) for span in waits)
+        standings = (event for event in trace.events if event["event"] == "standing")
+        awaited = {str(name) for event in standings for name in event.get("waits_for") or ()}
+        ordered = sorted(waits, key=lambda span: (span.thread not in awaited, span.first))
+        return [rows.row_of(span.first) for span in ordered]
     return [row for row, tone in enumerate(tones) if tone == VIOLATION]
 
 
@@ -102,16 +113,30 @@ def _findings(analysis: Analysis, rows: Rows) -> Iterator[dict[str, Any]]:
         yield {"title": f"Predicted lock-order cycle: {', '.join(cycle.locks)}", "links": links}
 
 
+def _pauses(trace: WholeTrace, rows: Rows) -> Iterator[dict[str, Any]]:
+    for pause in trace.analysis.gc_pauses.longest:
+        yield {
+            "row": _row_of(trace, rows, pause.seq, ("pause", pause.thread, pause.start_us)),
+            "until": pause.start_us + pause.duration_us,
+            "duration": duration_text(pause.duration_us),
+            "text": f"{pause.kind} GC ({pause.reason}) on {pause.thread}, "
+            f"at {duration_text(pause.start_us)}",
+        }
+
+
 def _holdups(trace: WholeTrace, rows: Rows) -> Iterator[dict[str, Any]]:
     for holdup in trace.analysis.time_to_safepoint.worst:
-        if holdup.seq is None:
-            key = "time_to_safepoint", holdup.initiator, holdup.start_us
-            row = next(i for i, s in enumerate(trace.spans) if (s.kind, s.thread, s.start) == key)
-        else:
-            row = rows.row_of(holdup.seq)
+        key = "time_to_safepoint", holdup.initiator, holdup.start_us
         yield {
-            "row": row,
+            "row": _row_of(trace, rows, holdup.seq, key),
             "until": holdup.start_us + holdup.duration_us,
             "duration": holdup_duration(holdup),
             "text": holdup.explanation,
         }
+
+
+def _row_of(trace: WholeTrace, rows: Rows, seq: int | None, span: tuple[str, str, int]) -> int:
+    """By an event's number or, in a trace of Node, by a span's kind, thread and start."""
+    if seq is not None:
+        return rows.row_of(seq)
+    return next(row for row, s in enumerate(trace.spans) if (s.kind, s.thread, s.start) == span)

@@ -1,18 +1,24 @@
 // How each kind of span looks. Each has a shape or a pattern as well as a colour.
+// Search finds a span by its `name`, and `also` by the words that the heading has for it.
 
 const STYLES = {
   running: { name: "Running", fill: "running", ink: "ink" },
   parked: { name: "Parked", line: "parked", ink: "faint" },
-  blocked: { name: "blocked, Parked", fill: "blocked-fill", stripes: "/", edge: "blocked", ink: "ink" },
+  ready: { name: "can run", fill: "running", ink: "ink" },
+  blocked: { name: "blocked", fill: "blocked-fill", stripes: "/", edge: "blocked", ink: "ink" },
+  blocked_parked: { name: "blocked, Parked", fill: "blocked-fill", stripes: "/", edge: "blocked", ink: "ink" },
   blocked_running: { name: "blocked, Running", fill: "running", stripes: "x", edge: "blocked", ink: "ink" },
   deadlocked: { name: "blocked for ever", fill: "bad-fill", stripes: "x", edge: "bad", ink: "bad", heavy: true },
-  wait: { name: "asleep for a safepoint", fill: "blocked-fill", stripes: "/", edge: "blocked", ink: "ink" },
-  time_to_safepoint: { name: "time to safepoint", fill: "page", stripes: "\\", edge: "pause", ink: "ink" },
+  request: { name: "waits for a GC", fill: "blocked-fill", edge: "blocked", ink: "ink" },
+  wait: { name: "asleep for a safepoint", also: "background waits", fill: "blocked-fill", stripes: "/", edge: "blocked", ink: "ink" },
+  time_to_safepoint: { name: "time to safepoint", fill: "page", stripes: "\\", edge: "reaching", ink: "ink" },
   stopped: { name: "world stopped", fill: "stopped-fill", edge: "pause", ink: "ink" },
-  pause: { name: "GC pause", fill: "pause", ink: "page" },
-  job: { name: "job", fill: "page", edge: "job", ink: "job" },
+  pause: { name: "GC pause", also: "pauses", fill: "pause", ink: "page" },
+  collecting: { name: "helps the GC", fill: "page", edge: "pause", ink: "pause" },
+  job: { name: "job", also: "compile jobs", fill: "page", edge: "job", ink: "job" },
   phase: { name: "phase", fill: "phase", thin: "job", ink: "ink", round: true },
   hold: { name: "lock held", fill: "hold", ink: "ink", round: true },
+  "http": { name: "HTTP request", fill: "hold", ink: "ink", round: true },
 };
 const FONT = '11px system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
 
@@ -142,5 +148,9 @@ function drawLegend() {
   }
   if (trace.violation >= 0) entries.push(["violation", (pen) => paintCross(pen, 11, 7)]);
   $("legend").replaceChildren(...entries.map(([name]) => element("li", "", element("canvas"), name)));
+  if (trace.loop >= 0) $("legend").append(element("li", "", "↻ repeats for ever"));
+  if (events.actor.some((_, row) => isCollecting(row))) {
+    $("legend").append(Object.assign(element("li", "", "(gc): main, as the collector"), { title: GC_ACTOR }));
+  }
   entries.forEach(([, paint], index) => paint(prepare($("legend").children[index].firstChild)));
 }

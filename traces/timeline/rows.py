@@ -6,15 +6,15 @@ from typing import Any
 
 from ...protocol.cells import Cell
 from ...protocol.message import own_messages
-from ...protocol.thread_state import ThreadState
 from ..analysis.spans import Span, span_text
-from ..describe import describe, show
-from ..events import DECLARATIONS, Event
+from ..describe import describe
+from ..events import DECLARATIONS, STALE, Event
 from ..routes import HEAP, SERVICE, Routes
+from .cells import value_text
 
 NONE = -1
 # What a row is, for the page to mark it.
-STEP, NOTE, BLOCKED, VIOLATION = range(4)
+STEP, NOTE, BLOCKED, VIOLATION, STALE_READ = range(5)
 
 _IDLE = frozenset(kind for kind, message in own_messages().items() if message.idle)
 _COLUMNS = (
@@ -46,7 +46,8 @@ class Table(dict[str, int]):
 
 
 class Rows:
-    def __init__(self) -> None:
+    def __init__(self, is_plain: bool) -> None:
+        self.is_plain = is_plain  # The run uses none of V8's protocol.
         self.texts = Table({"": 0})
         self.lanes = Table()
         self.cells = Table()
@@ -56,11 +57,14 @@ class Rows:
         self.rows: list[tuple[int, ...]] = []
         self.seqs: list[int] = []
         self.loop = NONE
+        # For each row, what else search finds it by: its kind, and the spans that begin there.
+        self.tags: list[str] = []
         self._values: dict[str, tuple[Any, int]] = {}
 
     def columns(self) -> dict[str, Any]:
         columns = list(zip(*self.rows, strict=True)) or [()] * len(_COLUMNS)
-        return dict(zip(_COLUMNS, columns, strict=True))
+        tags = [self.texts[each] for each in self.tags]
+        return {**dict(zip(_COLUMNS, columns, strict=True)), "tags": tags}
 
     def row_of(self, seq: int) -> int:
         """The row of an event or, for a declaration, of what follows it."""
@@ -71,6 +75,7 @@ class Rows:
         lane, text = self.lanes[span.thread], self.texts[span_text(span)]
         tone = BLOCKED if span.kind == "wait" else STEP
         actor, row = self.texts[span.thread], len(self.rows)
+        self.tags.append(span.kind)
         self.rows.append((row, span.start, tone, actor, lane, NONE, NONE, text, 0, 0, NONE, 0))
 
     def add_event(self, event: Event) -> None:
@@ -79,13 +84,16 @@ class Rows:
             return self._declare(event)
         texts, get = self.texts, event.get
         changes = target and "now" in event
+        if self.is_plain and event["event"] == "Exit":
+            target = ""
         self.seqs.append(event["seq"])
+        self.tags.append(f"{event['event']} {get('on', '')} {get('violation', '')}")
         self.rows.append(
             (
                 event["seq"],
                 get("t", 0),
                 _tone(event),
-                texts[get("actor", "")],
+                texts[thread if get("actor") == thread else f"{thread} (gc)"],
                 self.lanes[thread],
                 self.lanes[target] if target else NONE,
                 self.row_of(cause["seq"]) if cause else NONE,
@@ -105,13 +113,13 @@ class Rows:
         elif event["event"] == "cell":
             cell = str(event.get("cell"))
             self.cells.include([cell])
-            self.initial[cell] = _value_text(cell, event.get("now"))
+            self.initial[cell] = value_text(cell, event.get("now"))
 
     def _value(self, cell: str, value: Any) -> int:
         # Most steps leave a record as it was. Plain values are compared as text, since 1 == 1.0.
         old = self._values.get(cell)
         if old is None or Cell.of(cell).kind in ("variable", "heap") or old[0] != value:
-            old = self._values[cell] = value, self.texts[_value_text(cell, value)]
+            old = self._values[cell] = value, self.texts[value_text(cell, value)]
         return old[1]
 
     def described_cells(self) -> list[dict[str, Any]]:
@@ -120,9 +128,13 @@ class Rows:
     def _describe_cell(self, text: str) -> dict[str, Any]:
         cell = Cell.of(text)
         service = self.routes.services.get(text, HEAP).removeprefix(SERVICE).partition(" ")[0]
+        if self.is_plain and (cell.thread or not cell.name):
+            service = "unused"
+        elif cell.thread:
+            service = cell.kind
         return {
             "name": cell.label if cell.kind in ("mutex", "variable", "state", "cell") else text,
-            "group": cell.kind if cell.thread else service,
+            "group": service,
             "initial": self.texts[self.initial.get(text, "")],
         }
 
@@ -132,35 +144,7 @@ def _tone(event: Event) -> int:
         return STEP
     if "violation" in event or event["event"] == "pending":
         return VIOLATION
+    if event["event"] == STALE:
+        return STALE_READ
     # A worker with nothing to do is not held up.
     return BLOCKED if event["event"] == "blocked" and str(event.get("on")) not in _IDLE else NOTE
-
-
-def _length(items: Any) -> object:
-    """A long tuple is logged only by its length."""
-    return len(items) if type(items) is list else items.get("length") if type(items) is dict else 0
-
-
-def _value_text(cell: str, value: Any) -> str:
-    match Cell.of(cell).kind, value:
-        case "state", int() if 0 <= value < 8:
-            return str(ThreadState(value)).replace("+", " + ")
-        case "mutex", None:
-            return "free"
-        case "mutex", {"owner": owner, "depth": depth}:
-            return f"{owner}" if depth == 1 else f"{owner}, depth {depth}"
-        case "variable", _:
-            return show(value)
-        case _, {"type": "Barrier", "armed": armed, "stopped": stopped}:
-            return f"armed, {stopped} stopped" if armed else "not armed"
-        case _, {"type": "LocalHeaps", "threads": threads, "active_safepoint_scopes": scopes}:
-            return f"{_length(threads)} linked" + (f", scope depth {scopes}" if scopes else "")
-        case _, {"type": "JobQueues", "input": queued, "running": running, "output": done}:
-            counts = {"queued": _length(queued), "running": running, "to finalize": _length(done)}
-            return ", ".join(f"{n} {what}" for what, n in counts.items() if n) or "empty"
-        case _, {"type": _, **fields}:
-            shown = (f"{k}" if v is True else f"{k} {show(v)}" for k, v in fields.items() if v)
-            return ", ".join(shown) or "idle"
-        case _, []:
-            return "empty"
-    return show(value)

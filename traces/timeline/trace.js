@@ -6,7 +6,11 @@ const { events, texts, lanes } = trace;
 const count = events.t.length;
 const times = events.t.concat(trace.extraTimes);
 const sources = new Map(trace.sources);
-const TONES = ["step", "note", "blocked", "violation"];
+const TONES = ["step", "note", "blocked", "violation", "stale"];
+
+const GC_ACTOR = "There is no thread for the collector. “(gc)” marks the steps that main takes as one.";
+const isCollecting = (row) => texts[events.actor[row]] !== lanes[events.lane[row]].name;
+const isInLoop = (row) => trace.loop >= 0 && row >= trace.loop;
 
 // A track is flat: each span takes these four numbers.
 const FROM = 0, TO = 1, STYLE = 2, LABEL = 3, STRIDE = 4;
@@ -18,6 +22,12 @@ function element(tag, className, ...children) {
   node.append(...children);
   return node;
 }
+
+/** An element whose text may be cut off, and so is its tooltip too. */
+const titled = (tag, ...children) => {
+  const node = element(tag, "", ...children);
+  return Object.assign(node, { title: node.textContent });
+};
 
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const formats = [0, 1, 2, 3, 4, 5, 6].map(

@@ -60,6 +60,12 @@ function reveal(row, until) {
   choose(row);
 }
 
+/** The same, as a move that Back undoes. */
+function jumpTo({ row, until }) {
+  address.jump();
+  reveal(row, until);
+}
+
 function useAxis(byTime) {
   if (!trace.emulated || byTime === view.byTime) return;
   const ends = [rowFrom(view.left), rowFrom(view.right)];
