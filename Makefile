@@ -12,8 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test
 
 demo: $(STAMP)
-	$(BIN)/safepoint run maglev --seed 48 --trace build/maglev.jsonl
-	$(BIN)/safepoint replay build/maglev.jsonl
+	@$(BIN)/python examples/demo.py
 
 test: $(STAMP)-test
 	$(BIN)/ruff check .
