@@ -64,14 +64,14 @@ def _read_log(
     log, blocks = TextLog(path, keep_spans=keep), whole_lines(chain([head], blocks))
     skipped = 0
     for block in blocks:
-        if not log.records:
+        if not log.found:
             if emulated or _is_for_reader(block):
                 # The reader numbers the lines, so it is given as many as came before.
                 before = chain(repeat(b"\n" * 4096, skipped // 4096), [b"\n" * (skipped % 4096)])
                 return _follow(path, reader, reader.batches(chain(before, [block], blocks)), keep)
             skipped += block.count(b"\n")
         log.feed(block)
-    if log.records:
+    if log.found:
         return log.finish()
     if what := other_files.by_lines(head):
         raise InputError(f"{path}:1: {what}")

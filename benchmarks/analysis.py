@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from random import Random
 
 from measure import SAFEPOINT, Row, command
 
@@ -13,6 +15,15 @@ import safepoint as sp
 LOADS = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.loads(line)"
 LOAD = "import json, sys; json.load(open(sys.argv[1], encoding='utf-8'))"
 REAL = Path(__file__).parent.parent / "tests/data/node_traces/node24-worker.json.gz"
+LOGS = REAL.parent.parent / "node_logs"
+REGEX_LOOP = Path(__file__).parent / "peers/regex_loop.py"
+# The recordings that each log is made of, and how many of the program's lines follow each of V8's.
+TEXT_LOGS = {
+    "every flag": (("gc", "opt-deopt", "concurrent-recompilation"), 0),
+    "--trace-gc": (("gc",), 0),
+    "--trace-gc-nvp": (("gc-nvp",), 0),
+    "mostly the program's own lines": (("gc", "opt-deopt"), 10),
+}
 
 
 def mixed(path: Path, events: int) -> None:
@@ -53,6 +64,23 @@ def real(path: Path, events: int) -> None:
         file.write("]}")
 
 
+def text_log(path: Path, megabytes: int, flags: tuple[str, ...], others: int) -> None:
+    """Recordings of Node, repeated with other durations."""
+    rng = Random(0)
+    own = b'{"level":"info","time":1798895785589,"msg":"GET /orders/17 200","ms":12.5}\n'
+    logs = [LOGS / f"node26-trace-{flag}.txt.gz" for flag in flags]
+    once = b"".join(gzip.decompress(log.read_bytes()) for log in logs)
+    once = once.replace(b"\n", b"\n" + own * others)
+    duration = re.compile(
+        rb'(?:(?<=MB, )|(?<="pause":))[\d.]+(?= /|,)|(?<=, )[\d.]+(?=, [\d.]+ ms])'
+    )
+    pieces = duration.split(once)
+    with path.open("wb") as file:
+        while file.tell() < megabytes * 10**6:
+            file.writelines(b"%s%.2f" % (piece, rng.expovariate(0.1)) for piece in pieces[:-1])
+            file.write(pieces[-1])
+
+
 WORKLOADS: dict[str, Callable[[Path, int], None]] = {
     "polls and collections": mixed,
     "collections only": collecting,
@@ -81,6 +109,24 @@ def rows(scratch: Path, quick: bool) -> Iterator[Row]:
         )
         small.unlink()
         large.unlink()
+    megabytes = 20 if quick else 100
+    for name, recipe in TEXT_LOGS.items():
+        text_log(small, megabytes // 10, *recipe)
+        text_log(large, megabytes, *recipe)
+        ours = command([SAFEPOINT, "analyze", large, "--json"])
+        peer_cost = command([sys.executable, REGEX_LOOP, large])
+        assert json.loads(ours.output)["events"] == int(peer_cost.output)
+        yield Row(
+            f"Analyse a log of {megabytes} MB: {name}",
+            "command",
+            ours,
+            "loop of regular expressions",
+            peer_cost,
+            target=None if quick else 2,
+            growth=ours.seconds / command([SAFEPOINT, "analyze", small, "--json"]).seconds,
+            memory_limit=200,
+        )
+    large.unlink()
     mixed(large, 200_000)
     for name, output in (("view", "page.html"), ("export", "out.json")):
         cost = command([SAFEPOINT, name, large, "-o", scratch / output], 1)

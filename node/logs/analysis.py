@@ -10,7 +10,7 @@ from ...protocol.errors import InputError
 from ...traces.analysis.figures import ThreadTime
 from ...traces.analysis.report import EMULATOR_ONLY, Analysis, WholeTrace
 from ...traces.analysis.spans import MAX_SPANS
-from ...traces.analysis.tally import TIERS, Tally
+from ...traces.analysis.tally import TIERS, Tally, by_function
 from .compilers import DEOPT, OPT, RECOMPILATION, CompilerLines
 from .pauses import GC, NVP, PauseLines
 from .text import unescaped
@@ -42,8 +42,9 @@ class TextLog:
         self._compilers = CompilerLines(self._tally)
 
     @property
-    def records(self) -> int:
-        return self._pauses.count + self._compilers.count
+    def found(self) -> bool:
+        """Whether any line so far is V8's."""
+        return self._pauses.found or bool(self._compilers.whole + self._compilers.damaged)
 
     def feed(self, block: bytes) -> None:
         """The block is one of `whole_lines`."""
@@ -60,39 +61,40 @@ class TextLog:
         tally, pauses, compilers = self._tally, self._pauses, self._compilers
         pauses.settle()
         self._name_lone_isolate()
-        tally.deopts = compilers.deopts()
-        invalidations, never_optimized = compilers.invalidations(), compilers.never_optimized()
-        recompilation = compilers.recompilation()
-        for tier in TIERS:
-            tally.stages[tier, "installed"] = sum(tally.jobs[tier].values())
+        tally.deopts, invalidations = compilers.deopts()
+        never_optimized = compilers.jobs()
         figures = tally.figures(outcomes=True)
         for tier in TIERS:
             jobs = getattr(figures["jobs"], tier)
             jobs.prepared, jobs.declined, jobs.osr = None, None, compilers.osr[tier]
-        flags = pauses.flags | compilers.flags
+        whole, damaged = pauses.whole + compilers.whole, pauses.damaged + compilers.damaged
+        flags = {*whole, *damaged}
+        partial = {*damaged, GC} if pauses.only_recap else {*damaged}
         absent = [f for needs, fields in _FIGURES.items() if not flags & {*needs} for f in fields]
-        damaged = pauses.damaged + compilers.damaged
         analysis = Analysis(
             trace=str(self._path),
             source="node",
             clock="real",
             title="Log of Node",
             flags=[flag for needs in _FIGURES for flag in needs if flag in flags],
-            complete=not damaged and not pauses.only_recap,
-            events=self.records - damaged,
+            complete=not partial,
+            incomplete=[
+                f for needs, fields in _FIGURES.items() if partial & {*needs} for f in fields
+            ],
+            events=whole.total(),
             duration_us=max(
                 [pauses.latest_us, *(p.start_us + p.duration_us for p in tally.longest)]
             ),
             **figures,
-            invalidations=invalidations if DEOPT in flags else None,
-            never_optimized=never_optimized if OPT in flags else None,
-            recompilation=recompilation if RECOMPILATION in flags else None,
+            invalidations=by_function(invalidations) if DEOPT in flags else None,
+            never_optimized=by_function(never_optimized) if OPT in flags else None,
+            recompilation=compilers.recompilation() if RECOMPILATION in flags else None,
             threads=[
                 ThreadTime(thread, None, None, 0, 0, sum(kind.sum_us for kind in kinds.values()))
                 for thread, kinds in figures["gc_pauses"].by_thread.items()
             ],
             unrecorded=_NEVER + absent,
-            warnings=self._warnings(damaged, len(figures["gc_pauses"].by_thread)),
+            warnings=self._warnings(damaged.total(), len(figures["gc_pauses"].by_thread)),
         )
         return WholeTrace(analysis, pauses.spans, [])
 

@@ -7,27 +7,30 @@
 
 They have no time, and do not name the isolate. V8 prints each in several pieces, so another
 thread's output may land in the middle. Every pattern therefore also matches its opening alone,
-with empty groups: a damaged line is counted as one, and is not silently lost.
+with empty groups. Such a line is mended if what broke it is another of V8's, and is otherwise
+reported as damaged.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, filterfalse
+from operator import itemgetter
 
-from ...traces.analysis.figures import Deopt, Recompilation
-from ...traces.analysis.tally import Tally, by_function, ranked
-from .text import NUMBER, decoded
+from ...traces.analysis.figures import Recompilation
+from ...traces.analysis.tally import ByFunction, Tally, ranked
+from .text import decoded
 
 OPT, DEOPT, RECOMPILATION = "--trace-opt", "--trace-deopt", "--trace-concurrent-recompilation"
 
 _PARTS = {
     # A name may hold any character. The first form is the usual one, and much the faster.
-    b"NAME": rb"[^(\n]{0,999}+|.{0,999}?",
-    b"FUNCTION": rb"[^<\n]{1,24}+<JSFunction",
-    b"SFI": rb"\(sfi = [^)\n]{1,20}+\)>",
-    b"SHARED": rb"<SharedFunctionInfo(.{0,999}?)>",
-    b"TARGET": rb"\(target ([A-Z]++)[A-Z_]*+\)",
-    b"TIME": NUMBER,
+    b"NAME": rb"(?>[^(]{1,40}+(?=\(sfi)|.{1,999}?(?=\(sfi = ))",
+    b"FUNCTION": rb"[^ ]{1,18}+ <JSFunction",
+    b"SFI": rb"\(sfi = [^)]{1,18}+\)>",
+    b"SHARED": rb"[^ ]{1,18}+ <SharedFunctionInfo((?:(?!<Code |<JSF|<Shared).){0,999}?)>",
+    b"TARGET": rb"\(target ([A-Z]++)(?:_JS|)\)",
+    b"TIME": rb"[0-9]{1,12}+\.[0-9]{3}",
 }
 
 
@@ -35,102 +38,119 @@ def _pattern(text: bytes) -> re.Pattern[bytes]:
     return re.compile(re.sub(b"|".join(_PARTS), lambda part: _PARTS[part[0]], text))
 
 
-_COMPLETED = _pattern(
-    rb"\[completed compiling (?:FUNCTION(?:NAME)SFI TARGET( OSR|) - took (TIME), (TIME), (TIME) m|)"
+# Each search reads the whole block, so a flag has just one.
+_PATTERNS = {
+    OPT: _pattern(
+        rb"\[(?:completed compiling "
+        rb"(?:FUNCTIONNAMESFI TARGET( OSR|) - took (TIME, TIME, TIME) m|)"
+        rb"|aborted (?:optimizing|compiling) "
+        rb"(?:FUNCTIONNAMESFI TARGET(?: OSR|) because: ([^[\n]{1,200}?)(?: - took|\])|)"
+        rb"|disabled optimization for (?:SHARED, reason: ([^\]\n]++)\]|))"
+    ),
+    DEOPT: _pattern(
+        rb"\[(?:bailout \(kind: (?:deopt-([a-z]++), reason: ([^:\n]{1,200}?)(?:, type: Wasm|)\): "
+        rb"begin\. deoptimizing (?:FUNCTION(NAME)SFI|([^<\n]{1,999}?), function index)"
+        rb"(?:(?=.{0,400}+\n[^\n;[]{0,200}+;;; deoptimize at <([^>\n]++)>)|)|)"
+        rb"|marking dependent code (?:[^(\n]{1,60}+\(SHARED\) \(opt id [-0-9]++\) "
+        rb"for deoptimization, reason: ([^\]\n]++)\]|))"
+    ),
+    RECOMPILATION: _pattern(
+        rb"\*\* (?:Marking (?:FUNCTIONNAMESFI for concurrent ([A-Z]++)|(?=0x|  \*|\[))"
+        rb"|Queued (?:FUNCTION(NAME)SFI|(?=0x|  \*|\[))"
+        rb"|(Compilation queue full|High memory pressure), will retry)"
+    ),
+}
+# A line up to the last record that begins inside it, and that record.
+_INTERRUPTED = re.compile(
+    rb"\A(.+)(?:\[(?:marking|compiling|completed|aborted|bailout|disabled|[0-9]+:)|  \*\* ).*\n"
 )
-_BAILOUT = _pattern(
-    rb"\[bailout \(kind: (?:deopt-([a-z]++), reason: ([^:\n]{1,200}?)(?:, type: Wasm|)\): begin\. "
-    rb"deoptimizing (?:FUNCTION( (?:NAME))SFI|([^<\n]{1,999}?), function index|)"
-    rb"(?:.{0,400}+\n[^\n;[]{0,200}+;;; deoptimize at <([^>\n]++)>|)|)"
-)
-_INVALIDATED = _pattern(
-    rb"\[marking dependent code (?:[^(\n]{1,60}+\([^<\n]{1,24}+SHARED\) \(opt id [-0-9]++\) "
-    rb"for deoptimization, reason: ([^\]\n]++)\]|)"
-)
-_GIVEN_UP = _pattern(
-    rb"\[(?:aborted (?:optimizing|compiling) (?:FUNCTION(?:NAME)SFI TARGET(?: OSR|) "
-    rb"because: (.{1,200}?)(?: - took|\])|)"
-    rb"|disabled optimization for (?:[^<\n]{1,24}+SHARED, reason: ([^\]\n]++)\]|))"
-)
-_QUEUE = _pattern(
-    rb"\*\* (?:Marking (?:FUNCTION(?:NAME)SFI for concurrent ([A-Z]++)|(?=0))"
-    rb"|Queued (?:FUNCTION( (?:NAME))SFI|(?=0))"
-    rb"|(Compilation queue full|High memory pressure), will retry)"
-)
-_Rows = Counter[tuple[bytes, ...]]
+_MENDED_BYTES = 4096
+
+_Row = tuple[bytes, ...]
+_TIER, _OSR, _TOOK = map(itemgetter, range(3))
+
+
+def _search(pattern: re.Pattern[bytes], block: bytes) -> tuple[list[_Row], int]:
+    """The groups of each record, and how many more are damaged."""
+    rows: list[_Row] = pattern.findall(block)
+    if (b"",) * pattern.groups not in rows:
+        return rows, 0
+    torn = (match.start() for match in pattern.finditer(block) if not match.lastindex)
+    mended = (_mended(pattern, block[start : start + _MENDED_BYTES]) for start in torn)
+    whole = list(filter(any, chain(rows, mended)))
+    return whole, len(rows) - len(whole)
+
+
+def _mended(pattern: re.Pattern[bytes], text: bytes) -> _Row:
+    while inner := _INTERRUPTED.match(text):
+        text = inner[1] + text[inner.end() :]
+    return match.groups(b"") if (match := pattern.match(text)) else ()
 
 
 class CompilerLines:
     """Equal rows are counted together, and read once at the end."""
 
     def __init__(self, tally: Tally) -> None:
-        self.flags: set[str] = set()
-        self.count = 0
-        self.damaged = 0
+        # How many whole records each flag has printed, and how many damaged ones.
+        self.whole: Counter[str] = Counter()
+        self.damaged: Counter[str] = Counter()
         self.osr: Counter[str] = Counter()
+        # By tier, whether for OSR, and microseconds.
+        self._completed: Counter[tuple[bytes, bytes, int]] = Counter()
         self._tally = tally
-        self._rows: dict[re.Pattern[bytes], _Rows] = {
-            pattern: Counter() for pattern in (_BAILOUT, _INVALIDATED, _GIVEN_UP, _QUEUE)
-        }
+        self._rows = {flag: Counter[_Row]() for flag in _PATTERNS}
 
     def feed(self, block: bytes) -> None:
-        # Looking for one byte is thirty times as fast as looking for a word.
-        if b"<" not in block:
-            return
-        self.count += len(rows := _COMPLETED.findall(block))
-        self._time(rows)
-        for pattern, counts in self._rows.items():
-            if pattern is not _QUEUE or b"*" in block:
-                self.count += len(rows := pattern.findall(block))
-                counts.update(rows)
+        for flag, pattern in _PATTERNS.items():
+            # Looking for one byte is thirty times as fast as looking for a word.
+            if b"<" in block and (flag != RECOMPILATION or b"*" in block):
+                rows, damaged = _search(pattern, block)
+                self.whole[flag] += len(rows)
+                self.damaged[flag] += damaged
+                self._rows[flag].update(self._take_completed(rows) if flag == OPT else rows)
 
-    def _time(self, rows: list[tuple[bytes, ...]]) -> None:
-        jobs = {tier: self._tally.jobs[_tier(tier)] for tier in {row[0] for row in rows}}
-        for tier, osr, prepare, execute, finalize in rows:
-            if tier:
-                jobs[tier][round((float(prepare) + float(execute) + float(finalize)) * 1000)] += 1
-                if osr:
-                    self.osr[_tier(tier)] += 1
+    def _take_completed(self, rows: list[_Row]) -> Iterator[_Row]:
+        """Count the completed jobs by their total time, as their rows all differ. Leaves the rest."""
+        done = list(filter(_TIER, rows))
+        # Milliseconds to three places are microseconds, without the point.
+        stages = map(int, b" ".join(map(_TOOK, done)).translate(None, b".,").split())
+        totals = map(sum, zip(stages, stages, stages, strict=True))
+        self._completed.update(zip(map(_TIER, done), map(_OSR, done), totals, strict=True))
+        return filterfalse(_TIER, rows)
+
+    def _read(self, flag: str) -> Iterator[tuple[list[str], int]]:
+        for row, count in self._rows[flag].items():
+            yield [text.decode(errors="backslashreplace") for text in row], count
+
+    def deopts(self) -> tuple[ByFunction, ByFunction]:
+        """The bailouts, and the code that was marked because an assumption failed."""
+        bailouts: ByFunction = Counter()
+        marked: ByFunction = Counter()
+        for (kind, reason, function, wasm, at, dependent, cause), count in self._read(DEOPT):
+            if kind:
+                bailouts[_name(function or wasm), reason, kind, at] += count
             else:
-                self.damaged += 1
-        if rows:
-            self.flags.add(OPT)
+                marked[_name(dependent), cause, "", ""] += count
+        return bailouts, marked
 
-    def _whole(self, pattern: re.Pattern[bytes], flag: str) -> Iterator[tuple[list[str], int]]:
-        for row, count in self._rows[pattern].items():
-            self.flags.add(flag)
-            if any(row):
-                yield [text.decode(errors="backslashreplace") for text in row], count
-            else:
-                self.damaged += count
-
-    def deopts(self) -> Counter[tuple[str, str, str, str]]:
-        deopts: Counter[tuple[str, str, str, str]] = Counter()
-        for (kind, reason, function, wasm, at), count in self._whole(_BAILOUT, DEOPT):
-            name = _name(function or wasm) if function or wasm else "(unreadable)"
-            deopts[name, reason, kind, at] += count
-        return deopts
-
-    def invalidations(self) -> list[Deopt]:
-        invalidations: Counter[tuple[str, str, str, str]] = Counter()
-        for (function, reason), count in self._whole(_INVALIDATED, DEOPT):
-            invalidations[_name(function), reason, "", ""] += count
-        return by_function(invalidations)
-
-    def never_optimized(self) -> list[Deopt]:
-        """Also tallies the jobs that were aborted."""
-        disabled: Counter[tuple[str, str, str, str]] = Counter()
-        for (tier, because, function, reason), count in self._whole(_GIVEN_UP, OPT):
+    def jobs(self) -> ByFunction:
+        """Tally the jobs. Returns the functions that V8 has given up optimising."""
+        for (target, osr, duration), count in self._completed.items():
+            self._tally.jobs[tier := decoded(target).lower()][duration] += count
+            self._tally.stages[tier, "installed"] += count
+            self.osr[tier] += count * bool(osr)
+        disabled: ByFunction = Counter()
+        for (*_, tier, because, function, reason), count in self._read(OPT):
             if tier:
                 self._tally.stages[tier.lower(), "discarded"] += count
                 self._tally.reasons[tier.lower()][f"discarded: {because}"] += count
             else:
                 disabled[_name(function), reason, "", ""] += count
-        return by_function(disabled)
+        return disabled
 
     def recompilation(self) -> Recompilation:
         marked, queued, postponed = (Counter[str]() for _ in range(3))
-        for (tier, function, delay), count in self._whole(_QUEUE, RECOMPILATION):
+        for (tier, function, delay), count in self._read(RECOMPILATION):
             if tier:
                 marked[tier.lower()] += count
             elif function:
@@ -138,10 +158,6 @@ class CompilerLines:
             else:
                 postponed[delay] += count
         return Recompilation(ranked(marked), queued.total(), ranked(queued), ranked(postponed))
-
-
-def _tier(target: bytes) -> str:
-    return decoded(target).lower()
 
 
 def _name(function: str) -> str:

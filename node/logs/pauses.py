@@ -16,26 +16,27 @@ from operator import itemgetter
 from ...traces.analysis.figures import Pause
 from ...traces.analysis.spans import Span
 from ...traces.analysis.tally import Tally
-from .text import NUMBER, decoded, microseconds
+from .text import decoded, microseconds
 
 GC, NVP = "--trace-gc", "--trace-gc-nvp"
 
+# A class that excludes one character is much the fastest. It may run past the end of a line that
+# is cut off, so each has too little room to reach the same place in the next line.
 # A quote has a backslash if the line has been wrapped in JSON.
 _LINE = re.compile(
-    rb"""\[ ([0-9]++:[0-9A-Fa-fx:]++) \] [ \t]++ ([0-9]{1,15}+) \ ms:[ ] (?:
-        (?: (?:Incremental\ |) (Scavenge|Mark-|Minor\ Mark-) [^,\n]{9,99}+ ,[ ]
-            (?:pooled:[^,\n]{1,20}+,[ ]|)
+    rb"""\[ ([0-9]++:[^\]]{1,24}+) \] \ ++ ([0-9]{1,15}+) \ ms:[ ] (?:
+        (?: (?:Incremental\ |) (Scavenge|Mark-|Minor\ Mark-) [^>]{5,42}+ [^,]{5,26}+ ,[ ]
+            (?:pooled:[^,]{1,14}+,[ ]|)
           | pause=
           | GC:\ \{\\?"pause\\?": )
-        (%b (?:e[-+]?[0-9]{1,2}+|))
-        (?: (?: \ /[^=\n]{9,250}+ =[^)\n]{1,60}+ \)
-              | ,[^g\n]{1,40}+ gc\\?":\\?"([a-z]++) .{0,99}?"reason\\?":\\?" )
+        ([0-9]{1,12}+ (?:\.[0-9]{1,9}+|) (?:e[-+]?[0-9]{1,2}+|))
+        (?: (?: \ /[^(]{5,16}+ \( (?:av|\+[^)\n]{1,200}+\)\ \(av) [^)]{30,42}+ \)
+              | ,[^g]{1,30}+ gc\\?":\\?"([a-z]++) .{0,99}?"reason\\?":\\?" )
             ([^;"\\\n]*+)
-          | \ mutator=[^g\n]{1,20}+ gc=([a-z]++)[ ]
+          | \ mutator=[^g]{1,14}+ gc=([a-z]++)[ ]
           | \ / )
       | (?=Scavenge\ |Mark-|Minor\ Mark-|Incremental\ M|pause=|GC:\ \{)
-    )"""
-    % NUMBER,
+    )""",
     re.VERBOSE,
 )
 _MINOR = {b"Scavenge", b"Minor Mark-", b"s", b"mms", b"mmc"}
@@ -53,16 +54,17 @@ _TIME, _PAUSE, _ALL_BUT_TIME = itemgetter(1), itemgetter(3), itemgetter(0, 2, 3,
 class PauseLines:
     def __init__(self, tally: Tally, *, keep_spans: bool) -> None:
         self.spans: list[Span] = []
-        self.flags: set[str] = set()
-        self.count = 0
-        self.damaged = 0
+        self.found = False
+        # As for the compilers' lines.
+        self.whole: Counter[str] = Counter()
+        self.damaged: Counter[str] = Counter()
         self.latest_us = 0
         self.out_of_memory = False
         self.only_recap = False
         self._tally = tally
         self._keep_spans = keep_spans
         # Lines that differ only in their time are counted together, and read once.
-        self._alike: Counter[tuple[bytes, ...]] = Counter()
+        self._alike: Counter[bytes] = Counter()
         # While in a recap: the isolates whose lines it can only repeat.
         self._repeated: set[str] | None = None
 
@@ -87,9 +89,9 @@ class PauseLines:
     def _add(self, rows: list[_Row]) -> None:
         if not rows:
             return
-        self.count += len(rows)
+        self.found = True
         self.latest_us = max(self.latest_us, 1000 * max(map(int, map(_TIME, rows))))
-        self._alike.update(map(_ALL_BUT_TIME, rows))
+        self._alike.update(map(b";".join, map(_ALL_BUT_TIME, rows)))
         if len(self._alike) > _MOST_DISTINCT:
             self.settle()
         longest = max(map(float, filter(None, map(_PAUSE, rows))), default=0)
@@ -111,12 +113,13 @@ class PauseLines:
     def settle(self) -> None:
         """Move what has been counted to the tally."""
         pauses, keys = self._tally.pauses, cache(_key)
-        for (tag, collector, pause, json, reason, keyed), count in self._alike.items():
+        for joined, count in self._alike.items():
+            tag, collector, pause, json, reason, keyed = joined.rsplit(b";", 5)
             if pause:
                 pauses[keys(tag, collector, json, reason, keyed)][microseconds(pause)] += count
-                self.flags.add(GC if collector else NVP)
+                self.whole[GC if collector else NVP] += count
             else:
-                self.damaged += count
+                self.damaged[GC] += count
         self._alike.clear()
 
 

@@ -4,9 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from ...traces.reader import MAX_LINE_BYTES
 
-# As V8 prints a time. The bounds keep a damaged one from overflowing.
-NUMBER = rb"[0-9]{1,12}+(?:\.[0-9]{1,9}+|)"
-
 
 def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """The same bytes, cut between V8's records; or anywhere, in a line that is over the limit."""

@@ -53,7 +53,7 @@ def _requests(verb: str, requests: Requests, paint: Paint) -> Iterator[str]:
     shown = requests.slowest[:_MOST_REQUESTS]
     yield from map(_request, shown)
     if paused := [request for request in requests.paused[:_MOST_REQUESTS] if request not in shown]:
-        yield "  and of those that overlap a pause:"
+        yield "  and the next slowest that overlap a pause:"
         yield from map(_request, paused)
 
 

@@ -29,8 +29,9 @@ GROUPS = {
 }
 # The changes that are printed. --json has the rest.
 _MAIN = re.compile(
-    rf"({'|'.join(GROUPS)})\.(count|sum_us|p50_us|p99_us|max_us|discarded|overlapping_a_pause)"
-    r"|duration_us|(deopts|invalidations|never_optimized|races|lock_cycles)\.count"
+    rf"({'|'.join(field for field, name in GROUPS.items() if name[0] != ' ')})"
+    r"\.(count|sum_us|max_us|discarded|overlapping_a_pause)|http\.\w+\.p(50|99)_us|duration_us"
+    r"|(deopts|invalidations|never_optimized|races|lock_cycles)\.count"
     r"|recompilation\.(queued|marked\..+)"
 )
 _DETAILS = re.compile(r"(deopts|invalidations)\..+\.count|locks\..+\.(waits|holds)\.(sum|max)_us")
@@ -59,7 +60,7 @@ def differences(changes: list[Change], paint: Paint) -> list[Iterator[str]]:
     ]
 
 
-def budgets(checked: list[Budget], paint: Paint, *, sure: bool) -> Iterator[str]:
+def budgets(checked: list[Budget], paint: Paint) -> Iterator[str]:
     for budget in checked:
         limit, value = (_amount(budget.field, n) for n in (budget.limit, budget.value))
         if limit == value and budget.over:
@@ -67,5 +68,9 @@ def budgets(checked: list[Budget], paint: Paint, *, sure: bool) -> Iterator[str]
         if budget.over:
             verdict = paint("over budget", "red")
         else:
-            verdict = "within budget" if sure else "within budget so far, but the file is not whole"
+            verdict = (
+                "within budget"
+                if budget.sure
+                else "within budget so far, but some of the file is lost"
+            )
         yield f"{verdict}: {printable(budget.field)} is {value}, and the limit is {limit}"

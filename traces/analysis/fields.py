@@ -67,6 +67,10 @@ class Fields:
         groups = accumulate(parts, "{}.{}".format)
         return self._absent.isdisjoint([*groups, f"{parts[0]}.*.{parts[-1]}"])
 
+    def is_whole(self, field: str) -> bool:
+        partial = self._analysis.incomplete
+        return self._analysis.complete or bool(partial and field.split(".")[0] not in partial)
+
     def get(self, field: str) -> int | None:
         if field in self.values:
             return self.values[field]
@@ -116,7 +120,7 @@ def budgets(analysis: Analysis, limits: Mapping[str, int | float | str]) -> list
     fields, checked = Fields(analysis), []
     for field, text in limits.items():
         value, limit = fields.need(field), _limit(field, str(text), analysis.baseline)
-        checked.append(Budget(field, limit, value, over=value > limit))
+        checked.append(Budget(field, limit, value, value > limit, fields.is_whole(field)))
     return checked
 
 

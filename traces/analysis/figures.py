@@ -202,3 +202,5 @@ class Budget(Struct):
     limit: int
     value: int
     over: bool
+    # False if the file has lost something that might have put the figure over.
+    sure: bool = True

@@ -98,6 +98,8 @@ class Analysis(Struct, kw_only=True):
     flags: list[str] = []
     # The fields that are empty or 0 only because the file does not record them.
     unrecorded: list[str] = []
+    # Of a log that is not complete, the fields that have lost lines. The others are whole.
+    incomplete: list[str] = []
     # What a reader must know before trusting the figures.
     warnings: list[str] = []
     # The earlier run that this one was compared with.
@@ -115,8 +117,7 @@ class Analysis(Struct, kw_only=True):
         broken = self.verdict not in (None, "ok", "inconclusive")
         if broken or self.races or self.lock_cycles or any(b.over for b in self.budgets):
             return "violation"
-        # What is missing from a file might have been over the budget.
-        unsure = self.verdict == "inconclusive" or (self.budgets and not self.complete)
+        unsure = self.verdict == "inconclusive" or not all(b.sure for b in self.budgets)
         return "inconclusive" if unsure else "ok"
 
     def to_json(self) -> dict[str, Any]:
@@ -150,7 +151,7 @@ def report(analysis: Analysis, paint: Paint = plain) -> str:
         *(_cycle(cycle, paint) for cycle in analysis.lock_cycles),
         _coverage(analysis),
         [paint(printable(text), "bold") for text in dict.fromkeys(earlier + analysis.warnings)],
-        comparison.budgets(analysis.budgets, paint, sure=analysis.complete),
+        comparison.budgets(analysis.budgets, paint),
     ]
     return "\n\n".join(filter(None, map("\n".join, sections)))
 

@@ -28,6 +28,8 @@ TIERS = ("maglev", "turbofan")
 
 # How often each duration occurred. Percentiles are exact, yet a long run takes little room.
 Histogram: TypeAlias = defaultdict[int, int]
+# Counts by function, reason, kind and place. The last two may be empty.
+ByFunction: TypeAlias = Counter[tuple[str, str, str, str]]
 
 
 def histogram() -> Histogram:
@@ -61,8 +63,8 @@ def ranked(counts: dict[str, int]) -> dict[str, int]:
     return dict(Counter(counts).most_common())
 
 
-def by_function(counts: Counter[tuple[str, str, str, str]]) -> list[Deopt]:
-    """The counts are by function, reason, kind and place. The most frequent come first."""
+def by_function(counts: ByFunction) -> list[Deopt]:
+    """The most frequent come first."""
     parts: defaultdict[str, list[Counter[str]]] = defaultdict(lambda: [Counter() for _ in range(3)])
     for (function, *keys), count in counts.items():
         for part, key in zip(parts[function], keys, strict=True):
@@ -92,8 +94,7 @@ class Tally:
         self.jobs: defaultdict[str, Histogram] = defaultdict(histogram)
         self.stages: Counter[tuple[str, str]] = Counter()
         self.reasons: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        # As `by_function` takes them.
-        self.deopts: Counter[tuple[str, str, str, str]] = Counter()
+        self.deopts: ByFunction = Counter()
 
     def add_longest(self, pause: Pause) -> None:
         insort(self.longest, pause, key=lambda other: -other.duration_us)

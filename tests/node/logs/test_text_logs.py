@@ -194,16 +194,29 @@ def test_a_line_that_other_output_broke_is_reported_and_takes_no_other_with_it(t
     lines = [
         scavenge(10, 1)[:45] + "\n",
         scavenge(20, 2),
-        f"[completed compiling hello\n{FUNCTION} (target MAGLEV) - took 1.0, 2.0, 3.0 ms]\n",
-        f"{BAILOUT}hello\n{FUNCTION}, opt id 1]\n",
+        f"[completed compiling hello there\n{FUNCTION} (target MAGLEV) - took 1.000, 2.000, 3.000 ms]\n",
+        f"{BAILOUT}{FUNCTION}, opt id 1]\n",
     ]
 
-    found = analyse(tmp_path, "".join(lines), budget={"gc_pauses.minor.count": 5})
+    found = analyse(tmp_path, "".join(lines), budget={"gc_pauses.minor.count": 5, "deopts": 1})
 
     assert (found.gc_pauses.minor.sum_us, found.jobs.maglev.count) == (2000, 0)
-    assert [deopt.function for deopt in found.deopts] == ["(unreadable)"]
     assert "Not counted: 2 of V8's lines" in found.warnings[0]
+    assert [budget.sure for budget in found.budgets] == [False, True]
     assert found.status == "inconclusive"
+
+
+def test_lines_of_two_threads_that_broke_into_each_other_are_mended(tmp_path):
+    def completed(tier, inner=""):
+        return f"[completed compiling {FUNCTION} (target {tier}){inner} - took 1.000, 2.000, 3.000 ms]\n"
+
+    inner = completed("TURBOFAN", completed("MAGLEV") + scavenge(10, 1))
+
+    found = analyse(tmp_path, f"{BAILOUT}{inner}{FUNCTION.replace(' f ', ' g ')}, opt id 1]\n")
+
+    assert found.deopts == [Deopt("g", 1, {"wrong map": 1}, {"eager": 1})]
+    assert (found.jobs.maglev.count, found.jobs.turbofan.count, found.events) == (1, 1, 4)
+    assert found.complete
 
 
 def test_a_cut_at_any_byte_gives_no_wrong_pause(tmp_path):
