@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .any_trace import read_trace
+from .any_trace import is_log, read_trace
 from .node.traces.events import open_trace, raw_events
 from .protocol.errors import InputError, unknown
 from .traces.analysis.report import Analysis, WholeTrace
@@ -123,5 +123,5 @@ def _protect_recording(output: FilePath) -> None:
     if os.path.isfile(path) and not is_stream(path):
         with suppress(InputError):  # What cannot be read as a trace is none.
             head = open_trace(path)[0]
-    if head.startswith(_RECORDINGS):
+    if head.startswith(_RECORDINGS) or (head and is_log(head)):
         raise InputError(f"{output} is a recorded trace, so it will not be overwritten")

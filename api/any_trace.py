@@ -39,6 +39,15 @@ def read_trace(file: FilePath, run: str | int | None = None, *, keep: bool = Tru
     return analyse(path, array, chain([first], batches))
 
 
+def is_log(head: bytes) -> bool:
+    """Whether one of V8's lines is in the first block of a file."""
+    from .node.logs.analysis import TextLog
+
+    log = TextLog(Path(), keep_spans=False)
+    log.feed(head)
+    return log.found
+
+
 def _follow(path: Path, reader: RunReader, batches: Iterable[Batch], keep: bool) -> WholeTrace:
     from .traces.analysis.tracker import follow
 

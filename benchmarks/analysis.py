@@ -65,20 +65,20 @@ def real(path: Path, events: int) -> None:
 
 
 def text_log(path: Path, megabytes: int, flags: tuple[str, ...], others: int) -> None:
-    """Recordings of Node, repeated with other durations."""
+    """Recordings of Node, repeated with each duration changed by up to a half."""
     rng = Random(0)
     own = b'{"level":"info","time":1798895785589,"msg":"GET /orders/17 200","ms":12.5}\n'
     logs = [LOGS / f"node26-trace-{flag}.txt.gz" for flag in flags]
     once = b"".join(gzip.decompress(log.read_bytes()) for log in logs)
     once = once.replace(b"\n", b"\n" + own * others)
-    duration = re.compile(
-        rb'(?:(?<=MB, )|(?<="pause":))[\d.]+(?= /|,)|(?<=, )[\d.]+(?=, [\d.]+ ms])'
-    )
-    pieces = duration.split(once)
+    duration = re.compile(rb'(?:(?<=MB, )|(?<="pause":))[\d.]+|(?<=, )[\d.]+(?=, [\d.]+ ms])')
+    times = [(len(text.partition(b".")[2]), float(text)) for text in duration.findall(once)]
+    *pieces, last = duration.split(once)
     with path.open("wb") as file:
         while file.tell() < megabytes * 10**6:
-            file.writelines(b"%s%.2f" % (piece, rng.expovariate(0.1)) for piece in pieces[:-1])
-            file.write(pieces[-1])
+            for piece, (digits, time) in zip(pieces, times, strict=True):
+                file.write(b"%s%.*f" % (piece, digits, time * rng.uniform(0.5, 1.5)))
+            file.write(last)
 
 
 WORKLOADS: dict[str, Callable[[Path, int], None]] = {

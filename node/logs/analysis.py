@@ -13,7 +13,7 @@ from ...traces.analysis.spans import MAX_SPANS
 from ...traces.analysis.tally import TIERS, Tally, by_function
 from .compilers import DEOPT, OPT, RECOMPILATION, CompilerLines
 from .pauses import GC, NVP, PauseLines
-from .text import unescaped
+from .text import as_printed
 
 # The figures that need one of some flags.
 _FIGURES = {
@@ -48,7 +48,7 @@ class TextLog:
 
     def feed(self, block: bytes) -> None:
         """The block is one of `whole_lines`."""
-        block = unescaped(block)
+        block = as_printed(block)
         self._pauses.feed(block)
         self._compilers.feed(block)
         if len(self._pauses.spans) > MAX_SPANS:

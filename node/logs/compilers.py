@@ -12,10 +12,10 @@ reported as damaged.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain, filterfalse
-from operator import itemgetter
+from itertools import chain
+from operator import add
 
 from ...traces.analysis.figures import Recompilation
 from ...traces.analysis.tally import ByFunction, Tally, ranked
@@ -29,7 +29,6 @@ _PARTS = {
     b"FUNCTION": rb"[^ ]{1,18}+ <JSFunction",
     b"SFI": rb"\(sfi = [^)]{1,18}+\)>",
     b"SHARED": rb"[^ ]{1,18}+ <SharedFunctionInfo((?:(?!<Code |<JSF|<Shared).){0,999}?)>",
-    b"TARGET": rb"\(target ([A-Z]++)(?:_JS|)\)",
     b"TIME": rb"[0-9]{1,12}+\.[0-9]{3}",
 }
 
@@ -42,9 +41,10 @@ def _pattern(text: bytes) -> re.Pattern[bytes]:
 _PATTERNS = {
     OPT: _pattern(
         rb"\[(?:completed compiling "
-        rb"(?:FUNCTIONNAMESFI TARGET( OSR|) - took (TIME, TIME, TIME) m|)"
+        rb"(?:FUNCTIONNAMESFI \(target ([^)]{1,20}+\)(?: OSR|)) - took (TIME, TIME, TIME) m|)"
         rb"|aborted (?:optimizing|compiling) "
-        rb"(?:FUNCTIONNAMESFI TARGET(?: OSR|) because: ([^[\n]{1,200}?)(?: - took|\])|)"
+        rb"(?:FUNCTIONNAMESFI \(target ([A-Z]++)(?:_JS|)\)(?: OSR|) "
+        rb"because: ([^[\n]{1,200}?)(?: - took|\])|)"
         rb"|disabled optimization for (?:SHARED, reason: ([^\]\n]++)\]|))"
     ),
     DEOPT: _pattern(
@@ -67,7 +67,6 @@ _INTERRUPTED = re.compile(
 _MENDED_BYTES = 4096
 
 _Row = tuple[bytes, ...]
-_TIER, _OSR, _TOOK = map(itemgetter, range(3))
 
 
 def _search(pattern: re.Pattern[bytes], block: bytes) -> tuple[list[_Row], int]:
@@ -95,8 +94,8 @@ class CompilerLines:
         self.whole: Counter[str] = Counter()
         self.damaged: Counter[str] = Counter()
         self.osr: Counter[str] = Counter()
-        # By tier, whether for OSR, and microseconds.
-        self._completed: Counter[tuple[bytes, bytes, int]] = Counter()
+        # The durations of the completed jobs, by their target and whether they were for OSR.
+        self._completed: defaultdict[bytes, Counter[int]] = defaultdict(Counter)
         self._tally = tally
         self._rows = {flag: Counter[_Row]() for flag in _PATTERNS}
 
@@ -109,14 +108,19 @@ class CompilerLines:
                 self.damaged[flag] += damaged
                 self._rows[flag].update(self._take_completed(rows) if flag == OPT else rows)
 
-    def _take_completed(self, rows: list[_Row]) -> Iterator[_Row]:
-        """Count the completed jobs by their total time, as their rows all differ. Leaves the rest."""
-        done = list(filter(_TIER, rows))
-        # Milliseconds to three places are microseconds, without the point.
-        stages = map(int, b" ".join(map(_TOOK, done)).translate(None, b".,").split())
-        totals = map(sum, zip(stages, stages, stages, strict=True))
-        self._completed.update(zip(map(_TIER, done), map(_OSR, done), totals, strict=True))
-        return filterfalse(_TIER, rows)
+    def _take_completed(self, rows: list[_Row]) -> list[_Row]:
+        """Count the completed jobs by their total time, and return the other rows."""
+        by_target, others = defaultdict(list), []
+        for row in rows:
+            if row[0]:
+                by_target[row[0]].append(row[1])
+            else:
+                others.append(row[2:])
+        for target, took in by_target.items():
+            # Milliseconds to three places are microseconds, without the point.
+            stages = map(int, b" ".join(took).translate(None, b".,").split())
+            self._completed[target].update(map(add, map(add, stages, stages), stages))
+        return others
 
     def _read(self, flag: str) -> Iterator[tuple[list[str], int]]:
         for row, count in self._rows[flag].items():
@@ -135,12 +139,14 @@ class CompilerLines:
 
     def jobs(self) -> ByFunction:
         """Tally the jobs. Returns the functions that V8 has given up optimising."""
-        for (target, osr, duration), count in self._completed.items():
-            self._tally.jobs[tier := decoded(target).lower()][duration] += count
-            self._tally.stages[tier, "installed"] += count
-            self.osr[tier] += count * bool(osr)
+        for target, durations in self._completed.items():
+            tier = re.split("[_)]", decoded(target))[0].lower()
+            for duration, count in durations.items():
+                self._tally.jobs[tier][duration] += count
+            self._tally.stages[tier, "installed"] += durations.total()
+            self.osr[tier] += durations.total() * target.endswith(b"OSR")
         disabled: ByFunction = Counter()
-        for (*_, tier, because, function, reason), count in self._read(OPT):
+        for (tier, because, function, reason), count in self._read(OPT):
             if tier:
                 self._tally.stages[tier.lower(), "discarded"] += count
                 self._tally.reasons[tier.lower()][f"discarded: {because}"] += count

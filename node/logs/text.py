@@ -24,11 +24,11 @@ def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     yield bytes(rest)
 
 
-def unescaped(block: bytes) -> bytes:
-    """Docker keeps each line as a string of JSON, in which it escapes these."""
+def as_printed(block: bytes) -> bytes:
+    """Undo Docker's escapes, and the no-break spaces of a log that was copied from a page."""
     if b"\\" in block and b"\\u003" in block:
-        return block.replace(b"\\u003c", b"<").replace(b"\\u003e", b">")
-    return block
+        block = block.replace(b"\\u003c", b"<").replace(b"\\u003e", b">")
+    return block.replace(b"\xc2\xa0", b" ") if b"\xa0" in block else block
 
 
 def decoded(text: bytes) -> str:

@@ -1,8 +1,7 @@
 """Who waited for each mutex, and who held it."""
 
 from collections import defaultdict
-
-from msgspec import Struct, field
+from dataclasses import dataclass, field
 
 from ..describe import cell_name
 from .figures import LockEdge, LockUse, Paths
@@ -11,7 +10,8 @@ from .steps import Handlers, Lane, Run, Step
 from .tally import WORST, Histogram, histogram, summarise
 
 
-class _Mutex(Struct):
+@dataclass(slots=True)
+class _Mutex:
     acquisitions: int = 0
     # The step that last took it from being free.
     taken: Step | None = None
@@ -21,7 +21,7 @@ class _Mutex(Struct):
     holds: Histogram = field(default_factory=histogram)
     longest: int = -1
     longest_step: Step | None = None
-    unended: list[LockEdge] = []
+    unended: list[LockEdge] = field(default_factory=list)
 
 
 class Locks:

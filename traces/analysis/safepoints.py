@@ -1,5 +1,7 @@
 """Safepoints and pauses: how long each took, who held it up, and who slept through it."""
 
+from dataclasses import dataclass, field
+
 from msgspec import Struct
 
 from ...protocol.cells import Cell
@@ -27,11 +29,12 @@ class _Safepoint(Struct):
     latest: tuple[Lane, Step, dict[str, int]] | None = None
 
 
-class _Isolate(Struct):
+@dataclass(slots=True)
+class _Isolate:
     suffix: str
     safepoint: _Safepoint | None = None
     # The open safepoint scopes, outermost first.
-    scopes: list[_Scope] = []
+    scopes: list[_Scope] = field(default_factory=list)
     # The outermost scope, from when it is left until the threads are released.
     leaving: _Scope | None = None
     request: Step | None = None

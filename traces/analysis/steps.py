@@ -1,6 +1,7 @@
 """The few keys of an event that analysis reads, and what it remembers about each thread."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct
@@ -70,8 +71,9 @@ Handlers: TypeAlias = dict[str, Callable[[Step], None]]
 State: TypeAlias = Literal["running", "parked", "blocked"]
 
 
-class Lane(Struct):
-    """One thread, as far as the trace has been read."""
+@dataclass(slots=True)
+class Lane:
+    """One thread, as far as the trace has been read. Slots are written faster than a Struct."""
 
     name: str
     # "" for the first isolate, and "@name" for another.
@@ -86,9 +88,9 @@ class Lane(Struct):
     # Its wait is one of a deadlock.
     stuck: bool = False
     # The mutexes and barriers that it holds, each with the step that took it.
-    held: dict[str, Step] = {}
+    held: dict[str, Step] = field(default_factory=dict)
     # The mutexes that it has found busy and not yet got, each with the step that did.
-    wanted: dict[str, Step] = {}
+    wanted: dict[str, Step] = field(default_factory=dict)
     # While a guard has parked it: the step of another that made the mutex busy.
     contender: Step | None = None
     # While it sleeps through a safepoint: the step with which it went to sleep.

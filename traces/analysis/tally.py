@@ -38,7 +38,8 @@ def histogram() -> Histogram:
 
 def summarise(*histograms: Mapping[int, int]) -> Durations:
     counts: Counter[int] = Counter()
-    for each in histograms:
+    # The first is copied at once, and the others entry by entry.
+    for each in sorted(histograms, key=len, reverse=True):
         counts.update(each)
     if not counts:
         return Durations()

@@ -16,12 +16,12 @@ class Threads:
         self.all: list[Lane] = []
         # The actors whose next event ends a wait, or is their first.
         self.absent: set[str] = set()
-        self.paths = {name: Paths() for name in ("park", "unpark", "poll", "allocation")}
+        self._paths = {name: Paths() for name in ("park", "unpark", "poll", "allocation")}
         self.slow_paths: dict[str, int] = {}
         self._run = run
         self._lanes = run.lanes
         self._order = order
-        self._polls = self.paths["poll"]
+        self._fast_polls = 0
         # The operations that are on their slow path, whose retries are not new operations.
         self._retrying: set[tuple[str, str]] = set()
 
@@ -86,9 +86,9 @@ class Threads:
             if done:
                 self._retrying.remove(key)
         elif done:
-            self.paths[operation].fast += 1
+            self._paths[operation].fast += 1
         else:
-            self.paths[operation].slow += 1
+            self._paths[operation].slow += 1
             self._retrying.add(key)
 
     def _park(self, step: Step) -> None:
@@ -117,9 +117,9 @@ class Threads:
 
     def _poll(self, step: Step) -> None:
         if step.reply and not step.reply & PARKED:
-            self._polls.slow += 1
+            self._paths["poll"].slow += 1
         else:
-            self._polls.fast += 1
+            self._fast_polls += 1
         lane = self._lanes[step.actor]
         if lane.held and not lane.parked:
             self._order.want(lane, BARRIER + lane.isolate, step, False)
@@ -132,7 +132,7 @@ class Threads:
         function = str(step.function)
         self.slow_paths[function] = self.slow_paths.get(function, 0) + 1
         if function == _RETRY:
-            self.paths["allocation"].slow += 1
+            self._paths["allocation"].slow += 1
             self._retrying.add(("allocation", step.actor))
 
     def _exit(self, step: Step) -> None:
@@ -177,6 +177,10 @@ class Threads:
             self._leave_job(lane, lane.job, step)
         self._enter(lane, lane.state, step)
         lane.since = None
+
+    def paths(self) -> dict[str, Paths]:
+        self._paths["poll"].fast = self._fast_polls
+        return self._paths
 
     def times(self) -> list[ThreadTime]:
         lanes = sorted(self.all, key=lambda lane: (lane.isolate, not lane.main))

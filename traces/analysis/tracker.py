@@ -87,7 +87,7 @@ class Tracker:
         self._check_sequence(lines, steps)
         self._batch = steps
         handlers, absent, races = self._handlers, self._threads.absent, self._races
-        access = self._access
+        access, order = self._access, races.clocks.order
         try:
             for step in steps:
                 if absent and step.actor in absent:
@@ -102,7 +102,7 @@ class Tracker:
                 if handler is not None and step.violation is None:
                     handler(step)
                 if races.needed and handler is not access and step.violation is None:
-                    races.clocks.order(step)
+                    order(step)
         except (KeyError, TypeError, AttributeError) as error:
             cause = f"there is no thread {error}" if type(error) is KeyError else error
             line = lines[steps.index(step)]
@@ -192,7 +192,7 @@ class Tracker:
             duration_us=self._last.t,
             **run.tally.figures(outcomes=True),
             threads=threads.times(),
-            paths=threads.paths | {"guard": self._locks.guards},
+            paths=threads.paths() | {"guard": self._locks.guards},
             slow_paths=ranked(threads.slow_paths),
             locks=self._locks.uses(),
             races=list(self._races.races.values()),

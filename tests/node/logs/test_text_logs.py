@@ -16,6 +16,7 @@ from safepoint.traces.v8_names import RECORD_LOG
 
 FUNCTION = "0x1 <JSFunction f (sfi = 0x2)>"
 BAILOUT = "[bailout (kind: deopt-eager, reason: wrong map): begin. deoptimizing "
+TOOK = " - took 1.000, 2.000, 3.000 ms]"
 MU = "(average mu = 1.000, current mu = 1.000)"
 
 
@@ -96,6 +97,7 @@ def docker(line):
 FORMS = {
     "crlf and a byte-order mark": lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"),
     "a prefix": each_line(lambda line: b"2027-01-02T13:15:11Z [web.1] \x1b[32m| " + line),
+    "no-break spaces": lambda data: data.replace(b" ", b"\xc2\xa0"),
     "docker": each_line(docker),
     "an unended line of bytes": each_line(lambda line: b"\xff\xe9 50%... " + line),
     "much output first": lambda data: b'{"seq":1,"note":"** [1] <a> 5 ms: ok"}\n' * 2000 + data,
@@ -194,7 +196,7 @@ def test_a_line_that_other_output_broke_is_reported_and_takes_no_other_with_it(t
     lines = [
         scavenge(10, 1)[:45] + "\n",
         scavenge(20, 2),
-        f"[completed compiling hello there\n{FUNCTION} (target MAGLEV) - took 1.000, 2.000, 3.000 ms]\n",
+        f"[completed compiling hello there\n{FUNCTION} (target MAGLEV){TOOK}\n",
         f"{BAILOUT}{FUNCTION}, opt id 1]\n",
     ]
 
@@ -208,7 +210,7 @@ def test_a_line_that_other_output_broke_is_reported_and_takes_no_other_with_it(t
 
 def test_lines_of_two_threads_that_broke_into_each_other_are_mended(tmp_path):
     def completed(tier, inner=""):
-        return f"[completed compiling {FUNCTION} (target {tier}){inner} - took 1.000, 2.000, 3.000 ms]\n"
+        return f"[completed compiling {FUNCTION} (target {tier}){inner}{TOOK}\n"
 
     inner = completed("TURBOFAN", completed("MAGLEV") + scavenge(10, 1))
 
@@ -259,6 +261,13 @@ def test_view_and_export_draw_the_pauses(tmp_path):
     assert sp.analyze(tmp_path / "out.json").gc_pauses.by_reason == source.gc_pauses.by_reason
     assert "186.7 ms" in (tmp_path / "out.mmd").read_text("utf-8")
     assert "minor GC (allocation failure)" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_log_is_not_overwritten(tmp_path):
+    (tmp_path / "other.log").write_text(scavenge(10, 1))
+
+    with pytest.raises(sp.InputError, match="will not be overwritten"):
+        sp.view(log_path("node26-trace-gc"), tmp_path / "other.log")
 
 
 @pytest.mark.parametrize("write", [sp.view, sp.export])

@@ -165,3 +165,27 @@ def test_a_live_deadlock_is_explained_though_its_threads_were_freed(tmp_path):
 
     worst = sp.analyze(tmp_path / "t.jsonl").time_to_safepoint.worst[0]
     assert (worst.reached, worst.thread) == (False, "worker")
+
+
+def test_the_longest_pauses_say_when_they_began(tmp_path):
+    path = record(tmp_path, "stress", params={"collections": 9})
+
+    pauses, events = sp.analyze(path).gc_pauses, events_of(path)
+
+    assert (len(pauses.longest), pauses.longest[0].duration_us) == (5, pauses.major.max_us)
+    for pause in pauses.longest:
+        assert (events[pause.seq]["event"], events[pause.seq]["t"]) == (
+            "EnterSafepointScope",
+            pause.start_us,
+        )
+
+
+def test_a_deopt_names_its_function_and_reason(tmp_path):
+    source = """function f(o) { return o.x; }
+        %PrepareFunctionForOptimization(f); f({x: 1});
+        %OptimizeMaglevOnNextCall(f); f({x: 1}); f({y: 1, x: 2});"""
+    (tmp_path / "app.js").write_text(source)
+
+    deopts = sp.analyze(record(tmp_path, tmp_path / "app.js")).deopts
+
+    assert [(d.function, d.count, d.reasons) for d in deopts] == [("f", 1, {"wrong map": 1})]
