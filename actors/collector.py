@@ -3,6 +3,7 @@
 from ..protocol.collection_barrier import (
     AwaitCollection,
     BlockForCollection,
+    CancelCollectionAndResumeThreads,
     NotifyShutdownRequested,
     RequestedGCKind,
     ResumeThreadsAwaitingCollection,
@@ -46,6 +47,10 @@ async def pause(thread: Endpoint, reason: str) -> None:
         await thread.exchange(ResumeThreadsAwaitingKind(isolate.collection_barrier, "last resort"))
     else:
         await _move_objects(thread, reason)
+    if isolate.version.keeps_request_bit and await thread.exchange(
+        RequestedGC(isolate.collection_barrier)
+    ):
+        await thread.exchange(SetCollectionRequested(thread.state_cell))
     await (global_safepoint.leave if is_shared else safepoint.leave)(thread)
 
 
@@ -98,7 +103,7 @@ async def collect(thread: Endpoint, reason: str, isolate: IsolateData | None = N
         )
     if not await thread.exchange(TryRequestGC(isolate.collection_barrier)):
         return False
-    if await thread.exchange(SetCollectionRequested(state_cell(isolate.main_name))) & PARKED:
+    if not await _flag_main(thread, isolate):
         return False
     first = await thread.exchange(BlockForCollection(isolate.collection_barrier))
     if first is None:
@@ -116,12 +121,21 @@ async def _trigger_and_wait(thread: Endpoint, isolate: IsolateData, kind: Reques
         return False
     if first:
         await _alert_main(thread, isolate)
-    if await thread.exchange(SetCollectionRequested(state_cell(isolate.main_name))) & PARKED:
+    if not await _flag_main(thread, isolate):
         return False
     if not await thread.exchange(IsStillRequested(isolate.collection_barrier, kind)):
         return False
     thread.slow_path("CollectionBarrier::AwaitCollectionBackground")
     return await _await_collection(thread, AwaitCollectionOfKind(isolate.collection_barrier, kind))
+
+
+async def _flag_main(thread: Endpoint, isolate: IsolateData) -> bool:
+    """Returns whether main is Running, and so worth waiting for."""
+    if not await thread.exchange(SetCollectionRequested(state_cell(isolate.main_name))) & PARKED:
+        return True
+    if isolate.version.wakes_on_refusal:
+        await thread.exchange(CancelCollectionAndResumeThreads(isolate.collection_barrier))
+    return False
 
 
 async def _alert_main(thread: Endpoint, isolate: IsolateData) -> None:

@@ -28,6 +28,7 @@ from ..protocol.tasks import FOREGROUND_TASKS, INTERRUPTS
 from ..protocol.thread_state import PARKED, RUNNING, state_cell
 from ..protocol.values import Value
 from ..protocol.variables import Read
+from ..protocol.versions import patched
 from ..protocol.worker_pool import Pool, Priority
 from .process import (
     Body,
@@ -273,6 +274,13 @@ class Isolate(IsolateData):
             earlier = self.process.cells[cell].isolates
             self.process.redeclare(cell, Clients((client.main_name, *earlier)))
         return client
+
+    def patch(self, name: str) -> None:
+        """Try a fix of V8's protocol, in every isolate. The gallery's are named in the manual."""
+        self.process.version = version = patched(self.process.version, name)
+        for isolate in self.process.isolates:
+            self.process.redeclare(isolate.collection_barrier, version.barrier)
+            isolate.version = version
 
     def persistent_handles(self, name: str) -> PersistentHandles:
         """Add an empty container of persistent handles, attached to nobody."""

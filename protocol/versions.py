@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from .collection_barrier import CollectionBarrier, TimedCollectionBarrier
-from .errors import InputError
+from .errors import InputError, unknown
 
 
 class Version(Struct, frozen=True, kw_only=True):
@@ -25,6 +25,9 @@ class Version(Struct, frozen=True, kw_only=True):
     has_request_kinds: bool
     # Main collects on seeing CollectionRequested, even if the barrier holds no request.
     collects_unasked: bool
+    # No V8 does these two; see PATCHES.
+    keeps_request_bit: bool = False
+    wakes_on_refusal: bool = False
 
     # The compilers that run on the worker pool by default.
     compilers: tuple[str, ...]
@@ -33,6 +36,17 @@ class Version(Struct, frozen=True, kw_only=True):
     # Node's pool takes urgent tasks first, and a drain waits only for user-blocking ones.
     has_priorities: bool
 
+
+# Changes to V8 that `Isolate.patch` can try. The first is V8's own, and the others are candidates.
+PATCHES: dict[str, dict[str, Any]] = {
+    "start-every-timer": {"barrier": TimedCollectionBarrier(always_starts_timer=True)},
+    "collect-anyway": {"collects_unasked": True},
+    # A collection that leaves a request pending sets CollectionRequested again.
+    "keep-request-bit": {"keeps_request_bit": True},
+    # A thread that finds main Parked cancels the request, which wakes whoever waits for it. That
+    # leaves CollectionRequested set, so main must collect anyway.
+    "wake-on-refusal": {"wakes_on_refusal": True, "collects_unasked": True},
+}
 
 _NODE_20 = Version(
     node="20",
@@ -63,10 +77,7 @@ _NODE_26 = replace(
 )
 # Only the barrier has been read in V8 after 14.6. The rest is taken to be as in Node 26.
 _NEXT = replace(
-    _NODE_26,
-    node="next",
-    title="Node 26 with V8's later fix of the timers",
-    barrier=TimedCollectionBarrier(always_starts_timer=True),
+    _NODE_26, node="next", title="Node 26 with V8's later fix", **PATCHES["start-every-timer"]
 )
 
 VERSIONS = {version.node: version for version in (_NODE_20, _NODE_22, _NODE_24, _NODE_26, _NEXT)}
@@ -74,7 +85,7 @@ DEFAULT = _NODE_26
 
 # The rules of safepoint 0.1, whose traces name no version. Only a replay of those runs them.
 FIRST_RELEASE = replace(
-    _NODE_24, node="0.1", title="the rules of safepoint 0.1", barrier=CollectionBarrier()
+    _NODE_24, node="0.1", title="those of safepoint 0.1", barrier=CollectionBarrier()
 )
 FIRST_RELEASE_LATER = replace(FIRST_RELEASE, has_request_kinds=True)
 
@@ -87,6 +98,12 @@ def version_named(node: NodeLike) -> Version:
     if str(node) not in VERSIONS:
         raise InputError(f"unknown version of Node {node!r}. Known: {', '.join(VERSIONS)}.")
     return VERSIONS[str(node)]
+
+
+def patched(version: Version, patch: str) -> Version:
+    if patch not in PATCHES:
+        raise unknown("patch", str(patch), PATCHES)
+    return replace(version, **PATCHES[patch])
 
 
 def version_in(start: Mapping[str, Any]) -> Version:

@@ -27,6 +27,11 @@ GALLERY = (
     "jsc-atomic-wait",
     "go-tight-loop",
     "node-worker-drain",
+    "unstarted-timer",
+    "spinning-park",
+    "lost-wakeup",
+    "lost-last-resort",
+    "late-waiter",
 )
 
 # Each is the function of that name, with underscores, in the module of that name.

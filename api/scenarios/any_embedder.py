@@ -11,15 +11,17 @@ failure is a fault of the protocol:
 """
 
 import safepoint as sp
+from safepoint.protocol.errors import unknown
 from safepoint.protocol.tasks import PostTask, Queue
+from safepoint.protocol.versions import PATCHES
 
 Menu = tuple[str, ...]
 Handles = tuple[sp.ThreadHandle, ...]
 
 # An allocation's third try asks for the last resort. Here it stands alone, to need no full heap.
-ANY_THREAD: Menu = ("poll", "allocate", "collect", "collect as a last resort", "lock")
-ONLY_MAIN: Menu = ("park", "handle interrupts", "run a task", "safepoint")
-IN_A_SAFEPOINT: Menu = ("poll", "collect")
+ANY_THREAD: Menu = ("poll", "allocate", "collect", "last-resort", "lock")
+ONLY_MAIN: Menu = ("park", "interrupts", "task", "safepoint")
+OPERATIONS: Menu = (*ANY_THREAD, *ONLY_MAIN, "collect-shared", "global-safepoint")
 NO_BOUND = -1
 
 
@@ -31,28 +33,39 @@ def any_embedder(
     operations: int = 1,
     clients: int = 0,
     client_threads: int = 0,
+    only: str = "",
+    patches: str = "",
 ) -> None:
     """Main and the background threads choose freely among all that V8 allows them.
 
     Each does up to `operations`, or any number if that is 0. Attaching, unparking, joining and
-    teardown are not counted. `clients` are isolates that share the heap.
+    teardown are not counted. `clients` are isolates that share the heap. `only` narrows the menus,
+    as in "collect+safepoint", so that a search can afford more threads. `patches` names fixes
+    to try in the same way, or is "all".
     """
     if min(threads, operations, clients, client_threads) < 0:
         raise sp.InputError("any-embedder needs counts that are not negative")
+    wanted = only.split("+") if only else OPERATIONS
+    for name in wanted:
+        if name not in OPERATIONS:
+            raise unknown("operation", name, OPERATIONS)
+    for name in PATCHES if patches == "all" else filter(None, patches.split("+")):
+        isolate.patch(name)
     bound = operations or NO_BOUND
     if not operations:
         isolate.replace_rule(PostTask, post_once)
-    main_menu = ONLY_MAIN + ("global safepoint",) * bool(clients)
 
-    def populate(owner: sp.Isolate, count: int, menu: Menu, others: Handles) -> sp.ThreadHandle:
+    def populate(owner: sp.Isolate, count: int, others: Handles = ()) -> sp.ThreadHandle:
+        is_client = owner is not isolate
+        offered = ANY_THREAD + ("collect-shared",) * is_client
+        menu = tuple(name for name in offered if name in wanted)
         own = [owner.background(background, menu, bound, registered=False) for _ in range(count)]
-        return owner.main(main, menu + main_menu, bound, (*own, *others), owner is not isolate)
+        offered = ONLY_MAIN + ("global-safepoint",) * bool(clients)
+        menu += tuple(name for name in offered if name in wanted)
+        return owner.main(main, menu, bound, (*own, *others), is_client)
 
     isolates = [isolate.add_client(f"client-{n + 1}") for n in range(clients)]
-    mains = [
-        populate(each, client_threads, (*ANY_THREAD, "collect shared"), ()) for each in isolates
-    ]
-    populate(isolate, threads, ANY_THREAD, tuple(mains))
+    populate(isolate, threads, tuple(populate(each, client_threads) for each in isolates))
 
 
 def post_once(message: PostTask, queue: Queue) -> tuple[Queue, None]:
@@ -87,6 +100,7 @@ async def operate(thread: sp.Thread, menu: Menu, left: int) -> int:
     while left and menu and (choice := await thread.choose(len(menu) + 1, "operation")):
         if left != NO_BOUND:
             left -= 1
+        thread.note("operation", chosen=menu[choice - 1])
         match menu[choice - 1]:
             case "poll":
                 await thread.poll()
@@ -94,13 +108,13 @@ async def operate(thread: sp.Thread, menu: Menu, left: int) -> int:
                 await thread.allocate()
             case "collect":
                 await thread.collect()
-            case "collect as a last resort":
+            case "last-resort":
                 await thread.collect("last resort")
-            case "collect shared":
+            case "collect-shared":
                 await thread.collect_shared()
-            case "handle interrupts":
+            case "interrupts":
                 await thread.handle_interrupts()
-            case "run a task":
+            case "task":
                 await thread.run_foreground_task()
             case "park":
                 await thread.park()
@@ -109,10 +123,15 @@ async def operate(thread: sp.Thread, menu: Menu, left: int) -> int:
                 async with thread.map_updater_guard():
                     left = await operate(thread, tuple(o for o in menu if o != "lock"), left)
             case "safepoint":
+                # The shared-space isolate's collections are global safepoints.
                 is_shared = thread.isolate.shared_space_isolate is thread.isolate
                 async with thread.safepoint_scope():
-                    left = await operate(thread, () if is_shared else IN_A_SAFEPOINT, left)
-            case "global safepoint":
+                    left = await operate(thread, () if is_shared else when_stopped(menu), left)
+            case "global-safepoint":
                 async with thread.global_safepoint_scope():
-                    left = await operate(thread, IN_A_SAFEPOINT, left)
+                    left = await operate(thread, when_stopped(menu), left)
     return left
+
+
+def when_stopped(menu: Menu) -> Menu:
+    return tuple(name for name in menu if name in ("poll", "collect"))

@@ -32,3 +32,12 @@ def test_its_scenario_is_re_run_although_our_own_lines_have_moved(name):
 
     assert (result.verdict, result.steps) == EXPECTED[name]
     assert result.coverage.endswith("which was re-run.")
+
+
+@pytest.mark.parametrize("name", ["baseline_barrier.jsonl.gz", "later_barrier.jsonl.gz"])
+@pytest.mark.parametrize("scenario", [None, FOLDER / "asking.py"])
+def test_a_request_for_a_collection_replays_under_the_barrier_that_wrote_it(name, scenario):
+    # Main parks after a cancellation in these, which under Node 26's rules would spin.
+    result = sp.replay(FOLDER / name, scenario)
+
+    assert (result.verdict, result.node) == ("ok", "0.1")

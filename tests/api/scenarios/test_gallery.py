@@ -31,9 +31,16 @@ FAILURES = {
     "jsc-atomic-wait": {"none": "deadlock"},
     "go-tight-loop": {"none": "livelock"},
     "node-worker-drain": {"none": "deadlock"},
+    "unstarted-timer": {"none": "invariant"},
+    "spinning-park": {"none": "livelock"},
+    "lost-wakeup": {"none": "deadlock"},
+    "lost-last-resort": {"none": "deadlock"},
+    "late-waiter": {"none": "deadlock"},
 }
 # A client that loops keeps the run going. A search without merging never closes a loop.
 LOOPING = {"no-interrupt", "sliced-wait", "timed-wait", "cleanup-task-loop", "go-tight-loop"}
+# Without merging, these have too many states as well.
+LOOPING |= {"spinning-park", "lost-wakeup", "late-waiter", "unstarted-timer"}
 
 
 def cases():
