@@ -9,8 +9,9 @@ import pytest
 
 if TYPE_CHECKING:
     from .testing.fixture import Session
+    from .testing.runs import Runs
 
-SESSION: "pytest.StashKey[Session]" = pytest.StashKey()
+SESSION: "pytest.StashKey[Session | Runs]" = pytest.StashKey()
 # Set on a test if one of its fixtures takes `isolate`.
 _SHARED: "pytest.StashKey[bool]" = pytest.StashKey()
 _LOOP_SCOPES = ("function", "class", "module", "package", "session")
@@ -21,7 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--safepoint-replay",
         metavar="TRACE",
-        help="run a test that is marked `safepoint` on exactly this saved schedule",
+        help="run the test that saved this trace, on exactly its schedule",
     )
     group.addoption(
         "--safepoint-traces",
@@ -35,7 +36,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "safepoint(scenario=, expect=, runs=, without=, ...): check a scenario, by default "
-        "the test itself, under every schedule; on an async test, options for its `isolate`",
+        "the test itself, under every schedule; on an async test, `runs=` tries that many "
+        "orders of its `isolate`",
     )
     if config.pluginmanager.hasplugin("asyncio") and "pytest_asyncio" in sys.modules:
         config.pluginmanager.register(_asyncio_fixtures(), "safepoint-asyncio")
@@ -76,6 +78,11 @@ def isolate(request: pytest.FixtureRequest) -> Any:
     """A live isolate on the test's event loop; or, in a scenario that is marked, its Isolate."""
     if _is_checked(request.node):
         return None  # The checker makes a new one each time that it calls the test.
+    if _has_runs(request.node):
+        from .testing.runs import Runs
+
+        request.node.stash[SESSION] = Runs(request.node)
+        return None  # So does each run.
     if marker := request.node.get_closest_marker("asyncio"):
         return request.getfixturevalue(f"_safepoint_asyncio_{_loop_scope(marker, request.config)}")
     if "anyio_backend" in request.fixturenames:
@@ -108,6 +115,11 @@ def _is_checked(item: Any) -> bool:
     return marked and not iscoroutinefunction(item.obj) and SESSION not in item.stash
 
 
+def _has_runs(item: Any) -> bool:
+    runs = (mark.kwargs["runs"] for mark in item.iter_markers("safepoint") if "runs" in mark.kwargs)
+    return next(runs, None) is not None and iscoroutinefunction(item.obj)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(
     fixturedef: "pytest.FixtureDef[object]", request: pytest.FixtureRequest
@@ -121,6 +133,12 @@ def pytest_fixture_setup(
             request.node.stash[_SHARED] = True
             if _is_checked(request.node):
                 refusal = "a fixture cannot use the `isolate` of a checked scenario"
+                raise pytest.fail.Exception(refusal, pytrace=False) from None
+            if _has_runs(request.node):
+                refusal = (
+                    f"the fixture {fixturedef.argname!r} cannot use `isolate`: a fixture is set up "
+                    "once, and with `runs=` each run has a new isolate. Call it from the test."
+                )
                 raise pytest.fail.Exception(refusal, pytrace=False) from None
 
 
@@ -174,8 +192,7 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if SESSION in item.stash:
-        if report.failed:
-            text = item.stash[SESSION].post_mortem(report.longreprtext)
+        if report.failed and (text := item.stash[SESSION].post_mortem(report.longreprtext)):
             report.sections.append(("safepoint", text))
         if report.when == "teardown":
             del item.stash[SESSION]

@@ -1,6 +1,5 @@
 """The life of one test's live isolate."""
 
-import shlex
 from collections.abc import Generator
 from functools import partial, wraps
 from inspect import iscoroutinefunction
@@ -8,14 +7,15 @@ from typing import Any
 
 import pytest
 
+from ..drivers.live.clocks import ticking
 from ..drivers.live.isolate import LiveIsolate
+from ..drivers.live.scheduler import Scheduler
 from ..embedding import live
-from ..protocol.errors import InputError, Violation
-from ..traces.columns import columns
-from .options import as_typed, marker_options, trace_path
+from ..protocol.errors import Violation
+from .failures import NO_LONGER, as_failure, failing_on_bad_input, post_mortem
+from .options import marker_options, replayed_trace, trace_path
 
-_OPTIONS = ("expect", "without", "seed", "trace", "logger")
-_SHOWN_EVENTS = 30
+_OPTIONS = ("expect", "without", "node", "seed", "shuffle", "trace", "logger", "runs")
 # How long, in seconds, a test may go on once its isolate has failed.
 _GRACE = 1.0
 
@@ -23,16 +23,26 @@ _GRACE = 1.0
 class Session:
     def __init__(self, item: pytest.Function) -> None:
         self._item = item
-        options = marker_options(item, _OPTIONS)
-        if item.config.getoption("safepoint_traces"):
+        with failing_on_bad_input():
+            options = marker_options(item, _OPTIONS)
+            options.pop("runs", None)  # It is None here.
+            self._replayed = replayed_trace(item)
+        if self._replayed is not None:
+            options["trace"] = None  # It would take the place of the one that is being replayed.
+        elif item.config.getoption("safepoint_traces"):
             options.setdefault("trace", trace_path(item))
         self._live = live(**options)
+        if self._replayed is not None:
+            self._live.new_post = partial(Scheduler, order=self._replayed)
         # Why not to wait for the threads. A fixture's teardown is not told that the test failed.
         self._error: BaseException | None = RuntimeError("the test did not run")
         self._judged = False
 
     async def open(self) -> LiveIsolate:
-        return await self._live.__aenter__()
+        isolate = await self._live.__aenter__()
+        if self._replayed is not None and isinstance(post := self._live.post, Scheduler):
+            post.run.host.resources.enter_context(ticking(post.run.loop, post.tick))
+        return isolate
 
     def calling(self, *, shared: bool) -> Generator[None, None, None]:
         """Around the test's call, so that a violation fails the test and not its teardown.
@@ -86,35 +96,25 @@ class Session:
 
     def _judge_if_stopped(self, error: BaseException | None) -> bool:
         __tracebackhide__ = True
-        if self._judged or self._live.run.ending is None:
+        run = self._live.run
+        if self._judged or run.ending is None:
             return False
         self._judged = True
+        parting = self._replayed.parting(run.ending.verdict) if self._replayed else ""
         try:
-            return self._live.judge(error)
+            expected = self._live.judge(error)
         except Violation as failure:
-            # A traceback of this plugin would say nothing. That of a failed assert says much.
-            text = "\n".join([str(failure), *failure.__notes__])
-            if failure.__cause__ is not None:
-                failure.__cause__.add_note(text)
-                raise failure.__cause__ from None
-            raise pytest.fail.Exception(text, pytrace=False) from None
+            lines = [*failure.__notes__[1:], parting]  # The first note is the report.
+            raise as_failure(self._item, run, failure, lines) from None
+        if error is not None and not expected:
+            # Under the debugger, a violation stops in its thread's frame and not in the driver's.
+            if run.has_failed and self._item.config.getoption("usepdb"):
+                raise as_failure(self._item, run, error, [parting]) from None
+            if parting:
+                error.add_note(parting)
+        elif parting and not expected:
+            pytest.fail(f"{parting}\n{NO_LONGER}", pytrace=False)
+        return expected
 
     def post_mortem(self, failure: str) -> str:
-        """The last events, unless the failure shows them, and where all of them are saved."""
-        run = self._live.run
-        try:
-            events = run.begin().events()
-            path = file.name if (file := run.begin().file) else self._save()
-        except InputError as error:
-            return f"The trace was not saved: {error}"
-        shown = run.has_failed and run.result().coverage in failure
-        lines = [] if shown else [*columns(events, 100, limit=_SHOWN_EVENTS), ""]
-        return "\n".join([*lines, f"To replay it: {shlex.join(['safepoint', 'replay', path])}"])
-
-    def _save(self) -> str:
-        journal = self._live.run.begin()
-        if not journal.whole:
-            raise InputError("the run is too long to keep in memory; pass --safepoint-traces DIR")
-        path = trace_path(self._item)
-        journal.save(path)
-        return as_typed(path, self._item.config)
+        return post_mortem(self._item, self._live.run, failure)

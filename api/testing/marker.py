@@ -1,6 +1,5 @@
 """@pytest.mark.safepoint on a plain test: check a scenario under every schedule, or a sample."""
 
-import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from inspect import signature
@@ -21,7 +20,8 @@ from ..traces.audit import Divergence
 from ..traces.columns import columns
 from ..traces.files import read_source
 from ..traces.reader import read_run
-from .options import as_typed, marker_options, node_id, trace_name, trace_path
+from .failures import NO_LONGER, plain_failure
+from .options import as_typed, marker_options, replay_command, trace_name, trace_path
 
 _NOT_OPTIONS = ("trace", "progress", "cancelled")
 _OPTIONS = ("expect", *(name for name in signature(check).parameters if name not in _NOT_OPTIONS))
@@ -33,15 +33,23 @@ def as_test(scenario: Scenario) -> Callable[..., None]:
     """The function of a test that was also decorated with `sp.scenario`."""
     test: Any = scenario.declare
     marks = [*getattr(test, "pytestmark", ()), *getattr(scenario, "pytestmark", ())]
-    own = pytest.mark.safepoint(max_steps=scenario.max_steps, params=scenario.check_params)
+    own = pytest.mark.safepoint(
+        max_steps=scenario.max_steps, node=scenario.version.node, params=scenario.check_params
+    )
     test.pytestmark = [*marks, own.mark]
     return test  # type: ignore[no-any-return]
 
 
 def select_for_replay(config: pytest.Config, items: list[pytest.Item], trace: str) -> None:
-    """Keep the test that saved the trace; or, if it has been renamed, those that are marked."""
-    marked = [item for item in items if item.get_closest_marker("safepoint")]
-    chosen = [item for item in marked if trace_name(item) == Path(trace).name] or marked
+    """Keep the test that saved the trace; or, if it has been renamed, all that could have."""
+    ours = [
+        item
+        for item in items
+        if item.get_closest_marker("safepoint") or "isolate" in getattr(item, "fixturenames", ())
+    ]
+    if not ours:
+        raise pytest.UsageError("--safepoint-replay: no test here is marked or uses `isolate`")
+    chosen = [item for item in ours if trace_name(item) == Path(trace).name] or ours
     config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
     items[:] = chosen
 
@@ -108,19 +116,14 @@ def _saved(
             check(scenario, **options, trace=path)
     else:
         check(scenario, **options, trace=path)
-    typed = as_typed(path, item.config)
-    again = shlex.join(["pytest", node_id(item), f"--safepoint-replay={typed}"])
-    return [f"The trace is in {typed}", f"To run exactly this schedule: {again}"]
+    return [f"The trace is in {as_typed(path, item.config)}", replay_command(item, path)]
 
 
 def _replayed(item: pytest.Item, scenario: Scenario, path: Path, expect: str) -> Result:
     try:
         result = replay(path, scenario)
     except Divergence as divergence:
-        raise InputError(
-            f"{divergence}\nThe test no longer takes this schedule. If you have changed it, "
-            "run it without --safepoint-replay."
-        ) from None
+        raise InputError(f"{divergence}\n{NO_LONGER}") from None
     if result.verdict != expect:
         events = [event for _, event in read_run(path)]
         schedule = columns(events, _WIDTH, limit=_SHOWN_EVENTS)
@@ -131,6 +134,4 @@ def _replayed(item: pytest.Item, scenario: Scenario, path: Path, expect: str) ->
 def _fail(item: pytest.Item, result: Result, expect: str, lines: list[str]) -> NoReturn:
     found = f"{result.verdict}: {result.explanation}" if result.explanation else result.verdict
     headline = found if expect == "ok" else f"expected {expect}, but found {found}"
-    failure = pytest.fail.Exception("\n".join([headline, "", *lines]), pytrace=False)
-    # The debugger stops in a traceback's last frame, which is then the failing thread's.
-    raise failure.with_traceback(result.traceback if item.config.getoption("usepdb") else None)
+    raise plain_failure(item, "\n".join([headline, "", *lines]), result)

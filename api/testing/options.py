@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Collection
 from hashlib import sha256
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import Any
 
 import pytest
 
+from ..drivers.live.orders import Replayed
 from ..protocol.errors import InputError, unknown
+from ..traces.comparison import checked_events
 
 
 def marker_options(item: pytest.Item, known: Collection[str]) -> dict[str, Any]:
@@ -46,5 +49,19 @@ def as_typed(path: Path, config: pytest.Config) -> str:
     return os.fspath(path.relative_to(start) if path.is_relative_to(start) else path)
 
 
-def node_id(item: pytest.Item) -> str:
-    return f"{as_typed(item.path, item.config)}::{item.nodeid.partition('::')[2]}"
+def replay_command(item: pytest.Item, trace: Path) -> str:
+    test = f"{as_typed(item.path, item.config)}::{item.nodeid.partition('::')[2]}"
+    words = ["pytest", test, f"--safepoint-replay={as_typed(trace, item.config)}"]
+    return f"To run exactly this schedule: {shlex.join(words)}"
+
+
+def live_trace(path: Path) -> Replayed:
+    events = list(checked_events(path, None))
+    if (driver := events[0]["driver"]) not in ("asyncio", "trio"):
+        raise InputError(f"{path} is not the trace of an async test: its driver was {driver!r}")
+    return Replayed(events)
+
+
+def replayed_trace(item: pytest.Item) -> Replayed | None:
+    trace = item.config.getoption("safepoint_replay")
+    return live_trace(item.config.invocation_params.dir / trace) if trace else None

@@ -30,8 +30,10 @@ from ...protocol.handles import DetachPersistentHandles
 from ...protocol.heap import RemoveGCEpilogueCallback
 from ...protocol.message import Message, sibling
 from ...protocol.mutex import Lock, Unlock
+from ...protocol.requested_gc import RequestedGC, TryRequestGCKind
 from ...protocol.safepoint import BARRIER, Disarm, LeaveSafepointScope, NotifyPark, RemoveLocalHeap
 from ...protocol.thread_state import (
+    COLLECTION_REQUESTED,
     PARKED,
     SAFEPOINT_REQUESTED,
     ClearSafepointRequested,
@@ -77,6 +79,19 @@ async def _restore(thread: LiveEndpoint, mark: Mark) -> None:
             if type(debt) is Unlock and debt not in thread.debts:
                 await thread.exchange(Lock(debt.cell, debt.owner, False))
         await _become(thread, parked=mark.parked)
+        await _ask_again(thread)
+
+
+async def _ask_again(thread: LiveEndpoint) -> None:
+    """Only a collection clears CollectionRequested, and a cancellation may have prevented one.
+
+    If its request has gone too, Node 26's Park would spin on the bit. So the request is put back.
+    """
+    cells, isolate = thread.run.process.cells, thread.isolate
+    if cells[thread.state_cell] & COLLECTION_REQUESTED and not isolate.version.collects_unasked:
+        barrier = isolate.collection_barrier
+        if await thread.exchange(RequestedGC(barrier)) is None:
+            await thread.exchange(TryRequestGCKind(barrier, "major"))
 
 
 async def _become(thread: LiveEndpoint, *, parked: bool) -> None:

@@ -40,11 +40,25 @@ async def close(post: Post, error: BaseException | None = None) -> None:
 async def _come_to_rest(run: LiveRun) -> None:
     turns = 0
     while run.active and run.ending is None:
-        await run.watchers.until(lambda: run.ending or all(t.attached_to for t in run.moving))
+        await run.watchers.until(
+            lambda: run.ending or all(t.attached_to for t in run.moving) or _only_daemons_move(run)
+        )
         await run.loop.turn()  # A thread that has just been cancelled still looks blocked.
         turns += 1
-        if all(t.attached_to and (turns > _TURNS_OF_GRACE or not t.is_busy) for t in run.moving):
+        if _only_daemons_move(run) or all(
+            t.attached_to and (turns > _TURNS_OF_GRACE or not t.is_busy) for t in run.moving
+        ):
             return
+
+
+def _only_daemons_move(run: LiveRun) -> bool:
+    """Whether a daemon is under way, and no other thread could be waiting for it."""
+
+    def rests(thread: LiveState) -> bool:
+        is_idle = thread.status is BLOCKED and thread.message is not None and thread.message.idle
+        return thread.spec.daemon or is_idle or bool(thread.attached_to and not thread.is_busy)
+
+    return all(map(rests, run.active.values())) and any(t.spec.daemon for t in run.moving)
 
 
 def _conclude(run: LiveRun, error: BaseException | None) -> None:
@@ -67,8 +81,11 @@ def _conclude(run: LiveRun, error: BaseException | None) -> None:
         )
         run.fault = ScenarioError(f"at the isolate's exit, {text}. Await its tasks before leaving.")
         run.stop(Ending("inconclusive", f"at the isolate's exit, {text}"))
+    elif stuck:
+        run.stop(Ending("deadlock", deadlock_text(stuck)))
     else:
-        run.stop(Ending("deadlock", deadlock_text(stuck)) if stuck else Ending("ok", ""))
+        run.check_properties(run.process.at_end)
+        run.stop(Ending("ok", ""))
 
 
 async def _dismantle(post: Post) -> None:
@@ -83,7 +100,7 @@ async def _dismantle(post: Post) -> None:
 
     try:
         with CancelScope(shield=True):
-            if run.ending.verdict != "ok":
+            if run.ending.verdict != "ok" or run.moving:
                 while any(t.attached_to and t.is_busy for t in run.active.values()):
                     await waits.outlast(run.loop.turn())
                 for thread in [thread for thread in run.active.values() if thread.attached_to]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from anyio import current_time, get_running_tasks
 
-from ...actors.faults import place, suspended_at, whereabouts
+from ...actors.faults import Whereabouts, place, suspended_at, whereabouts
 from ...traces.columns import columns
 from ...traces.events import INTERRUPTED
 from ..ending import Standing
@@ -84,11 +84,20 @@ def hang_of(
 
 
 def bystanders(threads: Collection[LiveState]) -> Iterator[str]:
-    """Where the user's tasks that are no thread are suspended."""
+    """Where the user's tasks that are no thread are suspended, unless on those that are."""
     attached = {thread.task.id for thread in threads if thread.task is not None}
     stacks = (suspended_at(task.coro) for task in get_running_tasks() if task.id not in attached)
-    places = {", ".join(filter(None, [place(at.site), at.doing])) for at in stacks if at}
+    places = {
+        ", ".join(filter(None, [place(at.site), at.doing]))
+        for at in stacks
+        if at and not (threads and _is_joining(at))
+    }
     return (f"a task that is no thread is at {each}" for each in sorted(places)[:_NAMED])
+
+
+def _is_joining(at: Whereabouts) -> bool:
+    """`gather` leaves no frame, so its call has no name."""
+    return not at.call or at.call.endswith((".TaskGroup", ".NurseryManager"))
 
 
 class Witness:

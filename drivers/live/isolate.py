@@ -129,7 +129,7 @@ class Live:
         new_post: Callable[[LiveRun], Post] = Post,
         max_steps: int | None = None,
     ) -> None:
-        self._new_post = new_post
+        self.new_post = new_post
         self._max_steps = max_steps
         self._setup = setup
         self._seed = seed
@@ -142,7 +142,7 @@ class Live:
             raise ScenarioError("an isolate is entered once; call `live` again for another")
         self._entered = True
         self.run = LiveRun(self._setup, self._seed, self._max_steps)
-        self.post = self._new_post(self.run)
+        self.post = self.new_post(self.run)
         self._isolate = LiveIsolate(self.post)
         await _open(self.post, *self._outputs)
         return self._isolate

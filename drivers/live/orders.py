@@ -13,9 +13,9 @@ from typing import NamedTuple
 from ...protocol.errors import InputError, unknown
 from ...protocol.values import Value
 from ...traces.describe import cell_name, describe, printable
-from ...traces.events import Event, thread_of
+from ...traces.events import STALE, Event, thread_of
 
-STRATEGIES = ("random", "pct")
+STRATEGIES = ("random", "pct", "pos")
 # The note that a thread's message was kept waiting while time passed.
 DELAYED = "delayed"
 # The longest sleep, in seconds, that a message is kept waiting for.
@@ -24,10 +24,10 @@ MAX_DELAY = 0.05
 UNTIL_IDLE = 32
 
 # A run draws one of each. At a quick pace, the users' code after two answers runs side by side.
-_PACES = (UNTIL_IDLE,) * 5 + (0, 0, 1, 2, 3)
+_QUICK_PACES = (0, 0, 1, 2, 3)
 _CHANCES_OF_DELAY = (0, 0, 1 / 16, 1 / 4)
-_CHANCES_OF_DEMOTION = (0, 1 / 64, 1 / 16, 1 / 4)
-# PCT demotes a thread after this many steps in any case, or one that spins would starve the rest.
+_CHANCES_OF_DEMOTION = (0, 1 / 64, 1 / 16, 1 / 8)
+# After this many steps those who wait are put first, or a thread that spins would starve them.
 _LONGEST_LEADS = (64, 64, 256, 1024)
 _MOST_DELAYS = 2
 
@@ -38,6 +38,8 @@ class Turn(NamedTuple):
     thread: str
     choice: int | None = None
     delay: float = 0
+    # For a stale access, a trace gives no `choice`, but how many writes it missed.
+    missed: int = 0
 
 
 # How long each task that is in a `sleep` has asked for.
@@ -73,8 +75,10 @@ class Order:
 class Shuffled(Order):
     """The seed decides. Messages wait in a heap, and the strategy gives each its rank.
 
-    `random` ranks a message by a random wait that has no memory, so that each in the heap is as
-    likely as any other to be next. `pct` ranks by thread, so one leads until it is demoted.
+    random  A random wait that has no memory, so each in the heap is as likely as any to be next.
+    pct     Its thread's priority, so one thread gets far ahead, until it is demoted at random.
+    pos     A priority of its own, so one message in n + 1 is passed by n others.
+
     No decision depends on the length of other runs, so a seed means the same wherever it is used.
     """
 
@@ -83,16 +87,19 @@ class Shuffled(Order):
     ) -> None:
         if strategy not in (None, *STRATEGIES):
             raise unknown("strategy", str(strategy), STRATEGIES)
-        self._strategy = strategy or STRATEGIES[seed % 2]
+        self._strategy = strategy or STRATEGIES[seed % len(STRATEGIES)]
         self._random = random = Random(f"order {seed}")
-        self.pace = random.choice(_PACES)
+        # A quick pace lets the other threads catch up, and so undoes a priority.
+        quick = random.random() < (0.7 if self._strategy == "random" else 0.15)
+        self.pace = random.choice(_QUICK_PACES) if quick else UNTIL_IDLE
         self._chance_of_delay = random.choice(_CHANCES_OF_DELAY)
         self._chance_of_demotion = random.choice(_CHANCES_OF_DEMOTION)
         self._lead = self._longest_lead = random.choice(_LONGEST_LEADS)
         self._max_delay = max_delay
         self._delays = 0
         self._waiting: list[tuple[float, str]] = []
-        self._ranks: dict[str, float] = {}
+        self._priorities: dict[str, float] = {}
+        # The rank of the last message to be answered; and one that is behind all so far.
         self._now, self._last_place = 0.0, 1.0
 
     @property
@@ -101,10 +108,12 @@ class Shuffled(Order):
 
     def add(self, thread: str) -> None:
         if self._strategy == "random":
-            self._ranks[thread] = self._now + self._random.expovariate(1)
-        elif thread not in self._ranks:
-            self._ranks[thread] = self._random.random()
-        heappush(self._waiting, (self._ranks[thread], thread))
+            rank = self._now + self._random.expovariate(1)
+        elif self._strategy == "pct":
+            rank = self._priorities.setdefault(thread, self._random.random())
+        else:
+            rank = self._last_place - self._random.random()
+        heappush(self._waiting, (rank, thread))
 
     def pick(self, sleeps: Sleeps) -> Turn:
         random = self._random.random
@@ -115,8 +124,8 @@ class Shuffled(Order):
                 return Turn(self._waiting[0][1], delay=short[int(which * len(short))])
         self._now, thread = heappop(self._waiting)
         self._lead -= 1
-        if random() < self._chance_of_demotion or not self._lead:
-            self._ranks[thread] = self._last_place = self._last_place + 1
+        if not self._lead or (self._strategy == "pct" and random() < self._chance_of_demotion):
+            self._priorities[thread] = self._last_place = self._last_place + 1
             self._lead = self._longest_lead
         return Turn(thread)
 
@@ -171,7 +180,11 @@ class Replayed(Guided):
         self.patience = 2 + 2e-6 * max((b - a for a, b in pairwise(times)), default=0)
         self._parting = ""
         # What the threads did until the run had its verdict. Both sides of a race stay pending.
-        steps = [event for event in events if _is_turn(event)]
+        steps = [
+            event | {"missed": before["missed"] if before["event"] == STALE else 0}
+            for before, event in pairwise(e for e in events if "t" in e or e is events[0])
+            if _is_turn(event)
+        ]
         self._steps = steps[: len([*takewhile(_is_allowed, steps)]) + 1]
         self._position = 0
         # A thread's last step, and some of its clean-up, are not held, and so may come early.
@@ -244,6 +257,6 @@ def _is_allowed(event: Event) -> bool:
 
 
 def _turn(event: Event) -> Turn:
-    choice = event.get("reply") if event["event"] == "Choose" else None
+    choice = event.get("reply", 0) if event["event"] == "Choose" else 0
     delay = event["seconds"] if event["event"] == DELAYED else 0
-    return Turn(thread_of(event["actor"]), choice, delay)
+    return Turn(thread_of(event["actor"]), choice, delay, event["missed"])

@@ -28,7 +28,7 @@ from .state import ANSWERED, BLOCKED, FAILED, HELD, SENT, TIMED, LiveState
 Service = ServiceActor[LiveState]
 
 # Other cells come into being when they are first written.
-_DECLARED = ("variable", "mutex", "condition", "semaphore", "pool", "life")
+_DECLARED = ("variable", "mutex", "shared_mutex", "condition", "semaphore", "pool", "life")
 # An actor stays awake for this many idle turns, in case the threads come straight back.
 _LINGER = 2
 
@@ -64,6 +64,7 @@ class Post:
         thread.status = SENT
         if message.access and not message.atomic and self.run.ending is None:  # noqa: SIM102
             if race := self._services.heap.begin_access(thread):
+                self.run.steps += race.verdict != "race"  # It may be illegal as well.
                 self._stop(race)
         self._deliver(service, thread)
 
@@ -142,7 +143,7 @@ class Post:
         resend: Callable[[LiveState], None],
         holds: bool = True,
     ) -> None:
-        run = self.run
+        run, process = self.run, self.run.process
         message: Any = thread.message
         if run.holds.active and holds and self._holds_back(thread):
             thread.status = HELD
@@ -151,7 +152,10 @@ class Post:
             self._refuse(service, thread, run.failure())  # Neither side of a race happens.
         else:
             try:
-                choice = self._choose(thread, message) if type(message) is Choose else None
+                choice = None
+                if type(message) is Choose or process.ordering.memory or message.is_weak:
+                    options = process.options(thread.name, message)
+                    choice = self._choose(thread, options) if options else None
                 reply = service.receive(thread, message, choice, 1)
             except Exception as error:
                 self._refuse(service, thread, error)
@@ -164,6 +168,8 @@ class Post:
                     thread.debts = account(thread.debts, message, reply)
                     if message.access:
                         self._services.heap.end_access(thread, message.cell)
+                    if process.always:
+                        run.check_properties(process.always)
         if thread.sleep is not None:
             thread.sleep[0].set()
         if thread.context is not None:
@@ -179,9 +185,9 @@ class Post:
             return False
         return self.run.holds.attempt(thread.name, thread.message)
 
-    def _choose(self, thread: LiveState, message: Choose) -> int:
+    def _choose(self, thread: LiveState, options: int) -> int:
         choice = self.run.holds.choices.pop(thread.name, None)
-        return self._random.randrange(message.options) if choice is None else choice
+        return self._random.randrange(options) if choice is None else choice
 
     def _rouse(self, service: Service, resend: Callable[[LiveState], None]) -> None:
         while service.woken:
@@ -193,9 +199,9 @@ class Post:
     def _refuse(self, service: Service, thread: LiveState, error: Exception) -> None:
         thread.status, thread.reply = FAILED, error
         if isinstance(error, Violation) and self.run.ending is None:
+            self.run.steps += 1  # An illegal message counts as a step.
             self._stop(service.refuse(thread, error))
         self.withdraw(thread)
 
     def _stop(self, violation: Violation) -> None:
-        self.run.steps += violation.verdict != "race"  # An illegal message counts as a step.
         self.run.stop(Ending(violation.verdict, violation.rule))

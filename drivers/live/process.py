@@ -50,6 +50,11 @@ class LiveProcess(Process):
         if self.begun:
             kind = "main" if spec.main else "background"
             self.entries.append(declaration("thread", actor=spec.name, kind=kind))
+            self.log_daemon(spec)
+
+    def log_daemon(self, spec: ThreadSpec) -> None:
+        if spec.daemon:
+            self.entries.append(declaration("daemon", actor=spec.name))
 
     def _log_cell(self, cell: str) -> None:
         if self.begun:

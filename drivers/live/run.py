@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from time import perf_counter_ns
 from typing import Any
 
+from ...actors.process import Property
+from ...actors.properties import breach
 from ...actors.scenario import Setup
 from ...actors.services import Services
 from ...protocol.errors import InputError, ScenarioError
@@ -99,7 +101,10 @@ class LiveRun:
             self._journal.log = log_to(self._sinks) if self._sinks else None
             self.process.entries += self._journal.entries
             self._journal.entries, self.process.begun = self.process.entries, True
+            for spec in self.process.threads.values():
+                self.process.log_daemon(spec)
             self.checkpoint()
+            self.check_properties(self.process.always)
         return self._journal
 
     def checkpoint(self) -> None:
@@ -183,10 +188,10 @@ class LiveRun:
         self.flush()
         self._result = self._conclude(ending, standings)
         self.holds.clear()
-        if ending.verdict == "ok":
+        if ending.verdict == "ok" and not self.moving:
             return
         self.on_stop(ending)
-        if self.fault is None and not self._is_broken_off:
+        if self._has_a_finding(ending):
             try:
                 self._report = Failure.describe(self.result())
             except InputError as error:  # The scenario has logged something that a log cannot hold.
@@ -206,14 +211,23 @@ class LiveRun:
                     thread.cancel_scope.cancel()
         self.watchers.check()
 
+    def check_properties(self, properties: list[Property]) -> None:
+        try:
+            found = None if self.ending else breach(properties, self.process.cells.get)
+        except Exception as error:
+            return self.stop_for(error, "a property")
+        if found is not None:
+            self.process.entries.append(found.entry())
+            self.stop(Ending("invariant", str(found)))
+
     def stop_for(self, error: BaseException, culprit: str) -> None:
         self.fault = self.fault or error
         self.stop(Ending("inconclusive", f"{culprit} raised {type(error).__name__}: {error}"))
 
-    @property
-    def _is_broken_off(self) -> bool:
-        """Whether it has ended only because an error of the user's has left the isolate."""
-        return self.closing and self.ending is not None and self.ending.verdict == "inconclusive"
+    def _has_a_finding(self, ending: Ending) -> bool:
+        """Not if it is an exception that has ended the run. That one speaks for itself."""
+        was_left = self.closing and ending.verdict == "inconclusive"
+        return ending.verdict != "ok" and self.fault is None and not was_left
 
     @property
     def has_failed(self) -> bool:
@@ -248,7 +262,7 @@ class LiveRun:
         result.returns = self.returns
         if not result.ok:
             result.keep_variables(self.process.cells)
-        if self.fault is None and not (result.ok or self._is_broken_off):
+        if self._has_a_finding(ending):
             add_frames(result, self.begin().recent(), self._stack_of)
         return result
 

@@ -26,7 +26,7 @@ from typing import Any
 from anyio import CancelScope, ClosedResourceError, Event, get_current_task, move_on_after
 
 from ...actors.faults import place
-from ...protocol.lifecycle import Choose, Fail
+from ...protocol.lifecycle import Fail
 from ...traces.formatter import kind_name
 from ..ending import Ending
 from .clocks import TICK, sleeps
@@ -51,7 +51,7 @@ class Scheduler(Post):
         self._timeout = timeout
         self._lull, self._steps_seen = 0.0, 0
         self._waiting: dict[str, LiveState] = {}
-        self._choice: int | None = None
+        self._turn = Turn("")
         self._is_asleep = self._is_delaying = False
         run.params = order.params
 
@@ -181,11 +181,9 @@ class Scheduler(Post):
         await self._settle(UNTIL_IDLE)
 
     def _answer(self, turn: Turn) -> bool:
-        thread, self._choice = self._waiting.pop(turn.thread), turn.choice
-        is_choice = type(thread.message) is Choose
-        logged = self._try(thread, True)
-        self.taken.append(Turn(turn.thread, thread.reply if is_choice and logged else None))
-        return logged
+        self._turn = turn
+        self.taken.append(Turn(turn.thread))
+        return self._try(self._waiting.pop(turn.thread), True)
 
     def _try(self, thread: LiveState, holds: bool) -> bool:
         """Returns whether the trace shows it. One that does not takes no time, as in a replay."""
@@ -198,6 +196,15 @@ class Scheduler(Post):
             self.order.logged(thread.name, kind, message.cell, at)
         return logged
 
-    def _choose(self, thread: LiveState, message: Choose) -> int:
-        drawn = super()._choose(thread, message)
-        return drawn if self._choice is None else min(self._choice, message.options - 1)
+    def _choose(self, thread: LiveState, options: int) -> int:
+        message: Any = thread.message
+        process, turn, choice = self.run.process, self._turn, super()._choose(thread, options)
+        if turn.thread != thread.name or self.run.ending is not None:
+            return choice
+        if turn.missed:
+            ways = process.ways(thread.name, message)
+            choice = process.ordering.choice(message.cell, ways, turn.missed) or 0
+        elif turn.choice is not None:
+            choice = min(turn.choice, options - 1)
+        self.taken[-1] = Turn(thread.name, choice)
+        return choice

@@ -241,10 +241,12 @@ class Controls:
             raise ScenarioError(f"thread {name!r} cannot step: {why}")
         if choice is None:
             return
-        if not isinstance(message, Choose):
-            raise ScenarioError(f"the next message of {name!r} is {type(message).__name__}")
-        if type(choice) not in (int, bool) or choice not in range(message.options):
-            raise ScenarioError(f"{message.label!r} has {message.options} options, not {choice!r}")
+        kind = type(message).__name__
+        if not (options := self._process.options(name, message)):
+            raise ScenarioError(f"the next message of {name!r} is {kind}, which has no choice")
+        if type(choice) not in (int, bool) or choice not in range(options):
+            label = message.label if isinstance(message, Choose) else kind
+            raise ScenarioError(f"{label!r} has {options} options, not {choice!r}")
 
     def _last_step(self, name: str) -> Event:
         return self._log.last_message(name)

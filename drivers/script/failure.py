@@ -41,8 +41,8 @@ def check_verdict(
     __tracebackhide__ = True
     if error is not None:
         if failure is not None and verdict == expect:
-            return _only_reports(error, failure)
-        if failure is not None and not _only_reports(error, failure):
+            return only_reports(error, failure)
+        if failure is not None and not only_reports(error, failure):
             error.add_note(f"The run had failed with {failure}")
         return False
     if failure is not None and verdict != expect:
@@ -53,7 +53,7 @@ def check_verdict(
     return False
 
 
-def _only_reports(error: BaseException, failure: Exception) -> bool:
+def only_reports(error: BaseException, failure: Exception) -> bool:
     if isinstance(error, BaseExceptionGroup):
-        return all(_only_reports(each, failure) for each in error.exceptions)
+        return all(only_reports(each, failure) for each in error.exceptions)
     return error is failure.__cause__ or (type(error) is Failure and error.args == failure.args)

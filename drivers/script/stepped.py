@@ -8,7 +8,6 @@ from types import TracebackType
 from ...actors.faults import catching_forgotten_awaits
 from ...actors.scenario import Setup
 from ...protocol.errors import ScenarioError, unknown
-from ...protocol.lifecycle import Choose
 from ...traces.events import Event
 from ...traces.journal import Journal, Sink
 from ...traces.sinks import FileSink
@@ -162,8 +161,8 @@ class Script(Controls):
         machine, message = self._machine, thread.message
         assert message is not None
         self._holds.attempt(thread.name, message)
-        if choice is None and isinstance(message, Choose):
-            choice = self._random.randrange(message.options)
+        if choice is None and (options := machine.options(thread)):
+            choice = self._random.randrange(options)
         machine.step(thread, int(choice or 0))
         if not machine.ready:
             machine.conclude()
