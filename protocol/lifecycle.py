@@ -22,6 +22,7 @@ def life_cell(thread: str) -> str:
 class Start(Message, frozen=True):
     arguments: Value
     v8: ClassVar[str] = "base::Thread::Start"
+    synchronises: ClassVar[Order | None] = "release"
 
     def rule(self, life: Life) -> Answer:
         check(not life.started, "a thread starts only once", "state")
@@ -30,6 +31,7 @@ class Start(Message, frozen=True):
 
 class WaitForStart(Message, frozen=True):
     idle: ClassVar[bool] = True
+    synchronises: ClassVar[Order | None] = "acquire"
 
     def rule(self, life: Life) -> Answer:
         return (Life(), life.arguments) if life.started else None
@@ -38,6 +40,7 @@ class WaitForStart(Message, frozen=True):
 class Exit(Message, frozen=True):
     result: Value
     parked: bool
+    synchronises: ClassVar[Order | None] = "release"
 
     def rule(self, life: Life) -> Answer:
         check(self.parked, "a background thread must end Parked", "state")

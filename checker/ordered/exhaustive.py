@@ -23,6 +23,7 @@ class OrderedExhaustive(Exhaustive):
     def __init__(self, setup: Setup, model: OrderedModel, *rest: Any) -> None:
         super().__init__(model, *rest)
         self._setup = setup
+        self._restless: set[str] = set()
 
     def run(self) -> Reached | None:
         model, report = self.model, self._report
@@ -47,7 +48,9 @@ class OrderedExhaustive(Exhaustive):
             return None
         if small.finished:
             return small
-        self._searches = [reduced := Reduced(model, self._translate, options.symmetry)]
+        self._searches = [
+            reduced := Reduced(model, self._translate, options.symmetry, self._restless)
+        ]
         if self._collect(reduced.search()):
             report.shortest = False
             return None

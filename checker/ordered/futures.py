@@ -84,6 +84,7 @@ class Futures:
             uses = (model.uses.get(each.position, ()) for each in ahead)
             marks = (each.marks for each in ahead)
             location.future = Future(frozenset().union(*uses), frozenset().union(*marks))
+        self._last_channels = self._find_last_channels()
         self.foresight = cache(self._foresight)
 
     def after(self, location: Location, position: Position) -> Location:
@@ -102,9 +103,33 @@ class Futures:
         self.locations[position] = self._by_key[key]
         return self._by_key[key]
 
-    @staticmethod
-    def _foresight(futures: tuple[frozenset[Use], ...]) -> Foresight:
-        return Foresight(frozenset().union(*futures))
+    def _foresight(self, futures: tuple[frozenset[Use], ...]) -> Foresight:
+        return Foresight(frozenset().union(*futures), self._last_channels)
+
+    def _find_last_channels(self) -> set[str]:
+        """Those after which no thread touches an atomic variable, or passes on what it knows."""
+        acquirers: dict[str, list[Location]] = {}
+        for location in self._by_key.values():
+            for channel in _channels(location)[0]:
+                acquirers.setdefault(channel, []).append(location)
+
+        def only_checks(location: Location) -> bool:
+            message = location.position.message
+            plain = message is None or role_of(message) in ("read", "write", "free", "other")
+            told = (each for name in _channels(location)[1] for each in acquirers.get(name, ()))
+            return plain and all(each.position.thread == location.position.thread for each in told)
+
+        return {
+            channel
+            for channel, locations in acquirers.items()
+            if all(only_checks(each) for location in locations for each in reachable(location))
+        }
+
+    def only_awaited(self) -> set[str]:
+        """The variables that are loaded only to wait for a given value."""
+        loads = [p.message for p in self.locations if p.message and role_of(p.message) == "load"]
+        awaited = {load.cell for load in loads if isinstance(load, WaitUntil)}
+        return awaited - {load.cell for load in loads if not isinstance(load, WaitUntil)}
 
     def interchangeable(self) -> Iterator[list[int]]:
         """Groups of twins that share only variables, end alike, and are only joined all at once."""
@@ -143,6 +168,11 @@ class Futures:
                 return False
             location = next(iter(location.successors), location)
         return not left
+
+
+def _channels(location: Location) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    message = location.position.message
+    return message.channels() if message and role_of(message) == "other" else ((), ())
 
 
 def _joined(location: Location) -> str | None:

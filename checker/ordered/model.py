@@ -188,7 +188,8 @@ class OrderedModel(Model):
             if choice:
                 memory.restore(world.memory)
             self.take(position, values := dict(world.values), memory, way)
-            new = self.cells[1].number(World(frozenset(values.items()), settled(memory)))
+            settle(memory)
+            new = self.cells[1].number(World(frozenset(values.items()), memory.snapshot()))
             if isinstance(move := self.follow(position, way.reply, choice, new), Stop):
                 return move
             moves.append(move)
@@ -203,8 +204,7 @@ class OrderedModel(Model):
         self.uses[position] = frozenset(uses_of(self.names[position.thread], message))
 
 
-def settled(memory: Memory) -> Snapshot:
-    """Tidy the memory, and return what is left."""
+def settle(memory: Memory) -> None:
     tidy(memory)
     for cell, writes in memory.writes.items():
         if len(writes) > MAX_BEHIND + 1:
@@ -212,4 +212,3 @@ def settled(memory: Memory) -> Snapshot:
                 f"a thread can fall more than {MAX_BEHIND} writes behind on {Name.of(cell).label}, "
                 "and could still read each of them. If a loop keeps writing it, bound that loop"
             )
-    return memory.snapshot()

@@ -8,39 +8,31 @@ interleavings therefore give the same executions, and three things cut them down
    threads whose next steps need nothing that a thread outside it may yet do. Only they go on.
 2. A load can always be put off. So a thread runs through its loads up to a step that others can
    see, and on through those that need nobody, in one *stride*. Only the state after it is stored.
-3. Twins are stored in sorted order.
+3. A state is dropped if another that is stored can do all that it can (see `visited.py`). More are
+   alike if nobody remembers what it has seen of a *calm* variable: one that is only waited for, and
+   whose old values turn out to be of no use even to a thread that has seen none of them.
 
 A reduction like this could put a thread off for ever behind another that spins. It has not, if from
 every stored state the run can end without a stale read. Otherwise this search gives up.
 """
 
-from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from ...protocol.lifecycle import Choose, life_cell
-from ...protocol.memory.rules import Memory
-from ...protocol.memory.views import ACQUIRABLE, CHANNEL, CURRENT, FENCED
+from ...protocol.memory.rules import MAX_BEHIND
 from ..automaton import Edge
 from ..findings import Ending, Finding, Step
 from ..model import Position, Stop
 from .futures import Futures, Location
-from .model import OrderedModel, Unforeseen, Values, settled
+from .model import OrderedModel, Unforeseen, Values, settle
+from .visited import State, Trail, Visited
 
-# The steps so far, last first. Each is a thread, and how many writes it missed or what it chose.
-Trail: TypeAlias = tuple[int, int, "Trail"] | None
-# Turns such steps into those of the tables, and perhaps goes on until all threads are stuck.
+# Turns a Trail's steps into those of the tables, and perhaps goes on until all threads are stuck.
 Translate: TypeAlias = Callable[[list[Step], bool], list[Step]]
 
 _LONGEST_STRIDE = 64
-
-
-class State(NamedTuple):
-    positions: tuple[Position, ...]
-    values: Values
-    memory: Memory
-    trail: Trail
 
 
 class Found(Exception):
@@ -51,7 +43,10 @@ class Found(Exception):
 class Reduced:
     """Raises Unforeseen if it has to be begun again."""
 
-    def __init__(self, model: OrderedModel, translate: Translate, symmetry: bool) -> None:
+    def __init__(
+        self, model: OrderedModel, translate: Translate, symmetry: bool, restless: set[str]
+    ) -> None:
+        """`restless` are the variables that earlier attempts have found not to be calm."""
         self.model = model
         # Whether it has covered everything. If it has not, and has found nothing, it has given up.
         self.finished = False
@@ -60,41 +55,39 @@ class Reduced:
         self._locations = self._futures.locations
         self._classes = list(self._futures.interchangeable()) if symmetry else []
         self._class_of = {life_cell(model.names[t]): each for each in self._classes for t in each}
-        self._numbers: dict[Hashable, int] = {}
-        # For each state, those that lead to it by a stride without a stale step.
-        self._before: list[list[int]] = []
+        self._visited = Visited(model, self._classes)
+        self._restless = restless
+        self._calm = self._futures.only_awaited() - restless
         self._ends: dict[int, tuple[bytes, ...]] = {}
         self._edges: dict[Edge, Trail] = {}
 
     @property
     def states(self) -> int:
-        return len(self._numbers)
+        return len(self._visited)
 
     def search(self) -> Iterator[Finding | None]:
         model = self.model
         first = State(tuple(each[0] for each in model.positions), {}, model.first_memory(), None)
-        pending: list[tuple[int, State]] = []
         try:
             self._check(first.values, None)
-            self._store(first, pending)
-            while pending:
-                self._expand(*pending.pop(), pending)
+            self._store(first, None)
+            for number, state in self._visited.pending():
+                self._expand(number, state)
                 yield None
         except Found as found:
             yield Finding(found.verdict, self._steps(found.trail, found.verdict == "deadlock"))
             return
         if self._classes and self._classes != list(self._futures.interchangeable()):
             raise Unforeseen
-        self.finished = self._can_always_end()
+        self.finished = self._visited.all_lead_to(set(self._ends))
 
-    def _expand(self, number: int, state: State, pending: list[tuple[int, State]]) -> None:
+    def _expand(self, number: int, state: State) -> None:
         self.model.pulse()
         team, movers = self._team(state)
-        for thread in movers:
+        distinct = {self._visited.row(state, thread): thread for thread in reversed(movers)}
+        for thread in reversed(distinct.values()):
             for after, fresh in self._strides(state, thread, team):
-                following = self._store(after, pending)
-                if fresh:
-                    self._before[following].append(number)
+                self._store(after, number if fresh else None)
         if not movers and not all(position.resting for position in state.positions):
             raise Found("deadlock", state.trail)
         if not movers:
@@ -176,6 +169,8 @@ class Reduced:
                 moved = (*positions[:thread], position, *positions[thread + 1 :])
                 yield State(moved, values, memory, trail), fresh
                 continue
+            if ways[-1].behind and message.cell in self._calm:
+                self._disturb(message.cell)
             for choice, way in enumerate(ways):
                 taken = choice if type(message) is Choose else memory.missed(message.cell, way)
                 after, onward = self._follow(location, position, way.reply, (thread, taken, trail))
@@ -197,41 +192,20 @@ class Reduced:
         self._edges.setdefault(move.edge, trail)
         return move.after, trail
 
-    def _store(self, state: State, pending: list[tuple[int, State]]) -> int:
+    def _store(self, state: State, after: int | None) -> None:
+        memory = state.memory
         futures = tuple([self._locations[position].future.uses for position in state.positions])
-        state.memory.foresight = self._futures.foresight(futures)
-        number = self._numbers.setdefault(self._key(state), len(self._before))
-        if number == len(self._before):
-            self._before.append([])
-            pending.append((number, state))
-        return number
+        memory.foresight = self._futures.foresight(futures)
+        for cell in self._calm.intersection(memory.writes):
+            if len(writes := memory.writes[cell]) > MAX_BEHIND:
+                self._disturb(cell)
+            memory.rewrite((~sum(1 << write.block for write in writes[1:])).__and__)
+        settle(memory)
+        self._visited.add(state, after)
 
-    def _key(self, state: State) -> Hashable:
-        snapshot = settled(state.memory)
-        if not self._classes:
-            return state.positions, frozenset(state.values.items()), snapshot
-        model, memory = self.model, state.memory
-        views, last, values = dict(memory.views), dict(memory.last), state.values.copy()
-        rows: list[Any] = list(state.positions)
-        for twins in self._classes:
-            own = []
-            for thread in twins:
-                name, life = model.names[thread], life_cell(model.names[thread])
-                holders = (name, CURRENT), (name, ACQUIRABLE), (name, FENCED), (life, CHANNEL)
-                values.pop(model.part_numbers.get(life, -1), None)
-                held = [views.pop(holder, 0) for holder in holders]
-                own.append((id(rows[thread].node), last.pop(name, ""), *held))
-            for thread, row in zip(twins, sorted(own), strict=True):
-                rows[thread] = row
-        rest = frozenset([item for item in views.items() if item[1]]), frozenset(last.items())
-        return *rows, frozenset(values.items()), *rest, *snapshot[-2:]
-
-    def _can_always_end(self) -> bool:
-        ending, queue = set(self._ends), deque(self._ends)
-        while queue:
-            queue += (fresh := set(self._before[queue.popleft()]) - ending)
-            ending |= fresh
-        return len(ending) == self.states
+    def _disturb(self, cell: str) -> NoReturn:
+        self._restless.add(cell)
+        raise Unforeseen
 
     def _steps(self, trail: Trail, until_stuck: bool = False) -> list[Step]:
         steps = []

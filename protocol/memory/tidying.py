@@ -13,6 +13,7 @@ from .views import (
     ELSEWHERE,
     FENCED,
     FENCES,
+    READ,
     TO_ACCESS,
     TO_FENCE,
     TO_LATER_READER,
@@ -33,6 +34,9 @@ def tidy(memory: Memory) -> None:
     def known(cell: str, *uses: str) -> int:
         return known_to(foresight.threads(cell, *uses) if foresight else everyone)
 
+    # To miss a write whose token leads to an earlier fence would close a cycle.
+    seen = memory.masks.seen
+    memory.rewrite(lambda view: view | view >> FENCES + READ & seen)
     if foresight:
         _drop_unused(memory, foresight)
     _drop_accesses(memory, known)
@@ -59,6 +63,10 @@ def _drop_unused(memory: Memory, foresight: Foresight) -> None:
             or (part == CHANNEL and live.isdisjoint(foresight.threads(name, "acquire")))
         ):
             del memory.views[holder]
+    accesses = sum(1 << each.block for cell in memory.accesses.values() for each in cell)
+    for channel in foresight.last_channels:
+        if (channel, CHANNEL) in memory.views:
+            memory.views[channel, CHANNEL] &= accesses
     for cell, writes in memory.writes.items():
         if live.isdisjoint(foresight.threads(cell, "acquire")) and fencing.isdisjoint(
             foresight.threads(cell, "load", "update")

@@ -64,7 +64,9 @@ def uses_of(thread: str, message: Message) -> Iterator[Use]:
 class Foresight:
     """All the uses that there will ever be."""
 
-    def __init__(self, uses: Iterable[Use]) -> None:
+    def __init__(self, uses: Iterable[Use], last_channels: Iterable[str] = ()) -> None:
+        # Whoever acquires from one of these has only plain accesses left to make.
+        self.last_channels = frozenset(last_channels)
         self.uses = frozenset(uses)
         self._threads: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._found: dict[tuple[str, ...], frozenset[str]] = {}
