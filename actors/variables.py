@@ -14,6 +14,7 @@ from ..protocol.values import Reference, Value, checked, same
 from ..protocol.variables import (
     VARIABLE,
     Free,
+    Freed,
     ReadModifyWrite,
     Touch,
     WaitWhile,
@@ -93,11 +94,12 @@ async def wait_for(
     thread: Endpoint, variable: Variable[Any], wanted: Callable[[Any], object], order: str
 ) -> Value:
     """The predicate is the thread's own code, so it is the thread that looks at each new value."""
-    value = await thread.exchange(ordered(variable.reads[thread.is_parked], order))
-    while not wanted(value):
+    value: Value = Freed()  # No wait can see this, so the first ends at once.
+    while True:
         change = WaitWhile(variable.cell, variable.atomic, parked(thread, variable), value)
         (value,) = await wait(thread, ordered(change, order))
-    return value
+        if wanted(value):
+            return value
 
 
 def parts(target: object) -> Iterator[Variable[Any]]:

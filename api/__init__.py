@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from .traces.comparison import Comparison as Comparison
     from .traces.comparison import compare as compare
     from .traces.sinks import json_lines_logger as json_lines_logger
+    from .weakening import check_orders as check_orders
 
 _HOMES = {
     "Analysis": "traces.analysis.report",
@@ -92,6 +93,7 @@ _HOMES = {
     "view": "analysis",
     "check": "checking",
     "check_async": "checking",
+    "check_orders": "weakening",
     "compare": "traces.comparison",
     "ir": "graphs",
     "json_lines_logger": "traces.sinks",

@@ -32,7 +32,7 @@ def conclude(setup: Setup, options: Options, report: Report, trace: TracePath | 
     for name in ("states", "runs", "outcomes", "configurations", "exhaustive", "unreached"):
         setattr(result, name, getattr(report, name))
     result.time_to_safepoint = report.time_to_safepoint
-    result.slowest_to_stop = report.slowest_to_stop
+    result.slowest_to_stop, result.orders = report.slowest_to_stop, report.orders
     result.interrupted = report.cut_short == INTERRUPTED
     result.coverage = _coverage(report, options)
     if options.reach is not None and result.verdict != "inconclusive":

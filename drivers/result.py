@@ -61,6 +61,8 @@ class Result:
     time_to_safepoint: int | None = 0
     slowest_to_stop: str | None = None
     unreached: list[str] = field(default_factory=list)
+    # From a proof: each line's atomic accesses and fences that could be given a weaker order.
+    orders: list[str] = field(default_factory=list)
     # With `reach`: whether some schedule gets there.
     reached: bool | None = None
     # The search was ended by Ctrl-C.

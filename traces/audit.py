@@ -358,7 +358,9 @@ class Audit:
         waiting = {t: m for t, m in self._blocked.items() if m is None or self._waits(m)}
         at_rest = self._alive <= waiting.keys()
         match verdict:
-            case "ok" if self._daemons and self._known > self._daemons >= self._alive:
+            case "ok" if self._daemons >= self._alive and (
+                self._live or self._known > self._daemons
+            ):
                 return True
             case "ok":
                 return self._at_goal or (

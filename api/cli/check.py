@@ -37,7 +37,9 @@ def command(
     seed: Annotated[int, _option("N", "The first seed of a sample.")] = 0,
     each: Annotated[
         list[str] | None,
-        _option("NAME[=A,B]", "A table: once per value of a parameter, `without` or `node`."),
+        _option(
+            "NAME[=A,B]", "A table: once per value of a parameter, `without`, `node` or `order`."
+        ),
     ] = None,
     reach: Annotated[
         str | None, _option("NAME", "Find the shortest way to a slow path or pause point.")
@@ -79,6 +81,20 @@ def command(
         symmetry=symmetry,
         partial_order=partial_order,
     )
+    if (
+        each
+        and "order" in each
+        and (is_folder(scenario) or "order" not in load(scenario).parameters)
+    ):
+        from .orders import check_orders
+
+        if len(each) > 1 or is_folder(scenario) or skip or expect:
+            raise InputError("--each order is a table of its own, for one scenario")
+        with output.only_json(json):
+            found = load(scenario)
+            params = output.parameters(found, settings, tier=tier, model=model)
+        setup = configure(found, params, without, node)
+        raise typer.Exit(check_orders(setup, options, trace, jobs, scheduler, json))
     if each or is_folder(scenario):
         from .tables import check_table, list_cases
 
