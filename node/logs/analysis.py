@@ -4,6 +4,7 @@ The log is read a block at a time, and each kind of line is searched for in the 
 Python never sees the program's lines, and V8's may begin anywhere in one.
 """
 
+from collections.abc import Set
 from pathlib import Path
 
 from ...protocol.errors import InputError
@@ -15,6 +16,7 @@ from .compilers import DEOPT, OPT, RECOMPILATION, CompilerLines
 from .pauses import GC, NVP, PauseLines
 from .text import as_printed
 
+_FLAGS = GC, NVP, OPT, DEOPT, RECOMPILATION
 # The figures that need one of some flags.
 _FIGURES = {
     (GC, NVP): ["gc_pauses", "duration_us", "threads"],
@@ -32,6 +34,10 @@ _NEVER = [
     "threads.*.compiling_us",
     *EMULATOR_ONLY,
 ]
+
+
+def _given_by(flags: Set[str]) -> list[str]:
+    return [field for needs, fields in _FIGURES.items() if flags & {*needs} for field in fields]
 
 
 class TextLog:
@@ -70,21 +76,16 @@ class TextLog:
         whole, damaged = pauses.whole + compilers.whole, pauses.damaged + compilers.damaged
         flags = {*whole, *damaged}
         partial = {*damaged, GC} if pauses.only_recap else {*damaged}
-        absent = [f for needs, fields in _FIGURES.items() if not flags & {*needs} for f in fields]
         analysis = Analysis(
             trace=str(self._path),
             source="node",
             clock="real",
             title="Log of Node",
-            flags=[flag for needs in _FIGURES for flag in needs if flag in flags],
+            flags=[flag for flag in _FLAGS if flag in flags],
             complete=not partial,
-            incomplete=[
-                f for needs, fields in _FIGURES.items() if partial & {*needs} for f in fields
-            ],
+            incomplete=_given_by(partial),
             events=whole.total(),
-            duration_us=max(
-                [pauses.latest_us, *(p.start_us + p.duration_us for p in tally.longest)]
-            ),
+            duration_us=pauses.latest_us,
             **figures,
             invalidations=by_function(invalidations) if DEOPT in flags else None,
             never_optimized=by_function(never_optimized) if OPT in flags else None,
@@ -93,7 +94,7 @@ class TextLog:
                 ThreadTime(thread, None, None, 0, 0, sum(kind.sum_us for kind in kinds.values()))
                 for thread, kinds in figures["gc_pauses"].by_thread.items()
             ],
-            unrecorded=_NEVER + absent,
+            unrecorded=_NEVER + [f for f in _given_by({*_FLAGS}) if f not in _given_by(flags)],
             warnings=self._warnings(damaged.total(), len(figures["gc_pauses"].by_thread)),
         )
         return WholeTrace(analysis, pauses.spans, [])

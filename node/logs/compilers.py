@@ -100,9 +100,11 @@ class CompilerLines:
         self._rows = {flag: Counter[_Row]() for flag in _PATTERNS}
 
     def feed(self, block: bytes) -> None:
+        # Looking for one byte is thirty times as fast as for a word. A cut may come before it.
+        if b"<" not in block and block.endswith(b"\n"):
+            return
         for flag, pattern in _PATTERNS.items():
-            # Looking for one byte is thirty times as fast as looking for a word.
-            if b"<" in block and (flag != RECOMPILATION or b"*" in block):
+            if flag != RECOMPILATION or b"*" in block:
                 rows, damaged = _search(pattern, block)
                 self.whole[flag] += len(rows)
                 self.damaged[flag] += damaged

@@ -31,7 +31,7 @@ _LINE = re.compile(
           | GC:\ \{\\?"pause\\?": )
         ([0-9]{1,12}+ (?:\.[0-9]{1,9}+|) (?:e[-+]?[0-9]{1,2}+|))
         (?: (?: \ /[^(]{5,16}+ \( (?:av|\+[^)\n]{1,200}+\)\ \(av) [^)]{30,42}+ \)
-              | ,[^g]{1,30}+ gc\\?":\\?"([a-z]++) .{0,99}?"reason\\?":\\?" )
+              | ,[^g]{1,30}+ gc\\?":\\?"([a-z]++) .{0,200}?"reason\\?":\\?" )
             ([^;"\\\n]*+)
           | \ mutator=[^g]{1,14}+ gc=([a-z]++)[ ]
           | \ / )
@@ -106,6 +106,8 @@ class PauseLines:
             return
         kind, reason, isolate = _key(tag, collector, *rest)
         start = max(0, microseconds(time) - duration)
+        # The time is rounded, and may be less than the first pause.
+        self.latest_us = max(self.latest_us, start + duration)
         self._tally.add_longest(Pause(isolate, kind, reason, start, duration))
         if self._keep_spans:
             self.spans.append(Span("pause", isolate, start, start + duration, kind, reason))

@@ -31,7 +31,7 @@ class TraceEvent(Struct, gc=False):
     tid: int | str = 0
     ts: float = 0
     dur: float = 0
-    id: int | str = ""
+    id: Any = ""
     bind_id: int | str = ""
     args: Raw = Raw(b"{}")
 

@@ -41,7 +41,7 @@ class Importer:
         self._keys: dict[tuple[int | str, int | str], str] = {}
         self._names: dict[str, str] = {}
         self._begun: defaultdict[tuple[str, str], list[Span]] = defaultdict(list)
-        self._requests: dict[tuple[str, str, int | str], Span] = {}
+        self._requests: dict[tuple[str, str, str], Span] = {}
         self._handlers = self._wire()
 
     def _wire(self) -> dict[str, _Handler | None]:
@@ -118,7 +118,7 @@ class Importer:
 
     def _http(self, side: str, event: TraceEvent) -> None:
         """Requests overlap, so an id pairs the two ends. Only the second has the URL."""
-        key, time = (self._thread(event), side, event.id), round(event.ts)
+        key, time = (self._thread(event), side, str(event.id)), round(event.ts)
         if event.ph == "b":
             self._requests[key] = Span("http", key[0], time, time, side, finished=False)
             self.spans.append(self._requests[key])

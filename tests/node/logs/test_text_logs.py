@@ -221,6 +221,13 @@ def test_lines_of_two_threads_that_broke_into_each_other_are_mended(tmp_path):
     assert found.complete
 
 
+def test_a_log_that_ends_in_the_opening_of_a_deopt_is_not_complete(tmp_path):
+    assert analyse(tmp_path, scavenge(5, 1) + BAILOUT[:30]).incomplete == [
+        "deopts",
+        "invalidations",
+    ]
+
+
 def test_a_cut_at_any_byte_gives_no_wrong_pause(tmp_path):
     lines = [log_bytes(f"node{n}-trace-{f}") for n in (20, 26) for f in ("gc", "gc-nvp")]
     for line in (re.search(rb"\[\d+:0x.{,170}", log)[0] for log in lines):

@@ -127,6 +127,17 @@ def test_a_global_safepoint_is_counted_in_each_isolate(tmp_path):
     assert sp.analyze(path).time_to_safepoint.count == len(barriers)
 
 
+def test_a_main_thread_that_another_isolate_stops_has_a_wait_of_its_own(tmp_path):
+    waits = 0
+    for seed in range(6):
+        path = record(tmp_path, "global-safepoint", seed, params={"fix": "real-protocol"})
+        woken = [e for e in events_of(path) if e["event"] in ("WaitInSafepoint", "WaitInUnpark")]
+        mains = [event for event in woken if event["actor"].startswith("main")]
+        assert sp.analyze(path).main_waits.total.count == len(mains)
+        waits += len(mains)
+    assert waits
+
+
 def test_a_live_thread_that_attaches_twice_is_one_thread(tmp_path):
     async def host():
         async with sp.live(trace=tmp_path / "t.jsonl") as isolate:
