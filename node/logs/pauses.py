@@ -63,6 +63,7 @@ class PauseLines:
         self.only_recap = False
         self._tally = tally
         self._keep_spans = keep_spans
+        self._ends: dict[str, int] = {}
         # Lines that differ only in their time are counted together, and read once.
         self._alike: Counter[bytes] = Counter()
         # While in a recap: the isolates whose lines it can only repeat.
@@ -106,11 +107,14 @@ class PauseLines:
             return
         kind, reason, isolate = _key(tag, collector, *rest)
         start = max(0, microseconds(time) - duration)
-        # The time is rounded, and may be less than the first pause.
+        if self._keep_spans:
+            # The time is rounded to a millisecond, which must not make two pauses overlap.
+            if start < self._ends.get(isolate, 0) <= start + 1000:
+                start = self._ends[isolate]
+            self._ends[isolate] = start + duration
+            self.spans.append(Span("pause", isolate, start, start + duration, kind, reason))
         self.latest_us = max(self.latest_us, start + duration)
         self._tally.add_longest(Pause(isolate, kind, reason, start, duration))
-        if self._keep_spans:
-            self.spans.append(Span("pause", isolate, start, start + duration, kind, reason))
 
     def settle(self) -> None:
         """Move what has been counted to the tally."""

@@ -99,9 +99,14 @@ class Tracker:
                 # The decoder cannot check this, because a note may use the key for anything.
                 if type(step.cell) is not str and self.run.traits[step.event] is not NOTE:
                     raise TypeError("its `cell` is not a string")
-                if handler is not None and step.violation is None:
+                if step.violation is not None:
+                    # An access that races still takes place. Any other broken rule is not applied.
+                    if step.violation == "race" and handler is access:
+                        access(step)
+                    continue
+                if handler is not None:
                     handler(step)
-                if races.needed and handler is not access and step.violation is None:
+                if races.needed and handler is not access:
                     order(step)
         except (KeyError, TypeError, AttributeError) as error:
             cause = f"there is no thread {error}" if type(error) is KeyError else error

@@ -10,6 +10,7 @@ from node_logs import KINDS, LOGS, analyse, by_function, log_bytes, log_path, st
 from tracing import figures, record
 
 import safepoint as sp
+from safepoint.any_trace import read_trace
 from safepoint.traces import files
 from safepoint.traces.analysis.figures import Deopt, Pause
 from safepoint.traces.v8_names import RECORD_LOG
@@ -268,6 +269,14 @@ def test_view_and_export_draw_the_pauses(tmp_path):
     assert sp.analyze(tmp_path / "out.json").gc_pauses.by_reason == source.gc_pauses.by_reason
     assert "186.7 ms" in (tmp_path / "out.mmd").read_text("utf-8")
     assert "minor GC (allocation failure)" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_pauses_that_follow_each_other_at_once_are_not_drawn_overlapping(tmp_path):
+    (tmp_path / "app.log").write_text(scavenge(117, 8.19) + scavenge(127, 10.4))
+
+    spans = read_trace(tmp_path / "app.log").spans
+
+    assert [(span.start, span.duration) for span in spans] == [(108_810, 8190), (117_000, 10_400)]
 
 
 def test_a_log_is_not_overwritten(tmp_path):
