@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .actors.faults import catching_forgotten_awaits
 from .actors.scenario import Setup
+from .checker.fairness import Fairness
 from .checker.hash_seeds import Transcript
 from .checker.options import Options, Report, Strategy
 from .checker.search import Search
@@ -40,6 +41,9 @@ def check(
     max_memory: int = 4096,
     max_steps: int | None = None,
     reach: str | None = None,
+    all: bool = False,
+    fair: Fairness | None = None,
+    list_outcomes: bool = False,
     merge: bool = True,
     symmetry: bool = True,
     partial_order: bool = True,
@@ -49,7 +53,9 @@ def check(
     """Try every schedule; or, with `runs` or the strategy "random" or "pct", a sample of them.
 
     `trace` gets the schedule that fails, or else one that passes. `reach` looks for the shortest
-    way to a slow path, a V8 function or a pause point. `max_memory` is in MB. `jobs` and
+    way to a slow path, a V8 function or a pause point. `all` goes on past a violation, to list
+    each distinct one in `violations`. `fair` also looks for starvation. `list_outcomes` fills
+    `results`. `max_memory` is in MB. `jobs` and
     `scheduler` spread a sample over processes; one exhaustive search runs on one core.
     """
     options = Options(
@@ -60,6 +66,9 @@ def check(
         max_memory=max_memory,
         max_steps=max_steps,
         reach=reach,
+        all=all,
+        fair=fair,
+        list_outcomes=list_outcomes,
         merge=merge,
         symmetry=symmetry,
         partial_order=partial_order,

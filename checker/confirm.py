@@ -108,9 +108,15 @@ def _compare(
         run.step(thread := threads[number], choice)
         taken += 1
         astray = thread.message != expected.message and differ(thread.message, expected)
-        if astray or run.steps != taken or run.ending or run.raised:
+        if (
+            astray
+            or run.steps != taken
+            or run.raised
+            or (run.ending and run.ending.verdict != "ok")
+        ):
             wrong = expected
-    run.close()
+    if run.finish()[0] not in ("ok", "inconclusive") and positions:
+        wrong = wrong or positions[-1]
     return None if wrong is None else _explain(setup, model, steps[:taken], wrong)
 
 

@@ -12,6 +12,7 @@ from ..traces.journal import Journal
 from . import signatures
 from .findings import Ending, Step
 from .model import Model, Move, Moves, Stop
+from .properties import When, fault
 
 Outcome = tuple[bytes, ...]
 
@@ -40,7 +41,8 @@ class TableRun:
         self._verdict: Ending | None = None
         self._only = only
         self.signature: Hashable = None
-        self._look_for_race()
+        if not self._breaks("always"):
+            self._look_for_race()
 
     def value(self, cell: int) -> int:
         return self._values.get(cell, 0)
@@ -54,11 +56,14 @@ class TableRun:
         cell, after = self.positions[thread].cell, move.after
         self.positions[thread] = after
         self.steps += 1
-        if move.new != self._values.get(cell, 0):
-            self._values[cell] = move.new
-            for sleeper in sorted(self._sleepers.pop(cell, ())):
-                waiting = self.ready if self.moves(sleeper) else self._sleepers.setdefault(cell, [])
-                waiting.append(sleeper)
+        changes, self._values[cell] = move.new != self._values.get(cell, 0), move.new
+        if changes and self._model.process.always and self._breaks("always"):
+            return
+        if after.message is None and self._model.is_over(self.positions):
+            return self.ready.clear()
+        for sleeper in sorted(self._sleepers.pop(cell, ())) if changes else ():
+            waiting = self.ready if self.moves(sleeper) else self._sleepers.setdefault(cell, [])
+            waiting.append(sleeper)
         if after.message is None:
             self.ready.remove(thread)
         elif after.racy:
@@ -88,12 +93,18 @@ class TableRun:
             return "inconclusive", ()
         if self._verdict is None and not all(position.resting for position in self.positions):
             self._end("deadlock", signatures.of_deadlock(self._model, self.state()))
-        if self._verdict is None:
+        if self._verdict is None and not self._breaks("at_end"):
             return "ok", tuple(position.result for position in self.positions)
+        assert self._verdict is not None
         return self._verdict if self._only in (None, self.signature) else "inconclusive", ()
 
     def state(self) -> list[int]:
         return [*(p.index for p in self.positions), *map(self.value, range(len(self._model.cells)))]
+
+    def _breaks(self, when: When) -> bool:
+        if stop := getattr(self._model.process, when) and fault(self._model, when, self.state()):
+            self._end(stop.verdict, signatures.of_property(stop))
+        return bool(stop)
 
     def _look_for_race(self) -> None:
         for signature in signatures.of_races(self.positions):

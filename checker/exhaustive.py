@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Iterator
 from functools import partial
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..drivers.policies import in_bursts
+from ..protocol.errors import InputError
 from .contest import Contest, Contestant
 from .engines import Recorded, TableRun
 from .findings import Finding, Reached
@@ -13,9 +14,6 @@ from .model import Model
 from .options import Options, Report
 from .shrink import shrinks
 from .small import Small
-
-if TYPE_CHECKING:
-    from .levels.search import Explicit
 
 # Loading numpy takes as long as this many look-ups do in plain Python.
 _SMALL_LOOK_UPS = 16_000
@@ -26,18 +24,11 @@ _SHORTEST_STATES = 300_000
 _SHRINKING_STEPS = 200_000
 
 
-class TooManyStates(Exception):
-    pass
-
-
 class Exhaustive:
-    """Findings go into the report as they come. It gives up past `most_states`, if that is set."""
+    """Findings go into the report as they come."""
 
-    def __init__(
-        self, model: Model, options: Options, report: Report, most_states: int | None
-    ) -> None:
+    def __init__(self, model: Model, options: Options, report: Report) -> None:
         self.model, self._options, self._report = model, options, report
-        self._most_states = most_states
         self._searches: list[Any] = []
 
     @property
@@ -47,11 +38,13 @@ class Exhaustive:
     def run(self) -> Reached | None:
         """All the states; or None, if it has stopped at a violation."""
         options, report = self._options, self._report
+        if options.strategy == "symbolic" and self.model.daemons:
+            raise InputError("the symbolic strategy cannot search a scenario that has daemons")
         if options.strategy != "symbolic":
             self._searches.append(small := Small(self.model))
             limit = _SMALL_LOOK_UPS // len(self.model.names)
             stopped = self._collect(small.search(limit))
-            if stopped or small.finished:
+            if stopped or (small.finished and not options.fair):
                 report.shortest = True
                 self._shrink()
                 return None if stopped else small
@@ -77,24 +70,25 @@ class Exhaustive:
                 known.append(finding)
                 if not self._options.all:
                     return True
-            if self._most_states and self.states > self._most_states:
-                raise TooManyStates
         return False
 
     def _contestants(self) -> list[Contestant]:
         options, found = self._options, list[Contestant]()
         if options.strategy != "symbolic":
-            found.append(self._explicit(order=options.partial_order, symmetry=options.symmetry))
-        if options.strategy != "explicit" and not (options.all or self._most_states):
+            from .levels.search import Explicit
+
+            # Fairness is about the very order of steps, and about each thread by name.
+            order, symmetry = (
+                on and not options.fair for on in (options.partial_order, options.symmetry)
+            )
+            found.append(Explicit(self.model, order=order, symmetry=symmetry, fair=options.fair))
+        if options.strategy != "explicit" and not (
+            options.all or options.fair or self.model.daemons
+        ):
             from .diagrams.search import Symbolic
 
             found.append(Symbolic(self.model))
         return found
-
-    def _explicit(self, *, order: bool, symmetry: bool) -> "Explicit":
-        from .levels.search import Explicit
-
-        return Explicit(self.model, order=order, symmetry=symmetry)
 
     def _warm_up(self) -> Iterator[Finding]:
         """A few random runs learn enough to plan a search by. They may meet a violation too."""
@@ -112,9 +106,12 @@ class Exhaustive:
 
     def _shorten(self) -> None:
         """Reductions reorder steps, so only a search without them finds a shortest schedule."""
-        report, search = self._report, self._explicit(order=False, symmetry=False)
-        wanted: dict[Hashable, int] = {f.signature: n for n, f in enumerate(report.findings)}
-        wanted.pop("livelock", None)
+        from .levels.search import Explicit
+
+        report, search = self._report, Explicit(self.model, order=False, symmetry=False)
+        wanted: dict[Hashable, int] = {
+            f.signature: n for n, f in enumerate(report.findings) if not f.loop
+        }
         limit = _SHORTEST_STATES * (10 if self.model.goal else 1)
         for finding in search.search() if wanted else ():
             if finding and not self._options.all:

@@ -118,10 +118,14 @@ class Model:
         self.pulse = pulse
         self.names = list(self.process.threads)
         self.numbers = {name: thread for thread, name in enumerate(self.names)}
+        # The cells that properties have read, and what the properties said of their values.
         self.watched: set[int] = set()
-        self.daemons: list[int] = []
-        self.awaited: list[int] = []
-        self.declared_alike: list[list[int]] = []
+        self.judged: dict[Hashable, Stop | None] = {}
+        specs = list(self.process.threads.values())
+        self.daemons = [thread for thread, spec in enumerate(specs) if spec.daemon]
+        # With daemons, a run is over when these have ended.
+        self.awaited = [t for t, spec in enumerate(specs) if self.daemons and not spec.daemon]
+        self.declared_alike = [[self.numbers[n] for n in each] for each in self.process.symmetric]
         self.cells = [Cell(NO_CELL, None)]
         self.cell_numbers = {NO_CELL: 0}
         self.automata: list[Automaton] = []
@@ -172,6 +176,16 @@ class Model:
     def cells_in(self, state: Sequence[int]) -> dict[str, Value]:
         values = zip(self.cells, state[len(self.names) :], strict=False)
         return self.process.cells | {cell.name: cell.values[value] for cell, value in values}
+
+    def value_in(self, state: Sequence[int], name: str) -> Value:
+        """What a property reads."""
+        self.watched.add(cell := self._cell(name))
+        variable = len(self.names) + cell
+        return self.cells[cell].values[state[variable] if variable < len(state) else 0]
+
+    def is_over(self, positions: Sequence[Position]) -> bool:
+        """Whether only daemons are left."""
+        return bool(self.awaited) and all(positions[t].message is None for t in self.awaited)
 
     def alike(self) -> list[list[int]]:
         """Groups of threads that might be symmetric: those with one function, or declared so."""
@@ -265,6 +279,12 @@ class Model:
             )
         return answer
 
+    def _cell(self, name: str) -> int:
+        if name not in self.cell_numbers:
+            self.cell_numbers[name] = len(self.cells)
+            self.cells.append(Cell(name, self.process.cells.get(name)))
+        return self.cell_numbers[name]
+
     def position(self, thread: int, node: Node) -> Position:
         if position := self._by_node[thread].get(node):
             return position
@@ -277,6 +297,7 @@ class Model:
         if message is None:
             return position
         self._bind(position, message)
+        position.resting |= thread in self.daemons
         position.racy = may_race(message) and not self.goal
         self.has_racy_positions |= position.racy
         if not is_own(type(message)):
@@ -287,10 +308,7 @@ class Model:
         """Find the cell that a new position's step is on."""
         if message.is_weak:
             raise NamesAnOrder
-        if message.cell not in self.cell_numbers:
-            self.cell_numbers[message.cell] = len(self.cells)
-            self.cells.append(Cell(message.cell, self.process.cells.get(message.cell)))
-        position.cell = self.cell_numbers[message.cell]
+        position.cell = self._cell(message.cell)
 
 
 def _renamed(value: Any, name: str) -> Any:

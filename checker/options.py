@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ..protocol.errors import InputError, unknown
 from ..protocol.memory.uses import Use
+from .fairness import Fairness
 from .findings import Finding
 from .sampling import Policy
 
@@ -23,6 +24,8 @@ class Options(Struct, frozen=True, kw_only=True):
     max_steps: int | None = None
     reach: str | None = None
     all: bool = False
+    fair: Fairness | None = None
+    list_outcomes: bool = False
     merge: bool = True
     symmetry: bool = True
     partial_order: bool = True
@@ -35,11 +38,13 @@ class Options(Struct, frozen=True, kw_only=True):
                 raise InputError(f"{name} must be more than 0, not {value}")
         if self.runs is not None and self.strategy not in (None, *get_args(Policy)):
             raise InputError(f"runs is for the random and pct strategies, not {self.strategy}")
-        for name in ("reach", "all"):
+        for name in ("reach", "all", "fair"):
             if getattr(self, name) and self.samples:
                 raise InputError(f"{name} needs an exhaustive search, not a sample")
-        if self.all and (self.reach or self.strategy == "symbolic"):
-            raise InputError("all goes with neither reach nor the symbolic strategy")
+        if self.fair not in (None, *get_args(Fairness)):
+            raise unknown("fairness", str(self.fair), get_args(Fairness))
+        if (self.all or self.fair) and (self.reach or self.strategy == "symbolic"):
+            raise InputError("all and fair go with neither reach nor the symbolic strategy")
 
     @property
     def samples(self) -> bool:
@@ -64,6 +69,8 @@ class Report(Struct):
     runs: int = 0
     planned_runs: int = 0
     outcomes: int = 0
+    # If they were asked for: each thread's result in each outcome, as `canonical` gives it.
+    results: list[tuple[bytes, ...]] = []
     configurations: int = 0
     time_to_safepoint: int | None = 0
     slowest_to_stop: str | None = None

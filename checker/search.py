@@ -3,20 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import tee
-from random import Random
 from threading import Event
 from typing import Any
 
 from msgspec import structs
 
 from ..actors.scenario import Setup
-from ..drivers.policies import in_bursts
-from ..protocol.errors import unknown
+from ..protocol.errors import InputError, unknown
 from . import coverage
 from .automaton import NotTwins, Unbounded
 from .confirm import confirm
 from .engines import SteppedRun
-from .exhaustive import Exhaustive, TooManyStates
+from .exhaustive import Exhaustive
 from .findings import Finding, Reached, Step
 from .hash_seeds import SEEDS, Elsewhere, compare_hash_seeds
 from .model import Faulty, Model, NamesAnOrder, names
@@ -29,9 +27,9 @@ from .shrink import shrinks
 from .small import Small
 from .supervisor import Supervisor
 
-# A scenario that cannot be searched gets a few runs, which may still find a violation: at least
-# the first number, and up to the second if they take no more steps than the third.
-_FEW_RUNS, _MORE_RUNS, _MORE_STEPS = 20, 200, 30_000
+# A scenario that cannot be searched gets this many, which may still find a violation.
+_FEW_RUNS = 20
+MAX_LISTED = 1_000_000
 _LIVELOCK_STATES = 30_000
 
 # Samples seeds elsewhere, and yields the tallies in order: None for a part that must be done here.
@@ -47,7 +45,6 @@ class Search:
         self._elsewhere = elsewhere
         self._spread = spread
         self._max_steps = setup.step_limit(options.max_steps)
-        self._by_default = options.strategy is None and options.reach is None
         self._supervisor = Supervisor(options.timeout, options.max_memory)
         self._pulse = self._supervisor.pulse
         self._report = Report()
@@ -73,34 +70,19 @@ class Search:
         return report
 
     def _work(self) -> None:
-        options, scenario = self._options, self._setup.scenario
+        options = self._options
         if options.samples:
             policy: Policy = "pct" if options.strategy == "pct" else "random"
             return self._sample(policy, options.runs or DEFAULT_RUNS)
-        steps = 1
-        if self._by_default and scenario.sample_beyond is not None:
-            in_bursts(run := SteppedRun(self._setup), Random(0).random, scenario.sample_beyond)
-            steps += run.steps
-            if run.finish()[0] == "inconclusive":
-                why = (
-                    f"one run takes more than {scenario.sample_beyond:,} steps, too many to search"
-                )
-                return self._fall_back(why, _FEW_RUNS)
         try:
             self._exhaust()
         except Faulty:
             self._report.findings = [Finding("exception", [])]
-        except TooManyStates:
-            why = f"there are over {scenario.sample_beyond_states:,} states, too many to search"
-            self._fall_back(why, max(_FEW_RUNS, min(_MORE_RUNS, _MORE_STEPS // steps)))
         except Unbounded as unbounded:
-            self._fall_back(str(unbounded), _FEW_RUNS)
-
-    def _fall_back(self, why: str, runs: int) -> None:
-        """Nobody asked for a sample, so one that passes proves nothing, and is inconclusive."""
-        self._report.cut_short = why
-        if self._options.reach is None and not self._report.findings:
-            self._sample("random", runs)
+            # Nobody asked for a sample, so one that passes proves nothing, and is inconclusive.
+            self._report.cut_short = str(unbounded)
+            if options.reach is None and not self._report.findings:
+                self._sample("random", _FEW_RUNS)
 
     def _exhaust(self) -> None:
         if (goal := self._options.reach) is not None:
@@ -120,15 +102,13 @@ class Search:
                 if goal and any(names(place, goal) for place in model.places):
                     report.findings, report.shortest = [Finding("ok", [])], True
                     return model
-                most = self._setup.scenario.sample_beyond_states if self._by_default else None
                 if isinstance(model, OrderedModel):
-                    self._exhaustive = OrderedExhaustive(self._setup, model, options, report, most)
+                    self._exhaustive = OrderedExhaustive(self._setup, model, options, report)
                 else:
-                    self._exhaustive = Exhaustive(model, options, report, most)
+                    self._exhaustive = Exhaustive(model, options, report)
                 reached = self._exhaustive.run()
                 if report.findings:
                     self._compare_hash_seeds(model, [each.steps for each in report.findings])
-                    report.exhaustive = False
                 elif reached is not None and goal is None:
                     self._conclude(model, reached)
                 return model
@@ -156,6 +136,12 @@ class Search:
         report.confirmed, report.confirming_runs = confirmation.edges, len(confirmation.schedules)
         self._compare_hash_seeds(model, confirmation.schedules)
         report.outcomes = reached.outcomes()
+        if self._options.list_outcomes:
+            if report.outcomes > MAX_LISTED:
+                raise InputError(
+                    f"{report.outcomes:,} outcomes are over the {MAX_LISTED:,} that can be listed"
+                )
+            report.results = sorted(set(reached.results()))
         if not self._ordered:
             report.configurations = coverage.configurations(model, reached)
             slowest = coverage.time_to_safepoint(model, reached)
@@ -186,6 +172,8 @@ class Search:
                     tally.add(found or sampler.sample(part, Tally(), self._pulse))
                     if tally.verdict != "ok":
                         break
+        if self._options.list_outcomes:
+            report.results = sorted(tally.outcomes)
         if tally.verdict == "inconclusive":
             self._look_for_livelock(seeds[tally.runs - 1])
         elif tally.verdict != "ok":

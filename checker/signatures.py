@@ -20,6 +20,10 @@ def of_races(positions: Sequence[Position]) -> Iterator[Hashable]:
                 yield "race", frozenset({site, other_site})
 
 
+def of_property(stop: Stop) -> Hashable:
+    return stop.verdict, stop.text
+
+
 def of_stop(model: Model, position: Position, stop: Stop) -> Hashable:
     """The rule that is broken; and the line too, if the thread's own code found it so."""
     text = stop.text

@@ -12,6 +12,7 @@ from .automaton import Edge
 from .cycles import looping_pairs
 from .findings import Ending, Finding, Step
 from .model import Model, Pair, Position, Stop
+from .properties import When, fault
 
 # Python hashes an integer modulo 2**61 - 1. This width spreads the fields evenly over that.
 _BITS = 23
@@ -28,6 +29,8 @@ class Small:
         self._parents: dict[int, tuple[int, Step]] = {0: (-1, (0, 0))}
         self._frontier = [0]
         self._ends: list[int] = []
+        # The states at which a run stops although a thread could move.
+        self._over: set[int] = set()
         self._threads = range(len(model.names))
         self._signatures: set[Hashable] = set()
         # The first state in which each pair was met.
@@ -58,6 +61,14 @@ class Small:
 
     def _expand(self, state: int, level: list[int], stops: list[Finding]) -> Iterator[Finding]:
         model, parents, positions = self.model, self._parents, self._positions(state)
+        if model.process.always and (breach := self._breach("always", state)) is not None:
+            self._over.add(state)
+            yield from breach
+            return
+        if model.is_over(positions):
+            self._over.add(state)
+            yield from self._end(state)
+            return
         for signature in signatures.of_races(positions) if model.has_racy_positions else ():
             yield from self._found("race", signature, state)
         stuck = True
@@ -71,11 +82,24 @@ class Small:
                     parents[after] = state, step
                     level.append(after)
         if stuck and all(position.resting for position in positions):
-            self._ends.append(state)
+            yield from self._end(state)
         elif stuck and not model.goal:
             yield from self._found(
                 "deadlock", signatures.of_deadlock(model, self._all(state)), state
             )
+
+    def _end(self, state: int) -> list[Finding]:
+        self._ends.append(state)
+        return (self._breach("at_end", state) if self.model.process.at_end else None) or []
+
+    def _breach(self, when: When, state: int) -> list[Finding] | None:
+        if (stop := fault(self.model, when, self._all(state))) is None:
+            return None
+        return (
+            []
+            if self.model.goal
+            else self._found(stop.verdict, signatures.of_property(stop), state)
+        )
 
     def _found(
         self, verdict: Ending, signature: Hashable, state: int, *last: Step
@@ -120,8 +144,14 @@ class Small:
         trapped: dict[int, None] = {}
         for state in self._parents if looping else ():
             pairs = [(p, _field(state, self.model.variable(p))) for p in self._positions(state)]
-            if allowed.issuperset(pairs) and not looping.isdisjoint(pairs):
-                trapped[state] = None
+            if (
+                state not in self._over
+                and allowed.issuperset(pairs)
+                and not looping.isdisjoint(pairs)
+            ):
+                busy = (p for p, value in pairs if p.moves[value] or not p.resting)
+                if any(position.thread not in self.model.daemons for position in busy):
+                    trapped[state] = None
         before: dict[int, list[int]] = {}
         escaping: deque[int] = deque()
         for state in trapped:

@@ -112,6 +112,7 @@ def record(
     trace: TracePath | None = None,
     sinks: Sequence[Sink] = (),
     max_memory: int | None = None,
+    find_races: bool = True,
 ) -> Result:
     """An exception from a thread is raised once the trace is whole; see `result_in`."""
     try:
@@ -122,7 +123,7 @@ def record(
     if trace is not None:
         sinks = [*sinks, FileSink(trace)]
     journal = open_journal(header(setup, driver, seed, max_steps), process, sinks)
-    machine = Machine(process, journal)
+    machine = Machine(process, journal, find_races=find_races)
     try:
         ending, standings, error = _take_steps(machine, schedule, max_memory)
         close_journal(journal, ending, standings, machine.steps)

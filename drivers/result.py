@@ -46,6 +46,10 @@ class Result:
     # How many distinct tuples of the threads' results, and of protocol states, were reached.
     outcomes: int = 0
     configurations: int = 0
+    # With `list_outcomes`: what each thread returned, in each outcome.
+    results: list[dict[str, Value]] = field(default_factory=list)
+    # With `all`: each distinct violation, this one first.
+    violations: list["Result"] = field(default_factory=list)
     # What each thread returned, in the schedule shown.
     returns: dict[str, Value] = field(default_factory=dict)
     threads: list[Standing] = field(default_factory=list)
@@ -107,7 +111,9 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         data = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _NOT_JSON}
         for name in ("params", "returns", "variables"):
-            data[name] = {key: loggable(to_json(value)) for key, value in data[name].items()}
+            data[name] = _loggable(data[name])
+        data["results"] = list(map(_loggable, self.results))
+        data["violations"] = [each.to_json() for each in self.violations]
         return to_builtins(data)  # type: ignore[no-any-return]
 
     def report(self, *, width: int = 120, paint: Paint = plain, events: int | None = 200) -> str:
@@ -156,6 +162,10 @@ class Result:
 
     def __str__(self) -> str:
         return self.report()
+
+
+def _loggable(values: dict[str, Value]) -> dict[str, Any]:
+    return {key: loggable(to_json(value)) for key, value in values.items()}
 
 
 def result_in(error: BaseException) -> Result | None:

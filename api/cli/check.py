@@ -44,6 +44,11 @@ def command(
     reach: Annotated[
         str | None, _option("NAME", "Find the shortest way to a slow path or pause point.")
     ] = None,
+    every: Annotated[bool, typer.Option("--all", help="List each distinct violation.")] = False,
+    fair: Annotated[str | None, _option("weak|strong", "Look for starvation too.")] = None,
+    outcomes: Annotated[
+        bool, typer.Option("--outcomes", help="List what the threads can return.")
+    ] = False,
     expect: Annotated[str | None, _option("VERDICT", "Exit with 0 only for this verdict.")] = None,
     timeout: Annotated[float | None, _option("SECONDS", "Then stop, as inconclusive.")] = None,
     max_memory: Annotated[int, _option("MB", "Likewise, for memory.")] = 4096,
@@ -78,6 +83,9 @@ def command(
         max_memory=max_memory,
         max_steps=max_steps,
         reach=reach,
+        all=every,
+        fair=fair,  # type: ignore[arg-type]
+        list_outcomes=outcomes,
         symmetry=symmetry,
         partial_order=partial_order,
     )
@@ -113,7 +121,7 @@ def command(
         )
         result = check_one(setup, options, trace, jobs, scheduler, progress)
     if trace is None:
-        output.save_by_default(result)
+        _save(result)
     if json:
         output.emit_json(result.to_json())
     else:
@@ -121,12 +129,32 @@ def command(
     raise typer.Exit(output.check_status(result, expect))
 
 
+def _save(result: "Result") -> None:
+    for number, each in enumerate(result.violations, 1):
+        output.save_by_default(each, *[str(number)] * (number > 1))
+    result.trace = result.violations[0].trace if result.violations else None
+    output.save_by_default(result)
+
+
 def _show(result: "Result", found: "Scenario", options: "Options", events: int | None) -> None:
     from ..checker.options import DEFAULT_RUNS
 
-    output.show(result, 200 if events is None else events)
-    if result.trace is not None:
-        print("To replay it:", output.replay_command(result.trace, found))
+    for number, each in enumerate(result.violations or [result], 1):
+        if result.violations:
+            print(
+                output.paint(
+                    "\n" * (number > 1) + f"Violation {number} of {len(result.violations)}", "bold"
+                )
+            )
+        output.show(each, 200 if events is None else events)
+        if each.trace is not None:
+            print("To replay it:", output.replay_command(each.trace, found))
+    if result.results:
+        from ..drivers.postmortem import brief
+        from ..traces.tables import table
+
+        rows = [list(map(brief, each.values())) for each in result.results]
+        print("\n" + table([list(result.results[0]), *rows], output.paint))
     left = (options.runs or DEFAULT_RUNS) - result.runs
     if result.verdict == "inconclusive" and options.samples and left:
         print("To continue:", output.again(seed=options.seed + result.runs, runs=left))

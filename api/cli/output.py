@@ -7,7 +7,7 @@ import shlex
 import shutil
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -107,16 +107,6 @@ def interruptible(wanted: bool) -> Iterator[None]:
         signal.signal(signal.SIGTERM, usual)
 
 
-def table(rows: Sequence[Sequence[str]]) -> str:
-    """Rows in aligned columns, the first as the heading."""
-    from ..traces.describe import printable
-
-    cells = [[printable(cell) for cell in row] for row in rows]
-    sizes = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, sizes)).rstrip() for row in cells]
-    return "\n".join([paint(lines[0], "bold"), *lines[1:]])
-
-
 def parameters(
     scenario: "Scenario", settings: list[str] | None, **shorthands: str | None
 ) -> dict[str, Any]:
@@ -133,12 +123,12 @@ def show(result: "Result", events: int | None) -> None:
     print(result.report(width=width(), paint=paint, events=events))
 
 
-def save_by_default(result: "Result") -> None:
+def save_by_default(result: "Result", *suffix: str) -> None:
     """Give a schedule that has no trace yet one in TRACES."""
     if result.trace is None and result.journal is not None and result.journal.whole:
         # A place of our own choosing must not cost the user a verdict if it cannot be written.
         with suppress(InputError):
-            result.save(TRACES / f"{file_stem(result.scenario, result.journal.run)}.jsonl")
+            result.save(TRACES / f"{file_stem(result.scenario, result.journal.run, *suffix)}.jsonl")
 
 
 def replay_command(trace: str, scenario: "Scenario | Result | None") -> str:

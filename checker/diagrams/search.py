@@ -20,6 +20,7 @@ from ..automaton import Edge
 from ..cycles import looping_pairs
 from ..findings import Finding, Step
 from ..model import Model, Position, Stop
+from ..properties import When, fault, watched_variables
 from ..small import Small
 from .order import lay_out
 from .relation import Relation, relations_of
@@ -127,6 +128,8 @@ class Symbolic:
 
     def _wrong(self, states: Set) -> Finding | None:
         space, model = self.space, self.model
+        if finding := self._broken("always", states):
+            return finding
         for relation in self.relations:
             if (
                 relation.stops != space.nothing
@@ -146,6 +149,21 @@ class Symbolic:
         stuck = self._stuck(states)
         if stuck != space.nothing and (bad := stuck & ~self._resting()) != space.nothing:
             return Finding("deadlock", self._walk().to(space.pick(bad)))
+        return self._broken("at_end", stuck)
+
+    def _broken(self, when: When, states: Set) -> Finding | None:
+        space, model, watched = self.space, self.model, None
+        while getattr(model.process, when) and not model.goal and watched != len(model.watched):
+            watched = len(model.watched)
+            variables = [v for v in watched_variables(model) if v in space.widths]
+            for values in space.values(space.project(states, variables), variables):
+                known = dict(zip(variables, values, strict=True))
+                stop = fault(model, when, [known.get(v, 0) for v in range(len(model.sizes()))])
+                if watched != len(model.watched):  # It was shown too little of the state.
+                    break
+                if stop:
+                    there = states & space.intersection(space.equals(*a) for a in known.items())
+                    return Finding(stop.verdict, self._walk().to(space.pick(there)))
         return None
 
     def _walk(self) -> Walk:

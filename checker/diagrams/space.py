@@ -1,5 +1,8 @@
 """Sets of states as binary decision diagrams."""
 
+import gc
+import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
 from operator import and_
@@ -19,12 +22,35 @@ AND = BooleanOperator.AND
 _NODE_CAPACITY = 1 << 27
 # A larger cache gains little here, and takes longer to clear than a small search takes to run.
 _CACHE_ENTRIES = 1 << 20
+# Its worker's stack is 1 GB unless told otherwise. Each thread of its own gets an arena as well.
+_STACK_BYTES = 64 << 20
+_RESERVED = 400 << 20
+_NODE_BYTES = 96
+
+
+def _new_manager() -> BCDDManager:
+    """oxidd reserves all that it might use, and aborts the process if it cannot."""
+    capacity = _NODE_CAPACITY
+    if sys.platform == "linux":
+        import resource
+
+        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            from psutil import Process
+
+            gc.collect()  # An earlier manager may be waiting for it.
+            capacity = min(
+                capacity, (limit - Process().memory_info().vms - _RESERVED) // _NODE_BYTES
+            )
+    if capacity < _CACHE_ENTRIES // 16:
+        raise MemoryError
+    os.environ.setdefault("OXIDD_STACK_SIZE", str(_STACK_BYTES))
+    return BCDDManager(capacity, _CACHE_ENTRIES, 1)
 
 
 class Space:
     def __init__(self, widths: dict[int, int]) -> None:
         self.widths = widths
-        self.manager = BCDDManager(_NODE_CAPACITY, _CACHE_ENTRIES, 1)
+        self.manager = _new_manager()
         self.everything = self.manager.true()
         self.nothing = self.manager.false()
         # For each variable and copy, its bits from the most significant down.

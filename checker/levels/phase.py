@@ -2,16 +2,18 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator
+from typing import get_args
 
 import numpy as np
 
 from .. import signatures
-from ..cycles import looping_pairs
 from ..findings import Ending, Finding, Step
 from ..independence import Independence
 from ..model import Model, Pair, Position, Stop
+from ..properties import When
 from ..symmetry import Symmetry, joined_by
 from .canonical import Canonical
+from .monitor import Monitor
 from .store import Array, Layout, StateSet, distinct
 from .tables import BLOCKED, STATE_SHIFT, STEP_SHIFT, STOP, Batch, Outgrown, Tables
 
@@ -19,10 +21,6 @@ from .tables import BLOCKED, STATE_SHIFT, STEP_SHIFT, STOP, Batch, Outgrown, Tab
 _BATCH = 48_000
 
 Way = Callable[[int], list[Step]]
-
-
-def permuted(steps: list[Step], threads: list[int]) -> list[Step]:
-    return [(threads[thread], choice) for thread, choice in steps]
 
 
 class Phase:
@@ -46,13 +44,15 @@ class Phase:
         self._held = sorted(symmetry.held) if symmetry else []
         # Each pair that has been met, with a link to a state that has it.
         self.met: dict[Pair, int] = {}
+        self.batch_size = max(16, _BATCH // len(model.names))
+        self._always, self._at_end = (Monitor(model, w, symmetry) for w in get_args(When))
         self.meeting: Pair | None = None
         self._signatures: set[Hashable] = set()
-        self._demoted = self._learned = 0
+        self._demoted, self._known = 0, (0, 0)
         # A step that was taken as safe has proved not to be.
         self.mistaken = False
         self._update()
-        self.tables = Tables(model, self._meet, self._is_held, self._is_safe)
+        self.tables = Tables(model, self._meet, self.is_held, self._is_safe)
         self.store = StateSet(self.layout.words)
         self._seeds = self.store.add(self.layout.convert(*first))
         # For each batch of new states: the number of its first, their links, and their reordering.
@@ -74,7 +74,7 @@ class Phase:
         members = len(self.symmetry.members) if self.symmetry else 0
         return self.store.nbytes + self.store.count * (8 + members)
 
-    def _is_held(self, position: Position) -> bool:
+    def is_held(self, position: Position) -> bool:
         return joined_by(self.model, position) in self._held
 
     def _is_safe(self, position: Position) -> bool:
@@ -102,27 +102,27 @@ class Phase:
 
     def search(self) -> Iterator[Finding | None]:
         """Each violation that is met, and None after each batch."""
-        size, done = max(16, _BATCH // len(self.model.names)), 0
+        size, done = self.batch_size, 0
         while done < (end := self.store.count):
             stops: list[Finding] = []
             for start in range(done, end, size):
                 self.model.pulse()
-                batch, order = self._expand(slice(start, min(start + size, end)))
+                batch, order = self.expand(slice(start, min(start + size, end)))
                 yield from self._inspect(batch, start, stops)
                 self._keep(batch, order)
                 yield None
             yield from stops  # A deadlock anywhere in this level would be one step shorter.
             done = end
             self.levels.append(self.store.count - end)
+        self._meet([])
 
-    def _expand(self, which: slice | Array) -> tuple[Batch, Array | None]:
+    def expand(self, which: slice | Array) -> tuple[Batch, Array | None]:
         while True:
             try:
-                if not self.layout.holds(self.model.sizes()):  # Another search shares the model.
-                    raise Outgrown
-                self._update_places()
-                first = which.start if isinstance(which, slice) else 0
                 states = np.ascontiguousarray(self.store.states[:, which])
+                self._breaches = self._always.judge(states, self.layout)
+                self._catch_up()
+                first = which.start if isinstance(which, slice) else 0
                 batch = self.tables.expand(states, first, self._is_over)
                 break
             except Outgrown:
@@ -136,18 +136,21 @@ class Phase:
         self.canonical.catch_up(self.layout)
         return batch, self.canonical.sort(batch.successors)
 
-    def _update_places(self) -> None:
-        if len(self.model.learned) != self._learned:
+    def _catch_up(self) -> None:
+        """Another search may have taught the model, or a property may have read a new cell."""
+        if (known := (len(self.model.learned), len(self.model.watched))) != self._known:
+            if not self.layout.holds(self.model.sizes()):
+                raise Outgrown
             self._meet([])
             self.tables.catch_up()
-            self._learned = len(self.model.learned)
+            self._known = known
 
     def _is_over(self, places: Array) -> Array | None:
         """The states that this phase does not go on from."""
-        if not self._held and not self.model.awaited:
-            return None
-        over = self._has_ended(places, self._held) | self._has_ended(places, self.model.awaited)
-        return over if np.any(over) else None
+        over = self._breaches > 0
+        for threads in filter(None, (self._held, self.model.awaited)):
+            over |= self._has_ended(places, threads)
+        return over if over.any() else None
 
     def _has_ended(self, places: Array, threads: list[int]) -> Array:
         return np.all(self.tables.ended.take(places[threads]), axis=0) & bool(threads)
@@ -161,16 +164,20 @@ class Phase:
             )
 
     def _inspect(self, batch: Batch, first: int, stops: list[Finding]) -> Iterator[Finding]:
-        model, places = self.model, batch.places
+        model, places, whole = self.model, batch.places, self._breaches == 0
+        yield from self._broken(self._always, self._breaches, np.arange(len(whole)) + first)
         for column in self._racing(places) if model.has_racy_positions else ():
-            for signature in signatures.of_races(self.positions(first + column)):
-                yield from self._found("race", signature, first + column)
-        if len(stuck := np.flatnonzero((batch.entries == BLOCKED).all(0))):
+            positions = self.positions(first + column)
+            for signature in signatures.of_races(positions):
+                if whole[column] and not model.is_over(positions):
+                    yield from self._found("race", signature, first + column)
+        if len(stuck := np.flatnonzero((batch.entries == BLOCKED).all(0) & whole)):
             leaving = self._has_ended(places[:, stuck], self._held)
-            resting = self.tables.resting.take(places[:, stuck]).all(0)
-            resting |= self._has_ended(places[:, stuck], model.awaited)
+            resting = self.tables.resting.take(places[:, stuck]).all(0) & ~leaving
             self.exits.append(first + stuck[leaving])
-            self.ends.append(first + stuck[resting & ~leaving])
+            self.ends.append(ends := first + stuck[resting])
+            faults = self._at_end.judge(self.store.states[:, ends], self.layout)
+            yield from self._broken(self._at_end, faults, ends)
             stuck = stuck[~resting & ~leaving]
             for column in stuck[distinct(places[:, stuck])].tolist() if not model.goal else ():
                 signature = signatures.of_deadlock(model, self.values(first + column))
@@ -183,6 +190,13 @@ class Phase:
             assert isinstance(stop, Stop)
             signature = signatures.of_stop(model, position, stop)
             stops += self._found(stop.verdict, signature, state, (thread, stop.choice))
+
+    def _broken(self, monitor: Monitor, faults: Array, states: Array) -> Iterator[Finding]:
+        if faults.any() and not self.model.goal:
+            for fault, column in zip(*np.unique(faults, return_index=True), strict=True):
+                if stop := monitor.faults[fault]:
+                    signature = signatures.of_property(stop)
+                    yield from self._found(stop.verdict, signature, int(states[column]))
 
     def _found(
         self, verdict: Ending, signature: Hashable, state: int, *last: Step
@@ -213,9 +227,9 @@ class Phase:
     def path(self, state: int) -> list[Step]:
         return self.follow(state << STATE_SHIFT)
 
-    def follow(self, link: int) -> list[Step]:
-        """The steps to where a link leads, with the threads named as they are there."""
-        threads = list(range(len(self.model.names)))
+    def follow(self, link: int, threads: list[int] | None = None) -> list[Step]:
+        """The steps to where a link leads; or to its image, in which each thread is `threads`'."""
+        threads = threads or list(range(len(self.model.names)))
         steps: list[Step] = []
         while True:
             state, length = link >> STATE_SHIFT, link & (1 << STEP_SHIFT) - 1
@@ -237,40 +251,3 @@ class Phase:
         for member, left in zip(members, order, strict=True):
             earlier[members[left]] = threads[member]
         return earlier
-
-    def cycling(self) -> tuple[Array, Array, Array]:
-        """The states that might lie on a cycle which nothing leaves, and the moves from them."""
-        model, tables = self.model, self.tables
-        looping = set().union(*(looping_pairs(model, t) for t in range(len(model.names))))
-        lingers = np.zeros(len(tables.safe), bool)
-        for position in {p for p, _ in looping} | {p for p, v in self.met if not p.moves[v]}:
-            if position.index <= self.layout.mask[position.thread]:
-                lingers[tables.place(position)] = True
-        for position in filter(self._is_held, (p for each in model.positions for p in each)):
-            lingers[tables.place(position)] = True
-        lingers |= tables.ended
-        states = np.arange(self.store.count if looping else 0)
-        for thread in range(len(model.names)):
-            index = self.layout.fields(self.store.states[:, states], [thread])[0]
-            states = states[lingers.take(index + self.layout.base[thread])]
-        size, empty = max(16, _BATCH // len(model.names)), np.zeros(0, np.int64)
-        sources, targets = [empty], [empty]
-        for start in range(0, len(states), size):
-            model.pulse()
-            batch, _ = self._expand(part := states[start : start + size])
-            # A state with a violation is a way out, as is one that cannot move.
-            going = ~(batch.entries == STOP).any(0).take(batch.links >> STATE_SHIFT)
-            sources.append(part.take(batch.links[going] >> STATE_SHIFT))
-            targets.append(self.store.number(batch.successors[:, going]))
-        return states, np.concatenate(sources), np.concatenate(targets)
-
-    def trapped(self) -> int | None:
-        """The first state from which no run ends."""
-        _, sources, targets = self.cycling()
-        inside = np.zeros(self.store.count, bool)
-        inside[sources] = True
-        while len(leaving := sources[~inside.take(targets)]):
-            inside[leaving] = False
-            kept = inside.take(sources)
-            sources, targets = sources[kept], targets[kept]
-        return int(sources.min()) if len(sources) else None

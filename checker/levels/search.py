@@ -1,16 +1,15 @@
 """Explicit search with its reductions: choosing them, and starting again when one proves false."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator
 from math import factorial, prod
 from random import Random
 
 import numpy as np
 
-from ...protocol.lifecycle import WaitForStart
-from ..automaton import Edge
+from ...protocol.lifecycle import Start, WaitForStart
 from ..coverage import configuration_cells
 from ..engines import TableRun
+from ..fairness import Fairness
 from ..findings import Finding, Step
 from ..independence import Independence
 from ..model import Model, Pair, Stop
@@ -18,7 +17,6 @@ from ..python.libraries import Refusal
 from ..small import Small
 from ..symmetry import (
     Asymmetric,
-    Atom,
     Seed,
     Symmetry,
     find_classes,
@@ -27,8 +25,12 @@ from ..symmetry import (
     may_hold,
     objection,
 )
-from .phase import Phase, permuted
-from .store import Array, Layout, distinct
+from .endless import starvation, trapped
+from .monitor import Lopsided
+from .phase import Phase
+from .store import Layout
+from .stored import Stored
+from .tables import STATE_SHIFT
 
 _PROBES = 4
 _PROBE_STEPS = 2000
@@ -39,38 +41,27 @@ class _Restart(Exception):
     pass
 
 
-class Explicit:
+class Explicit(Stored):
     """Without `order` or `symmetry`, the first finding is a shortest one."""
 
-    def __init__(self, model: Model, *, order: bool, symmetry: bool) -> None:
-        self.model = model
-        self.phases: list[Phase] = []
+    def __init__(
+        self, model: Model, *, order: bool, symmetry: bool, fair: Fairness | None = None
+    ) -> None:
+        super().__init__(model)
+        self._fair = fair
         self._independence = Independence(model) if order else None
         self._candidates = model.alike() if symmetry else []
         self._probes: list[list[Step]] = []
         self._wasted = 0
 
     @property
-    def states(self) -> int:
-        return sum(phase.store.count for phase in self.phases)
-
-    @property
     def work(self) -> int:
         return self._wasted + sum(phase.work for phase in self.phases)
-
-    @property
-    def classes(self) -> list[list[int]]:
-        symmetry = self.phases[0].symmetry if self.phases else None
-        return symmetry.classes if symmetry else []
 
     @property
     def covered(self) -> int:
         """About how many states those stand for, at most."""
         return self.states * prod(factorial(len(each)) for each in self.classes)
-
-    def reductions(self) -> list[str]:
-        found = [f"symmetry among {len(each)} threads" for each in self.classes]
-        return found + ["partial order"] * any(phase.tables.safe.any() for phase in self.phases)
 
     def search(self) -> Iterator[Finding | None]:
         """Each violation that is met, and None now and then."""
@@ -81,6 +72,8 @@ class Explicit:
                 return
             except Asymmetric as asymmetric:
                 self._object(asymmetric)
+            except Lopsided:
+                self._candidates = []
             except _Restart:
                 pass
 
@@ -97,11 +90,13 @@ class Explicit:
             if not may_hold(self.model, symmetry.held):
                 self._stop_holding()
         for phase in self.phases if not self.model.goal else ():
-            if (state := phase.trapped()) is not None:
+            if (state := trapped(phase)) is not None:
                 if phase.symmetry and phase.symmetry.held:
                     self._stop_holding()  # The thread that was held might have ended it.
                 yield Small(self.model).lasso(phase.path(state))
                 return
+        if self._fair:
+            yield starvation(self.phases[0], self._fair)
 
     def _run(
         self, phase: Phase, check: Callable[[], None] = lambda: None
@@ -119,27 +114,26 @@ class Explicit:
                 break
         if phase.mistaken:
             raise _Restart
-        yield from self._properties(phase)
-
-    def _properties(self, phase: Phase) -> Iterator[Finding]:
-        yield from ()
 
     def _prefix(self) -> tuple[list[Step], Seed]:
-        """Steps that every run might as well begin with, such as main's starting the others."""
+        """Threads that main starts one by one are alike only once it has started them all.
+
+        Starting commutes with every step, so each run might as well begin with it, and with the
+        steps before it that only one thread can take.
+        """
         model, run, steps = self.model, TableRun(self.model), list[Step]()
-        while self._candidates and self._independence and not model.watched and len(steps) < 500:
-            moving = [t for t in run.order if run.moves(t)]
-            self._independence.update()
-            safe = [t for t in moving if self._independence.is_safe(run.positions[t])]
-            thread = (safe or moving or [0])[0]
-            moves = run.moves(thread)
-            starts = any(type(position.message) is WaitForStart for position in run.positions)
-            if not starts or not run.ready or (not safe and len(moving) != 1):
+        counted = configuration_cells(model)
+        while self._candidates and self._independence and run.ready and len(steps) < _PROBE_STEPS:
+            moving = [run.positions[thread] for thread in run.order if run.moves(thread)]
+            starting = [p for p in moving if type(p.message) in (Start, WaitForStart)]
+            unstarted = any(type(each.message) is WaitForStart for each in run.positions)
+            if not unstarted or model.process.rules or not (starting or len(moving) == 1):
                 break
-            if isinstance(moves, Stop) or len(moves) != 1:
+            moves = run.moves((position := (starting or moving)[0]).thread)
+            if isinstance(moves, Stop) or moves[1:] or model.cells[position.cell].name in counted:
                 break
-            steps.append((thread, 0))
-            run.take(thread, moves[0])
+            steps.append((position.thread, 0))
+            run.take(position.thread, moves[0])
         seed = {thread: position.index for thread, position in enumerate(run.positions)}
         return steps, seed | {len(model.names) + c: run.value(c) for c in range(len(model.cells))}
 
@@ -202,7 +196,7 @@ class Explicit:
         run, steps = TableRun(self.model), list(finding.steps)
         for thread, choice in steps:
             run.take(thread, run.moves(thread)[choice])  # type: ignore[arg-type]
-        while moving := [thread for thread in run.order if run.moves(thread)]:
+        while moving := [thread for thread in run.order if run.ready and run.moves(thread)]:
             moves = run.moves(thread := moving[0])
             if joined_by(self.model, run.positions[thread]) is None or isinstance(moves, Stop):
                 self._stop_holding()
@@ -229,7 +223,7 @@ class Explicit:
 
         def way(image: int) -> list[Step]:
             threads = phase.before(list(range(len(model.names))), order[:, image].tolist())
-            return permuted(phase.path(int(exits[sources[image]])), threads)
+            return phase.follow(int(exits[sources[image]]) << STATE_SHIFT, threads)
 
         def check() -> None:
             if not self._alive(symmetry).isdisjoint(dead):
@@ -240,76 +234,3 @@ class Explicit:
     def _alive(self, symmetry: Symmetry) -> set[int]:
         others = [each for t, each in enumerate(self.model.positions) if t not in symmetry.held]
         return {position.cell for each in others for position in each} | self.model.watched
-
-    def _parts(self, variables: Sequence[int], ends: bool = False) -> set[frozenset[Atom]]:
-        """What some variables hold together, in every state or every end, and in their images."""
-        parts: set[frozenset[Atom]] = set()
-        for phase in self.phases:
-            rows = [list(zip(variables, row, strict=True)) for row in _rows(phase, variables, ends)]
-            parts |= phase.symmetry.orbits(rows) if phase.symmetry else set(map(frozenset, rows))
-        return parts
-
-    def count(self, variables: Sequence[int]) -> int:
-        return len(self._parts(variables))
-
-    def pairs(self, thread: int, variable: int) -> set[tuple[int, int]]:
-        found = set()
-        for phase in self.phases:
-            both = {(thread, variable)}
-            for swap in (
-                phase.symmetry.swaps * len(phase.symmetry.members) if phase.symmetry else ()
-            ):
-                both |= {(swap.thread(t), swap.variables.get(v, v)) for t, v in both}
-            rows = [[(t, a), (v, b)] for t, v in both for a, b in _rows(phase, [t, v], False)]
-            parts = phase.symmetry.orbits(rows) if phase.symmetry else rows
-            found |= {(p[thread], p[variable]) for p in map(dict, parts) if thread in p}
-        return found
-
-    def results(self) -> Iterator[tuple[bytes, ...]]:
-        for part in self._parts(range(len(self.model.names)), ends=True):
-            yield tuple(self.model.positions[t][index].result for t, index in sorted(part))
-
-    def outcomes(self) -> int:
-        at, threads = self.model.positions, range(len(self.model.names))
-        ending = [phase for phase in self.phases if any(map(len, phase.ends))]
-        if len(ending) != 1:
-            return len(set(self.results()))
-        rows = _rows(ending[0], threads, True)
-        results = (tuple([at[t][index].result for t, index in enumerate(row)]) for row in rows)
-        if (symmetry := ending[0].symmetry) is None:
-            return len(set(results))
-        atoms = (
-            pair for swap in symmetry.swaps for pair in swap.atoms.items() if pair[0][0] in threads
-        )
-        if all(at[t][i].result == at[u][j].result for (t, i), (u, j) in atoms):
-            return symmetry.arrangements(results)
-        return len(set(self.results()))
-
-    def ways(self) -> Iterator[tuple[Edge, Callable[[], list[Step]]]]:
-        for phase in reversed(self.phases):
-            for pair in reversed(phase.symmetry.derived if phase.symmetry else phase.met):
-                moves = pair[0].moves[pair[1]]
-                for choice, move in enumerate(() if isinstance(moves, Stop) else moves):
-                    if not move.edge.confirmed:
-                        yield move.edge, partial(self._way, phase, pair, choice)
-
-    def _way(self, phase: Phase, pair: Pair, choice: int) -> list[Step]:
-        last, threads = (pair[0].thread, choice), list(range(len(self.model.names)))
-        while pair not in phase.met:
-            source = phase.symmetry.derived[pair] if phase.symmetry else None
-            assert source is not None
-            pair, swap = source
-            threads = [threads[swap.thread(thread)] for thread in range(len(threads))]
-        return [*permuted(phase.follow(phase.met[pair]), threads), last]
-
-
-def _rows(phase: Phase, variables: Sequence[int], ends: bool) -> list[list[int]]:
-    layout, states = phase.layout, phase.store.states
-    if ends:
-        states = states[:, np.concatenate([np.zeros(0, np.int64), *phase.ends])]
-    known = [v for v in variables if v < len(layout.mask)]
-    mask = layout.only(known)
-    part: Array = states[:, distinct(states & mask) if mask.any() else slice(1)]
-    return [
-        row + [0] * (len(variables) - len(known)) for row in layout.fields(part, known).T.tolist()
-    ]

@@ -40,8 +40,9 @@ class OrderedExhaustive(Exhaustive):
 
     def _search(self) -> Reached | None:
         model, options, report = self.model, self._options, self._report
-        daemons = any(spec.daemon for spec in model.process.threads.values())
-        reducible = options.partial_order and not (options.all or model.goal or daemons)
+        if options.fair:
+            return super().run()
+        reducible = options.partial_order and not (options.all or model.goal or model.daemons)
         self._searches = [small := Small(model)]
         report.shortest = True
         if self._collect(small.search(_SHORTEST_STATES if reducible else inf)):

@@ -97,6 +97,7 @@ class OrderedModel(Model):
         self._memory = self.first_memory()
         self.cells[1:] = [Worlds("world", World(frozenset(), self._memory.snapshot()))]
         self.learned.clear()
+        self.judged.clear()
         for position in self.uses:
             position.moves.clear()
 
@@ -117,6 +118,11 @@ class OrderedModel(Model):
     def cells_in(self, state: Sequence[int]) -> dict[str, Value]:
         world: World = self.cells[1].values[state[len(self.names) + 1]]
         return self.cells_of(dict(world.values))
+
+    def value_in(self, state: Sequence[int], name: str) -> Value:
+        self.watched.add(1)
+        whole = len(state) > len(self.names) + 1
+        return (self.cells_in(state) if whole else self.process.cells).get(name)
 
     def cells_of(self, values: Values) -> dict[str, Value]:
         changed = {self.parts[part].name: self.parts[part].values[n] for part, n in values.items()}

@@ -28,7 +28,7 @@ from msgspec import Struct
 from ...actors.faults import is_library
 from .flow import dead_locals, first_copy, plain_locals
 from .libraries import is_known
-from .parts import ATOMS, SUSPENDED, Leaf, Opaque, Reader, opaque, reader_for
+from .parts import ATOMS, SUSPENDED, Leaf, Opaque, Reader, locals_of, opaque, reader_for
 
 Key = tuple[Hashable, ...]
 Tokens = Mapping[int, Hashable]
@@ -143,7 +143,7 @@ class _Strict(dict[type, Reader]):
         ours = isinstance(module, str) and is_library(module)
         if is_known(module) and not ours:
             return parts  # type: ignore[no-any-return]
-        dead, named = dead_locals(code, frame.f_lasti), frame.f_locals
+        dead, named = dead_locals(code, frame.f_lasti), locals_of(frame)
         kept, values = list[object]([first_copy(code, frame.f_lasti)]), []
         # Locals come before the stack, so taking the first match of each leaves the stack as it is.
         for name in plain_locals(code):

@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, NoReturn, TypeVar
+from weakref import getweakrefcount
 
 from ...actors.faults import needs_a_loop, place
 from ...actors.process import Process
@@ -24,6 +25,7 @@ from .fingerprint import Habits, Key, fingerprint
 from .lasting import (
     ADVICE,
     EVERYONE,
+    PROPERTIES,
     RULES,
     Lasting,
     describe,
@@ -33,7 +35,7 @@ from .lasting import (
     roots_of,
     unwatchable,
 )
-from .libraries import Refusal
+from .libraries import Refusal, is_known
 from .lookout import Lookout, needs_watching, unseen_calls
 from .parts import Opaque
 from .reach import Found, Reach
@@ -89,7 +91,9 @@ class Inspection:
     def _signature(self, process: Process) -> Hashable:
         roots = [obj for spec in process.threads.values() for obj, _ in roots_of(spec)]
         cells = canonical(tuple(process.cells.items()))
-        return cells, fingerprint([*roots, *process.rules.values()], self.lasting.tokens)
+        return cells, fingerprint(
+            [*roots, *process.rules.values(), *process.always, *process.at_end], self.lasting.tokens
+        )
 
 
 class Build:
@@ -105,6 +109,8 @@ class Build:
         self.caches = [f.obj for f in (*shared, *lasting.found) if is_plain_cache(f.obj)]
         # The threads that have changed something of their own in it, or might have.
         self.used_by: set[str] = set()
+        # Watching an object keeps it alive, so nobody may wait for its end.
+        self.mortal = next((each for each in found if _is_mourned(each.obj)), None)
         self.watch = Watch(self.fixed)
         for each in found:
             try:
@@ -176,6 +182,11 @@ class Isolation(Inspection):
                 assert isinstance(item.about, Found)
                 if item.about.owners != [who] or is_shared(item.about):
                     raise _sharing(who, item.about)
+                if each.mortal:
+                    raise Refusal(
+                        f"{who} changes {describe(item.about)}, and so might free "
+                        f"{describe(each.mortal)}, which has a finalizer or a weak reference"
+                    )
                 each.used_by.add(who)
         if self.lookout.unknown:
             raise Refusal(f"{who} {self.lookout.unknown}.")
@@ -211,8 +222,16 @@ class Isolation(Inspection):
                     )
 
 
+def _is_mourned(obj: object) -> bool:
+    if isinstance(obj, type) or is_known(type(obj).__module__):
+        return False
+    return hasattr(type(obj), "__del__") or getweakrefcount(obj) > 0
+
+
 def _sharing(who: str, found: Found) -> Refusal:
     other = next((owner for owner in found.owners if owner != who), None)
+    if who == PROPERTIES:
+        return Refusal(f"a property changes {describe(found)}. It must only look at the state.")
     if other is None and who == RULES:
         return Refusal(
             f"a rule changes {describe(found)}. A rule must depend on its message and its cell "

@@ -19,6 +19,7 @@ from .watch import Item, Watch
 RULES = "the scenario's rules"
 EVERYONE = "every thread"
 CACHES = "a cached function"
+PROPERTIES = "a property"
 ADVICE = "Keep shared state in `isolate.variable`, and pass results out with `return`."
 
 Roots = list[tuple[Any, str]]
@@ -50,12 +51,14 @@ def explore(process: Process, reach: Reach) -> Reach:
     kinds = [found.obj for found in reach.found.values() if isinstance(found.obj, type)]
     rules: Roots = [(kind, kind.__name__) for kind in kinds if issubclass(kind, Message)]
     reach.explore(RULES, rules + [(rule, kind.__name__) for kind, rule in process.rules.items()])
+    properties = [*process.always, *process.at_end]
+    reach.explore(PROPERTIES, [(p, getattr(p, "__name__", "property")) for p in properties])
     reach.explore(CACHES, [(f.obj, f.label) for f in reach.found.values() if is_plain_cache(f.obj)])
     return reach
 
 
 def is_shared(found: Found) -> bool:
-    return len(found.owners) > 1 or found.owners[0] in (RULES, EVERYONE, CACHES)
+    return len(found.owners) > 1 or found.owners[0] in (RULES, EVERYONE, CACHES, PROPERTIES)
 
 
 def unwatchable(found: Found, kind: type) -> Refusal:

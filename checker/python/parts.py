@@ -6,6 +6,7 @@ may keep state where no attribute shows it, so it is read only if it is listed h
 has checked that its parts are the whole of it. Any other raises `Opaque`: it is never guessed at.
 """
 
+import builtins
 import gc
 import sys
 import types
@@ -205,9 +206,12 @@ def _function(function: types.FunctionType) -> list[Any] | Leaf:
     module = function.__globals__.get("__name__")
     if function.__closure__ is None and is_known(module) and "<" not in function.__qualname__:
         return Leaf((function,))
+    # Asking for its attributes or its annotations by name would create them.
+    outer = id(function.__globals__), id(vars(builtins))
+    tables = [t for t in gc.get_referents(function) if type(t) is dict and id(t) not in outer]
     return [
-        *(function.__code__, module, function.__name__, function.__doc__),
-        *(function.__defaults__, function.__kwdefaults__, *_pairs(function.__dict__.items())),
+        *(function.__code__, module, function.__name__, function.__qualname__, function.__doc__),
+        *(function.__defaults__, *_pairs(item for table in tables for item in table.items())),
         *(function.__closure__ or ()),
     ]
 
@@ -229,7 +233,14 @@ def _class(kind: type) -> list[Any] | Leaf:
         if name not in _CLASS_MACHINERY and member is not object.__init__
     ]
     defaults = [getattr(d, "factory", d) for d in getattr(kind, "__struct_defaults__", ())]
-    return [kind.__qualname__, type(kind), *kind.__bases__, *_pairs(members), *defaults]
+    return [
+        kind.__name__,
+        kind.__qualname__,
+        type(kind),
+        *kind.__bases__,
+        *_pairs(members),
+        *defaults,
+    ]
 
 
 def _is_a_librarys(kind: type) -> bool:
@@ -251,15 +262,26 @@ def _struct(struct: Struct) -> list[Any]:
     return [type(struct), *structs.astuple(struct), getattr(struct, "__dict__", None)]
 
 
+def locals_of(frame: types.FrameType) -> dict[str, Any]:
+    """Before Python 3.13 a frame keeps a copy of its locals, which would keep them all alive."""
+    named = dict(snapshot := frame.f_locals)
+    if type(snapshot) is dict:
+        code = frame.f_code
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            snapshot.pop(name, None)
+    return named
+
+
 def _suspended(obj: Any) -> list[Any]:
     """Where a coroutine or a generator stands, and all that its frame holds."""
     frame = getattr(obj, f"{SUSPENDED[type(obj)]}_frame")
     if frame is None:
         return []
-    named = frame.f_locals
+    snapshot, named = frame.f_locals, locals_of(frame)
     # The collector sees the value stack too, where loops keep their iterators. It skips unbound
     # locals, so their names say which value is which.
-    held = [each for each in gc.get_referents(obj) if each is not frame and each is not named]
+    held = [each for each in gc.get_referents(obj) if each is not frame and each is not snapshot]
+    held += snapshot.values() if type(snapshot) is dict else ()  # What `exec` has assigned.
     if sys.version_info >= (3, 15):
         held += _loop_indices(obj, frame.f_code)
     return [Leaf((frame.f_lasti, *sorted(named))), *held]

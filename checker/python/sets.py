@@ -42,7 +42,7 @@ def makes_sets(code: CodeType) -> bool:
 @lru_cache(maxsize=4096)
 def _expressions(code: CodeType, fillers: frozenset[str]) -> list[tuple[range, Sources]]:
     """The lines of each expression that puts members in a set, and what it uses."""
-    if code.co_name == "__hash__":
+    if code.co_name in ("__hash__", "<setcomp>"):  # The second is judged where it is called.
         return []
     steps, found = instructions(code), list[tuple[range, Sources]]()
     has_views = bool({"keys", "items"} & {*code.co_names})
@@ -54,7 +54,7 @@ def _expressions(code: CodeType, fillers: frozenset[str]) -> list[tuple[range, S
             calls = (s for s in steps if s.opname.startswith("CALL") and _is_within(step, s))
             call = next(calls, None)
             found.append((_lines(call or step), _sources(steps, call) if call else [None]))
-        elif step.opname in ("BUILD_SET", "SET_ADD"):
+        elif step.opname == "BUILD_SET" or getattr(step.argval, "co_name", "") == "<setcomp>":
             found.append((_lines(step), _sources(steps, step)))
         elif type(step.argval) is frozenset and after.opname != "CONTAINS_OP":
             found.append((_lines(step), [("set",) if is_numeric(step.argval) else None]))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from operator import is_
+from operator import attrgetter, is_
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
@@ -23,6 +23,7 @@ from .reach import Bindings, Found
 
 # Stands between two objects' referents, so that one cannot pass for the other's.
 _GAP = (Leaf(),)
+_NAME = attrgetter("__name__")
 
 
 @dataclass(slots=True)
@@ -40,6 +41,7 @@ class Watch:
         # What the quick look covers: objects by their referents, dictionaries, and the rest.
         self._holders: list[Any] = []
         self._dicts: list[dict[Any, Any]] = []
+        self._classes: list[type] = []
         self._readers: list[Callable[[], Any]] = []
         self._keys: list[Any] = []
         self._held: list[Any] | None = None
@@ -55,9 +57,10 @@ class Watch:
             self._dicts.append(obj)
         elif kind is FunctionType:
             self._holders += obj, _GAP
-            self._dicts.append(vars(obj))
+            self._dicts += vars(obj), obj.__kwdefaults__ or {}
         elif isinstance(obj, type):
             self._holders += obj.__bases__, _GAP
+            self._classes.append(obj)
             self._dicts += gc.get_referents(vars(obj))
         elif kind in (list, CellType, property, staticmethod, classmethod) or _is_simple(kind):
             self._holders += obj, _GAP
@@ -83,6 +86,7 @@ class Watch:
 
     def _look(self) -> list[Any] | None:
         held = gc.get_referents(*self._holders)
+        held += map(_NAME, self._classes)
         held += chain.from_iterable(self._dicts)
         for each in self._dicts:
             held += each.values()
