@@ -65,6 +65,8 @@ class Analysis(Struct, kw_only=True):
     source: Literal["emulator", "node"]
     clock: Literal["modelled", "real"]
     title: str
+    # Whose protocol the emulator ran.
+    version: str | None = None
     # How the recorded run ended. A trace of Node has no verdict.
     verdict: str | None = None
     explanation: str = ""
@@ -184,6 +186,8 @@ def _heading(analysis: Analysis, paint: Paint, side: str = "") -> Iterator[str]:
     )
     if "duration_us" not in analysis.unrecorded:
         size += f" over {time_text(analysis.duration_us)}"
+    if analysis.version:
+        size += f"; rules: {analysis.version}"
     name = f"{side}{analysis.trace}, " if side else ""
     yield f"{paint(printable(name + analysis.title), 'bold')}: {size}"
     if analysis.clock == "modelled" and side != "A  ":

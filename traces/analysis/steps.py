@@ -47,6 +47,7 @@ class Step(Struct, gc=False):
     driver: Any = None
     seed: Any = None
     without: Any = None
+    node: Any = None
     verdict: Any = None
     explanation: Any = None
 

@@ -1,5 +1,6 @@
 """Each thread's states, the paths by which it changed them, and its jobs and phases."""
 
+from ...protocol.cells import Cell
 from ...protocol.safepoint import BARRIER
 from ...protocol.thread_state import PARKED, SAFEPOINT_REQUESTED
 from ..events import isolate_of, thread_of
@@ -27,6 +28,7 @@ class Threads:
 
     def handlers(self) -> Handlers:
         return {
+            "AddLocalHeap": self._attach,
             "Park": self._park,
             "SetParked": self._set_parked,
             "Unpark": self._unpark,
@@ -58,6 +60,10 @@ class Threads:
             self._lanes[f"gc{lane.isolate}"] = lane
         self.all.append(lane)
         return lane
+
+    def _attach(self, step: Step) -> None:
+        """A thread of Node's pool runs the tasks of any isolate."""
+        self._lanes[step.actor].isolate = Cell.of(step.cell).suffix
 
     def _enter(self, lane: Lane, state: State, step: Step) -> None:
         if since := lane.since:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...protocol.errors import InputError
 from ...protocol.message import Message, own_messages
+from ...protocol.versions import title_of
 from ..events import DECLARATIONS, INTERRUPTED
 from ..reader import Batch, RunReader
 from .lock_order import LockOrder
@@ -190,6 +191,7 @@ class Tracker:
             source="emulator",
             clock="real" if run.live else "modelled",
             title=_title(start),
+            version=title_of(str(start.node or "")),
             verdict=str(end.verdict) if end else "inconclusive",
             explanation=str(end.explanation) if end else cut,
             complete=end is not None,

@@ -1,4 +1,5 @@
 import asyncio
+import json
 from collections import Counter
 
 import pytest
@@ -200,3 +201,30 @@ def test_a_deopt_names_its_function_and_reason(tmp_path):
     deopts = sp.analyze(record(tmp_path, tmp_path / "app.js")).deopts
 
     assert [(d.function, d.count, d.reasons) for d in deopts] == [("f", 1, {"wrong map": 1})]
+
+
+def test_the_heading_says_whose_protocol_was_run(tmp_path):
+    analysis = sp.analyze(record(tmp_path, "stress", node="22"))
+
+    assert str(analysis).partition("\n")[0].endswith("rules: Node 22 (V8 12.4)")
+
+
+def test_a_thread_holds_up_the_isolate_that_it_last_attached_to(tmp_path):
+    lines = [
+        {"event": "start", "format": 1, "safepoint": "0", "driver": "stepped"},
+        {"event": "thread", "actor": "main@W", "kind": "main"},
+        {"event": "thread", "actor": "pool", "kind": "background"},
+        {"event": "AddLocalHeap", "t": 1, "actor": "pool", "cell": "local_heaps@W"},
+        {"event": "Arm", "t": 2, "actor": "main@W", "cell": "barrier@W"},
+        {
+            "event": "SetSafepointRequested",
+            "t": 3,
+            "actor": "main@W",
+            "cell": "state:pool",
+            "reply": 0,
+        },
+    ]
+    events = (json.dumps(line | {"run": "r", "seq": seq}) for seq, line in enumerate(lines))
+    (tmp_path / "t.jsonl").write_text("\n".join(events))
+
+    assert [h.thread for h in sp.analyze(tmp_path / "t.jsonl").time_to_safepoint.worst] == ["pool"]
