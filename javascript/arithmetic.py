@@ -8,6 +8,7 @@ from ..jit.js.cons_string import LONG_STRING, ConsString
 from ..jit.js.feedback import Hint
 from ..jit.js.operators import BINARY, UNARY, strict_equals
 from ..jit.js.values import NUMBERS, PRIMITIVES, STRINGS, Value
+from ..protocol.objects import Oddball
 from .feedback_vector import Frame, Handler
 from .operands import Operands
 
@@ -38,6 +39,12 @@ _COVERED: dict[int, frozenset[type]] = {
     Hint.STRING: STRINGS,
     Hint.ANY: PRIMITIVES,
 }
+_NULLISH = frozenset({type(None), Oddball})
+# Objects are of many types, so these hints are known by the types that they leave out.
+_EXCLUDED: dict[int, frozenset[type]] = {
+    Hint.RECEIVER: PRIMITIVES,
+    Hint.RECEIVER_OR_NULLISH: PRIMITIVES - _NULLISH,
+}
 
 
 def widened(hint: int, *values: Value) -> int:
@@ -47,6 +54,13 @@ def widened(hint: int, *values: Value) -> int:
     types = set(map(type, values))
     covering = (each for each, covered in _COVERED.items() if types <= covered and not hint & ~each)
     return next(covering, Hint.ANY)
+
+
+def widened_for_equality(hint: int, a: Value, b: Value) -> int:
+    for wider, excluded in _EXCLUDED.items():
+        if not hint & ~wider and type(a) not in excluded and type(b) not in excluded:
+            return wider
+    return Hint.ANY if hint in _EXCLUDED else widened(hint, a, b)
 
 
 def is_concatenation(a: Value, b: Value) -> bool:
@@ -110,7 +124,17 @@ def comparison(at: Operands) -> Handler:
     (left,), source, accumulator = at.registers, at.source, at.vector.accumulator
     if_true, if_false = at.branch_at(at.offset + 1)
     slow, hint = at.slow(), at.site.hint
-    compare, covered = (BINARY if hint == Hint.ANY else _COMPARE)[at.op], _COVERED[hint]
+    compare, covered = (BINARY if hint == Hint.ANY else _COMPARE)[at.op], _COVERED.get(hint, ())
+    excluded, is_loose = _EXCLUDED.get(hint, ()), at.op is Op.TestEqual
+
+    def receivers(r: Frame) -> int:
+        a, b = r[left], r[source]
+        if type(a) in excluded or type(b) in excluded:
+            return slow(r)
+        value = r[accumulator] = a is b or (
+            is_loose and type(a) in _NULLISH and type(b) in _NULLISH
+        )
+        return if_true if value else if_false
 
     def identity(r: Frame) -> int:
         value = r[accumulator] = strict_equals(r[left], r[source])
@@ -123,6 +147,8 @@ def comparison(at: Operands) -> Handler:
             return if_true if value else if_false
         return slow(r)
 
+    if excluded:
+        return receivers
     return identity if hint == Hint.ANY and at.op is Op.TestEqualStrict else primitives
 
 

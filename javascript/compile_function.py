@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from ..actors.compiler import CompilerPool, Compilers
 from ..actors.endpoint import endpoint_of
 from ..actors.isolate import Isolate
-from ..actors.objects import Heap, JSFunction, JSObject
+from ..actors.objects import AccessorPair, Heap, JSFunction, JSObject
 from ..actors.scenario import Scenario
 from ..actors.thread import Thread
 from ..drivers.recording import record, seeded
@@ -222,6 +222,8 @@ async def _follow(rt: Interpreter, path: str) -> list[Bytecode]:
         value = rt.heap.globals[first].value
         for name in rest:
             value = await rt.heap.get(value, name) if isinstance(value, JSObject) else None
+        if isinstance(value, AccessorPair):
+            value = value.getter or value.setter
         if isinstance(value, JSFunction) and isinstance(value.shared, Bytecode):
             return [value.shared]
     return []

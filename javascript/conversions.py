@@ -12,7 +12,7 @@ async def to_primitive(rt: Runtime, value: Value, prefer_string: bool = False) -
     if type(value) in PRIMITIVES:
         return value
     for name in ("toString", "valueOf") if prefer_string else ("valueOf", "toString"):
-        method = await rt.heap.get(value, name)
+        method = await rt.load(value, name, value)
         if type(method) is JSFunction:
             result = await rt.call_back(method, value, ())
             if type(result) in PRIMITIVES:

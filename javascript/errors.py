@@ -42,4 +42,10 @@ def range_error(message: str) -> EngineError:
 
 
 def uninitialized(name: str) -> EngineError:
+    if name == "this":
+        return EngineError(
+            "ReferenceError",
+            "Must call super constructor in derived class before accessing 'this' "
+            "or returning from derived constructor",
+        )
     return EngineError("ReferenceError", f"Cannot access '{name}' before initialization")

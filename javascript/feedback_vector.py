@@ -7,12 +7,13 @@ from collections.abc import Awaitable, Callable
 from operator import itemgetter
 from typing import Any, Protocol
 
-from ..actors.objects import AllocationSite, Code, JSFunction, Map
+from ..actors.objects import AccessorPair, AllocationSite, Code, JSArray, JSFunction, Map
 from ..jit.js.bytecode import CLOSURE, FIRST_PARAMETER, READS_ACCUMULATOR, Bytecode, Op
 from ..jit.js.values import Value, from_code_units
 from .flags import Flags
 
 MAX_POLYMORPHISM = 4
+CALLS_WITHOUT_FEEDBACK = 8
 
 Frame = list[Value]  # The registers, then the accumulator, then the constants.
 Handler = Callable[[Frame], int]
@@ -66,6 +67,8 @@ class Site:
         self.hint = 0
         self.maps: list[Map] = []
         self.target: JSFunction | None = None
+        self.first_element: tuple[JSArray, int] | None = None
+        self.accessors: list[AccessorPair] = []
         self.allocation_site: AllocationSite | None = None
 
     def changed(self) -> None:
@@ -94,6 +97,14 @@ class Site:
         else:
             self.maps.append(receiver_map)
         self.changed()
+
+    def record_accessor(self, pair: AccessorPair | None) -> None:
+        """A compiler can use just one, whose getter or setter is the site's target."""
+        if pair and pair not in self.accessors and len(self.accessors) < 2:
+            loads = self.instruction.op is Op.GetNamedProperty
+            self.target = None if self.accessors else pair.getter if loads else pair.setter
+            self.accessors.append(pair)
+            self.changed()
 
     def record_target(self, callee: Value) -> None:
         self.is_megamorphic = self.has_run or type(callee) is not JSFunction
@@ -127,7 +138,10 @@ class Dispatch(Protocol):
 
 
 class FeedbackVector(Tiered):
-    """All closures of one function share it, and so share their optimised code."""
+    """All closures of one function share it, and so share their optimised code.
+
+    The exception is a first closure that was compiled while it was the only one.
+    """
 
     def __init__(self, bytecode: Bytecode, dispatch: Dispatch, flags: Flags) -> None:
         anonymous = f"(anonymous, line {bytecode.line})" if bytecode.id else "(script)"
@@ -135,22 +149,27 @@ class FeedbackVector(Tiered):
         self.bytecode = bytecode
         self.sites = Sites(self, dispatch)
         self.sites_run = self.changes = 0
-        self.parameter_count = bytecode.parameter_count
+        # No call has -1 arguments, so each takes the long way through `new_frame`.
+        self._usual_count = -1 if bytecode.takes_all_arguments else bytecode.parameter_count
         self.accumulator = bytecode.register_count
         loads = [i for i, each in enumerate(bytecode.instructions) if each.op is Op.LdaConstant]
         # Where the frame holds the constant that is loaded at each offset.
         self.constant_slots = {at: slot for slot, at in enumerate(loads, self.accumulator + 1)}
         self.constants = [bytecode.instructions[offset].operand for offset in loads]
-        blanks = self.accumulator + 1 - FIRST_PARAMETER - self.parameter_count
-        self._rest_of_frame = [None] * blanks + self.constants
+        blanks = self.accumulator + 1 - FIRST_PARAMETER - bytecode.parameter_count
+        self._rest_of_frame = [None] * (blanks - bytecode.takes_all_arguments) + self.constants
         self.stubs = [dispatch.stub(self, offset) for offset in range(len(bytecode.instructions))]
         self.handlers: list[Handler] = self.stubs.copy()
 
         # Calls and loop turns until the tiering manager looks again, and until it tries OSR.
         self.budget = flags.invocation_count_for_maglev
+        # The budget stays above this for the calls in which V8 would have no vector yet.
+        self._cold_above = self.budget - CALLS_WITHOUT_FEEDBACK * flags.lazy_feedback_allocation
         self.osr_budget = flags.invocation_count_for_osr
         self.request: tuple[str, bool] | None = None  # For the next call: tier, and concurrently?
         self.is_manual = self.never_optimize = False
+        self.closures = 0  # Those that use it.
+        self.is_specialized = False  # Its code holds the constants of its one closure.
         self.failed_checks: Counter[tuple[int, str]] = Counter()  # By offset and reason.
 
     def clear(self) -> None:
@@ -162,13 +181,18 @@ class FeedbackVector(Tiered):
         self.changes += 1
 
     @property
+    def is_warm(self) -> bool:
+        return self.is_manual or self.jobs > 0 or self.budget <= self._cold_above
+
+    @property
     def is_lazy(self) -> bool:
         """Whether V8 would have no bytecode for it: it has not run since it was made or flushed."""
         return self.handlers == self.stubs and not any(s.has_run for s in self.sites.values())
 
     def new_frame(self, function: JSFunction, this: Value, arguments: tuple[Value, ...]) -> Frame:
-        if len(arguments) != (count := self.parameter_count):
-            arguments = (arguments + (None,) * count)[:count]
+        if len(arguments) != self._usual_count:
+            count, whole = self.bytecode.parameter_count, (arguments,) * (self._usual_count < 0)
+            arguments = (arguments + (None,) * count)[:count] + whole
         return [this, function, function.context, *arguments, *self._rest_of_frame]
 
     def restored_frame(self, function: JSFunction, values: list[Value]) -> Frame:
@@ -176,6 +200,13 @@ class FeedbackVector(Tiered):
 
     @property
     def misspeculated(self) -> tuple[int, ...]:
-        """Where a check has failed twice. Only a wrong map leaves new feedback each time."""
-        repeated = (key for key, count in self.failed_checks.items() if count > 1)
-        return tuple(sorted({offset for offset, reason in repeated if reason != "wrong map"}))
+        """Where a check has failed twice, though a wrong map leaves new feedback each time.
+
+        At a call it leaves none, so there once is enough.
+        """
+        found = set()
+        for (offset, reason), count in self.failed_checks.items():
+            is_call = self.bytecode.instructions[offset].op is Op.Call
+            if is_call if reason == "wrong map" else count > 1:
+                found.add(offset)
+        return tuple(sorted(found))

@@ -51,6 +51,7 @@ _HARMLESS = re.compile(
     | turboshaft | turbolev | (always_)?sparkplug | (concurrent|baseline)_(sparkplug|batch\w+)
     | (max|min)_(semi|old)_space_size | stack_size | max_\w*inlin\w+ | compilation_cache | fuzzing
     | (check|load|store)_elimination | inline_\w+ | track_\w*fields | concurrent_inlining | lazy
+    | stress_inline
     """,
     re.VERBOSE,
 )

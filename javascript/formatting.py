@@ -4,15 +4,18 @@ import re
 from itertools import groupby
 
 from ..actors.objects import (
+    AccessorPair,
     JSArray,
     JSFunction,
     JSObject,
     has_own,
-    load_element,
     load_property,
     own_keys,
+    own_value,
 )
+from ..jit.js.bytecode import Bytecode
 from ..jit.js.values import HOLE, PRIMITIVES, STRINGS, Value, is_minus_zero, to_string
+from ..protocol.objects import DONT_ENUM
 from .errors import Unsupported
 
 _ESCAPES = {ord(c): f"\\{e}" for c, e in zip("\b\t\n\f\r\\", "btnfr\\", strict=True)}
@@ -26,17 +29,8 @@ def primitive_text(value: Value) -> str:
     return "-0" if type(value) is float and is_minus_zero(value) else to_string(value)
 
 
-def own_value(holder: JSObject, key: str | int) -> Value:
-    """Reads an own property without migrating its holder."""
-    if isinstance(key, int):
-        return load_element(holder, key)
-    if holder.map.is_dictionary_map:
-        return holder.dictionary[key]
-    return holder.fields[[field.name for field in holder.map.descriptors].index(key)]
-
-
 def is_error(value: Value) -> bool:
-    return isinstance(value, JSObject) and "stack" in value.map.hidden
+    return isinstance(value, JSObject) and value.map.attributes.get("stack") == DONT_ENUM
 
 
 def class_name(holder: JSObject) -> str | None:
@@ -69,8 +63,12 @@ def inspect(value: Value, outer: tuple[JSObject, ...] = ()) -> str:
     """Node's `util.inspect`, for what it would put on one line. Anything else is refused."""
     if type(value) in PRIMITIVES:
         return _quoted(str(value)) if type(value) in STRINGS else primitive_text(value)
+    if type(value) is AccessorPair:
+        return f"[{'/'.join(['Getter'] * bool(value.getter) + ['Setter'] * bool(value.setter))}]"
     if value in outer or is_error(value) or _is_special(value):
-        raise Unsupported("console.log of an error, a cycle, a prototype or a long array")
+        raise Unsupported(
+            "console.log of an error, a cycle, a prototype, `arguments` or a long array"
+        )
     name, keys = class_name(value), own_keys(value)
     is_array = type(value) is JSArray
     if len(outer) > _MAX_DEPTH and (keys or len(value.elements)):
@@ -87,14 +85,23 @@ def inspect(value: Value, outer: tuple[JSObject, ...] = ()) -> str:
 def _is_special(value: JSObject) -> bool:
     if type(value) is JSArray:
         return class_name(value) != "Array" or len(value.elements) > 100
+    if type(value) is JSFunction and type(value.shared) is Bytecode:
+        return False
     is_ordinary = type(value) in (JSObject, JSFunction) and not has_own(value, "constructor")
     has_odd_chain = value.map.prototype is not None and not class_name(value)
-    return not is_ordinary or has_odd_chain or bool(value.map.hidden)
+    return (
+        not is_ordinary
+        or has_odd_chain
+        or (value.map.is_prototype_map and DONT_ENUM in value.map.attributes.values())
+    )
 
 
 def _elements(array: JSObject, outer: tuple[JSObject, ...]) -> list[str]:
     items = []
-    for is_hole, group in groupby(array.elements, lambda each: each is HOLE):
+    values = (
+        own_value(array, i) if has_own(array, i) else HOLE for i in range(len(array.elements))
+    )
+    for is_hole, group in groupby(values, lambda each: each is HOLE):
         run = list(group)
         holes = f"<{len(run)} empty item{'s' * (len(run) > 1)}>"
         items += [holes] if is_hole else [inspect(each, outer) for each in run]
@@ -108,6 +115,10 @@ def _on_one_line(value: JSObject, items: list[str], indent: int) -> str:
         name = class_name(value) or "[Object: null prototype]"
         if type(value) is JSFunction:
             name = f"[Function: {value.name}]" if value.name else "[Function (anonymous)]"
+            if type(value.shared) is Bytecode and value.shared.is_class:
+                parent = value.map.prototype
+                heritage = f" extends {parent.name}" if type(parent) is JSFunction else ""
+                name = f"[class {value.name or '(anonymous)'}{heritage}]"
             if not items:
                 return name
         opening, closing = "{" if name == "Object" else f"{name} {{", "}"

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from ..actors.objects import try_store_global
 from ..jit.js.bytecode import ARITHMETIC, COMPARISONS, READS_ACCUMULATOR, UNARY, Op
 from ..jit.js.operators import to_boolean, type_of
-from ..jit.js.values import HOLE
+from ..jit.js.values import HOLE, PRIMITIVES
 from . import arithmetic, inline_caches
 from .feedback_vector import FeedbackVector, Frame, Handler
 from .operands import RETURN, Operands
@@ -102,7 +102,7 @@ def _store_global(at: Operands) -> Handler | None:
 
 def _context_slot(at: Operands) -> Handler:
     source, accumulator, result, following = at.flow
-    (register,), (depth, index) = at.registers, at.operand
+    (register,), (depth, index, _) = at.registers, at.operand
     outwards, stores = (0,) * depth, at.op is Op.StaContextSlot
 
     def load_nearest(r: Frame) -> int:
@@ -134,6 +134,22 @@ def _throw_if_hole(at: Operands) -> Handler:
     return throw_if_hole
 
 
+def _call_runtime(at: Operands) -> Handler | None:
+    """Only those that nearly every method or constructor calls have a fast path."""
+    _, accumulator, result, following = at.flow
+    rt, slow = at.rt, at.slow()
+
+    def convert_receiver(r: Frame) -> int:
+        if type(this := r[at.registers[0]]) in PRIMITIVES:
+            return slow(r)
+        r[accumulator] = r[result] = this
+        return following
+
+    if at.operand == "TakeNewTarget":
+        return at.compute(lambda r: rt.take_new_target())
+    return convert_receiver if at.operand == "ConvertReceiver" else None
+
+
 _MAKERS: dict[Op, Callable[[Operands], Handler | None]] = {
     Op.LdaConstant: _move,
     Op.Ldar: _move,
@@ -158,6 +174,7 @@ _MAKERS: dict[Op, Callable[[Operands], Handler | None]] = {
     Op.CreateObjectLiteral: inline_caches.literal,
     Op.CreateArrayLiteral: inline_caches.literal,
     Op.Call: inline_caches.call_builtin,
+    Op.CallRuntime: _call_runtime,
     Op.Jump: _jump,
     Op.JumpIfTrue: _branch,
     Op.JumpIfFalse: _branch,

@@ -80,12 +80,23 @@ class Interpreter(Runtime):
         return self.script.filename, line, self.script.lines[line - 1][:200].strip()
 
     def vector_of(self, function: JSFunction) -> FeedbackVector:
-        bytecode = function.shared
-        if bytecode.id not in self._vectors:
-            self._vectors[bytecode.id] = vector = FeedbackVector(bytecode, self, self.host.flags)
-            if self.host.tiering and self.host.flags.always_turbofan and bytecode.id:
-                self.host.tiering.request(vector, "turbofan", concurrent=False)
-        function.feedback = vector = self._vectors[bytecode.id]
+        if function.feedback is None:
+            vector = first = self._vectors.get(function.shared.id)
+            if vector is None or vector.is_specialized:
+                vector = self._vectors[function.shared.id] = self._new_vector(
+                    function.shared, first
+                )
+            vector.closures += 1
+            function.feedback = vector
+        return function.feedback  # type: ignore[no-any-return]
+
+    def _new_vector(self, bytecode: Bytecode, first: FeedbackVector | None) -> FeedbackVector:
+        vector = FeedbackVector(bytecode, self, self.host.flags)
+        if first:
+            vector.closures = first.closures
+            vector.is_manual, vector.never_optimize = first.is_manual, first.never_optimize
+        if self.host.tiering and self.host.flags.always_turbofan and bytecode.id:
+            self.host.tiering.request(vector, "turbofan", concurrent=False)
         return vector
 
     def new_site(self, vector: FeedbackVector, offset: int) -> Site:
@@ -106,6 +117,7 @@ class Interpreter(Runtime):
             raise type_error(f"{brief(function)} is not a function")
         depth = self.depth + 1
         if depth > MAX_DEPTH:
+            self.new_target = None
             raise range_error("Maximum call stack size exceeded")
         self.depth = depth
         try:

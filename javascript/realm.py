@@ -5,16 +5,18 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from msgspec import Struct
 
-from ..actors.objects import Heap, JSFunction, JSObject, Map, load_property
+from ..actors.objects import Heap, JSFunction, JSObject, Map
 from ..jit.js.compiler import Script
 from ..jit.js.cons_string import ConsString
 from ..jit.js.values import HOLE, NULL, PRIMITIVES, Key, Value
-from .errors import EngineError, Unsupported, uninitialized
+from ..protocol.objects import DONT_DELETE, DONT_ENUM, READ_ONLY
+from .errors import Unsupported
 from .standard_library import CONSTANTS, ERRORS, UNSUPPORTED
 
 BUILTIN_COST = 4  # Roughly how many turns of a tight loop take as long as a call.
 _WRAPPERS = {str: "String", ConsString: "String", int: "Number", float: "Number", bool: "Boolean"}
 _NAMESPACES = ("Math", "console", "V8OptimizationStatus")
+_CONSTANT = READ_ONLY | DONT_ENUM | DONT_DELETE
 _FIXED = {"undefined": None, "NaN": math.nan, "Infinity": math.inf}
 
 
@@ -22,7 +24,9 @@ Native = Callable[..., Awaitable[Value]]
 
 
 class Builtin(Struct, frozen=True):
-    """`call` takes the `Runtime`, the receiver and the arguments."""
+    """`call` takes the `Runtime`, the receiver and the arguments. `construct` has `new.target`
+    in the receiver's place.
+    """
 
     name: str
     call: Native
@@ -37,7 +41,7 @@ Builtins = Mapping[str, Mapping[str, Builtin]]  # By the path of the holder, and
 
 
 class GlobalObject(JSObject):
-    """Its properties are in the heap's property cells."""
+    """Its properties are in the heap's property cells, but for accessors and read-only ones."""
 
     __slots__ = ()
 
@@ -45,7 +49,7 @@ class GlobalObject(JSObject):
 class Realm:
     def __init__(self, heap: Heap, script: Script, builtins: Builtins) -> None:
         self.heap = heap
-        self._lexicals = frozenset(script.lexicals)
+        self.lexicals = frozenset(script.lexicals)
         self.joining: set[JSObject] = set()  # An array that holds itself joins to nothing there.
         self.probed: dict[Map, int] = {}  # The number by which `probe` shows each map.
         self.global_object = GlobalObject(heap.empty_object_map, [])
@@ -59,8 +63,15 @@ class Realm:
         }
         for name in script.lexicals:
             heap.declare_global(name, HOLE)
-        for name, value in self._create_builtins(builtins).items():
+        values = self._create_builtins(builtins)
+        for name, value in values.items():
             heap.declare_global(name, value)
+        self.global_attributes = (  # Of those in cells.
+            dict.fromkeys(script.variables, DONT_DELETE)
+            | dict.fromkeys(values, DONT_ENUM)
+            | dict.fromkeys(_FIXED, _CONSTANT)
+        )
+        self._absent = set(UNSUPPORTED[""])  # A real engine has these, until they are deleted.
         for name in script.variables:
             heap.declare_global(name)
         self.string_prototype = self.objects["String.prototype"]
@@ -73,7 +84,9 @@ class Realm:
                 self._create_class(name, function)
         for path, holder in self.objects.items():
             methods = self._functions(builtins.get(path, {}))
-            self.heap.install(holder, methods | CONSTANTS.get(path, {}))
+            self.heap.install(holder, methods)
+            if path in CONSTANTS:
+                self.heap.install(holder, CONSTANTS[path], _CONSTANT)
         namespaces = {name: self.objects[name] for name in _NAMESPACES}
         return functions | namespaces | _FIXED | {"globalThis": self.global_object}
 
@@ -105,10 +118,10 @@ class Realm:
         """Whether a real engine has this built-in property, and the emulator does not."""
         return holder in self.paths and key in UNSUPPORTED.get(self.paths[holder], ())
 
-    def prototype_of(self, value: Value) -> Value:
+    def prototype_of(self, value: Value, none: Value = NULL) -> Value:
         if type(value) in PRIMITIVES:
             return self.objects[f"{_WRAPPERS[type(value)]}.prototype"]
-        return value.map.prototype or NULL
+        return value.map.prototype or none
 
     def convert_receiver(self, this: Value) -> Value:
         if this is None or this is NULL:
@@ -117,28 +130,17 @@ class Realm:
             raise Unsupported("a wrapper object, for a primitive `this` in sloppy code")
         return this
 
-    def load_global(self, name: str, inside_typeof: bool = False) -> Value:
-        if cell := self.heap.globals.get(name):
-            if cell.value is HOLE:
-                raise uninitialized(name)
-            return cell.value
-        if name in UNSUPPORTED[""]:
-            raise Unsupported(name)
-        inherited = load_property(self.global_object, name)
-        if inherited is None and not inside_typeof:
-            raise EngineError("ReferenceError", f"{name} is not defined")
-        return inherited
-
-    async def store_global(self, name: str, value: Value, strict: bool) -> None:
-        if strict or name in self._lexicals:
-            self.load_global(name)
-        await self.heap.set_global(self.heap.declare_global(name), value)
-
-    def has_global_property(self, name: str) -> bool:
-        known = name in self.heap.globals or name in UNSUPPORTED[""]
-        return known and name not in self._lexicals
+    def has_global_cell(self, name: str) -> bool:
+        """Whether the global object has a property of this name that its map does not show."""
+        return (name in self.heap.globals or name in self._absent) and name not in self.lexicals
 
     async def store_global_property(self, name: str, value: Value) -> None:
-        if name in self._lexicals or name in _FIXED or name == "__proto__":
+        if name in self.lexicals or name == "__proto__":
             raise Unsupported(f"setting globalThis.{name}")
-        await self.store_global(name, value, strict=False)
+        await self.heap.set_global(self.heap.declare_global(name), value)
+
+    async def delete_global(self, name: str) -> None:
+        if self.has_global_cell(name):
+            self._absent.discard(name)
+            self.global_attributes.pop(name, None)
+            await self.heap.invalidate_global(name)

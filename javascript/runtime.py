@@ -9,9 +9,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from ..actors.endpoint import Endpoint
-from ..actors.objects import Code, JSFunction
+from ..actors.objects import AccessorPair, Code, JSFunction, JSObject
 from ..jit.js.bytecode import Bytecode
-from ..jit.js.values import SMI_MAX, Value
+from ..jit.js.values import SMI_MAX, Key, Value
 from .errors import EngineError, Thrown
 from .feedback_vector import FeedbackVector, Site, Tiered
 from .host import Host
@@ -47,6 +47,8 @@ class Runtime(ABC):
         self.depth = 0
         self.activations: dict[int, Activation | None] = {}  # By depth. None is a built-in's.
         self.allocated = 0  # Objects, since the last collection.
+        # As in a machine register: `new` sets it, and the callee takes it before all else.
+        self.new_target: JSFunction | None = None
         self.caught: Thrown | None = None
 
     @abstractmethod
@@ -61,6 +63,20 @@ class Runtime(ABC):
         result = await self.call(function, this, arguments)
         self.site, self.endpoint.source = site, site.source
         return result
+
+    async def load(self, holder: JSObject, key: Key, receiver: Value) -> Value:
+        """An ordinary property, own or inherited. A getter is called on `receiver`."""
+        if isinstance(key, int):
+            value = await self.heap.get_element(holder, key)
+        else:
+            value = await self.heap.get(holder, key)
+        if type(value) is not AccessorPair:
+            return value
+        return value.getter and await self.call_back(value.getter, receiver, ())
+
+    def take_new_target(self) -> JSFunction | None:
+        new_target, self.new_target = self.new_target, None
+        return new_target
 
     def new_closure(self, code: Bytecode, context: Value) -> JSFunction:
         self.allocated += 1

@@ -2,17 +2,20 @@
 
 from collections.abc import Awaitable
 
-from ..actors.objects import AllocationSite, JSArray, JSFunction, JSObject, try_construct
+from ..actors.objects import AllocationSite, JSArray, JSFunction, JSObject
 from ..jit.js.bytecode import ARITHMETIC, COMPARISONS, THIS, Bytecode, Op
 from ..jit.js.cons_string import ConsString
 from ..jit.js.feedback import Hint
 from ..jit.js.operators import BINARY, UNARY, strict_equals
 from ..jit.js.values import HOLE, NULL, PRIMITIVES, STRINGS, Value
+from ..protocol.objects import ArrayLiteral
 from . import properties
-from .arithmetic import is_concatenation, widened
+from .arithmetic import is_concatenation, widened, widened_for_equality
 from .builtins import RUNTIME
+from .construction import construct, is_constructor
 from .conversions import check_string_length, to_key, to_primitive
-from .errors import Thrown, Unsupported, type_error, uninitialized
+from .descriptors import define_data_property
+from .errors import Thrown, type_error, uninitialized
 from .feedback_vector import Site, SlowPath
 from .inline_caches import load_uncached, store_uncached
 from .runtime import Runtime
@@ -22,12 +25,12 @@ CONS_COST = 4  # Loop turns.
 
 async def _load_global(rt: Runtime, site: Site) -> Value:
     site.changed()
-    return rt.realm.load_global(site.operand)
+    return await properties.load_global(rt, site.operand)
 
 
 async def _store_global(rt: Runtime, site: Site, value: Value) -> Value:
     site.changed()
-    await rt.realm.store_global(site.operand, value, site.vector.bytecode.is_strict)
+    await properties.store_global(rt, site.operand, value, site.vector.bytecode.is_strict)
     return value
 
 
@@ -42,6 +45,8 @@ async def _binary(rt: Runtime, site: Site, left: Value, right: Value) -> Value:
     has_string = type(left) in STRINGS or type(right) in STRINGS
     if op is Op.Add and site.hint in (0, Hint.STRING) and has_string:
         site.record_hint(Hint.STRING if is_concatenation(left, right) else Hint.ANY)
+    elif op in (Op.TestEqual, Op.TestEqualStrict):
+        site.record_hint(widened_for_equality(site.hint, left, right))
     else:
         site.record_hint(widened(site.hint, left, right))
     if op is Op.TestEqualStrict:
@@ -81,6 +86,7 @@ async def _get_named(rt: Runtime, site: Site, receiver: Value) -> Value:
     site.record_hint(Hint.STRING if type(receiver) in STRINGS else Hint.ANY)
     if site.is_megamorphic and (value := load_uncached(rt, receiver, site.operand)) is not None:
         return value
+    site.record_accessor(properties.accessor_of(receiver, site.operand))
     try:
         return await properties.get(rt, _receiver(rt, site, receiver), site.operand)
     finally:
@@ -90,6 +96,7 @@ async def _get_named(rt: Runtime, site: Site, receiver: Value) -> Value:
 async def _set_named(rt: Runtime, site: Site, receiver: Value, value: Value) -> Value:
     if not site.is_megamorphic:
         site.record_map(properties.cacheable_store(rt, receiver, site.operand))
+        site.record_accessor(properties.accessor_of(receiver, site.operand))
     elif store_uncached(receiver, site.operand, value):
         return value
     receiver = _receiver(rt, site, receiver)
@@ -97,15 +104,23 @@ async def _set_named(rt: Runtime, site: Site, receiver: Value, value: Value) -> 
     return value
 
 
-async def _define_named(rt: Runtime, site: Site, literal: JSObject, value: Value) -> Value:
-    site.record_map(None if literal.map.is_dictionary_map else literal.map)
-    await rt.heap.set(literal, site.operand, value, define=True)
+async def _define_named(rt: Runtime, site: Site, holder: JSObject, value: Value) -> Value:
+    map = holder.map
+    # A class's fields go on whatever its parent's constructor has returned.
+    if map.is_dictionary_map or map.attributes or type(holder) is not JSObject:
+        site.record_map(None)
+        await define_data_property(rt, holder, site.operand, value)
+    else:
+        site.record_map(map)
+        await rt.heap.set(holder, site.operand, value, define=True)
     return value
 
 
 def _record_element(site: Site, receiver: Value, key: Value, stores: bool) -> None:
     if type(receiver) is not JSArray or type(key) is not int:
         return site.record_map(None)
+    if not site.maps and not stores:
+        site.first_element = receiver, key
     site.record_map(receiver.map)
     in_bounds = 0 <= key < len(receiver.elements)
     if not site.out_of_bounds and not (
@@ -137,10 +152,10 @@ async def _store_in_literal(rt: Runtime, site: Site, array: JSArray, value: Valu
     return value
 
 
-async def _literal(rt: Runtime, site: Site) -> Value:
+async def _literal(rt: Runtime, site: Site, description: ArrayLiteral | None = None) -> Value:
     if site.allocation_site is None:
         name = f"{site.vector.name}:{site.instruction.line}"
-        site.allocation_site = AllocationSite(site.operand, name)
+        site.allocation_site = AllocationSite(description or site.operand, name)
         site.changed()
     rt.allocated += 1
     return await rt.heap.create_literal(site.allocation_site)
@@ -170,22 +185,27 @@ async def _call_builtin(
     return await rt.call(callee, this, arguments)
 
 
-async def _construct(rt: Runtime, site: Site, callee: Value, *arguments: Value) -> Value:
+def _construct(rt: Runtime, site: Site, callee: Value, *arguments: Value) -> Awaitable[Value]:
     if not site.is_megamorphic and (callee is not site.target or callee is None):
         site.record_target(callee)
-    if type(callee) is not JSFunction or not callee.shared.is_constructor:
+    if not is_constructor(callee):
         raise type_error(f"{site.operand} is not a constructor")
-    rt.allocated += 1
-    if type(callee.shared) is not Bytecode:
-        if callee.shared.construct is None:
-            raise Unsupported(f"new {callee.name}")
-        return await callee.shared.construct(rt, None, *arguments)
-    this = try_construct(callee) or await rt.heap.construct(callee)
-    result = await rt.call(callee, this, arguments)
-    return this if type(result) in PRIMITIVES else result
+    if type(callee.shared) is not Bytecode and callee.shared.name == "Array":
+        return _construct_array(rt, site, callee, arguments)
+    return construct(rt, callee, arguments, callee)
+
+
+async def _construct_array(
+    rt: Runtime, site: Site, array: JSFunction, arguments: tuple[Value, ...]
+) -> Value:
+    made = await construct(rt, array, arguments, array)
+    return await rt.heap.follow_site(made, await _literal(rt, site, ArrayLiteral(())))
 
 
 def _call_runtime(rt: Runtime, site: Site, *arguments: Value) -> Awaitable[Value]:
+    if site.operand == "InstanceOf" and arguments[1] is not site.target and not site.is_megamorphic:
+        is_usable = isinstance(getattr(arguments[1], "prototype", None), JSObject)
+        site.record_target(arguments[1] if is_usable else None)
     return RUNTIME[site.operand](rt, *arguments)
 
 

@@ -51,23 +51,17 @@ _UNSUPPORTED = {
         Buffer TextDecoder TextEncoder URL atob btoa clearInterval clearTimeout exports fetch global
         module performance process queueMicrotask require setImmediate setInterval setTimeout
         structuredClone Realm Worker d8 load read readline write
+        externalizeString isOneByteString
         assertContains assertEarlyError assertMatches assertPromiseResult assertPropertiesEqual
         assertThrowsAsync assertToStringEquals
         """,
-    "Object": """
-        defineProperties defineProperty freeze fromEntries getOwnPropertyDescriptor
-        getOwnPropertyDescriptors getOwnPropertyNames getOwnPropertySymbols groupBy isExtensible
-        isFrozen isSealed preventExtensions seal
-        """,
-    "Object.prototype": """
-        __defineGetter__ __defineSetter__ __lookupGetter__ __lookupSetter__ propertyIsEnumerable
-        toLocaleString
-        """,
+    "Object": "fromEntries getOwnPropertyDescriptors getOwnPropertySymbols groupBy",
+    "Object.prototype": "toLocaleString",
     "Function.prototype": "arguments caller",
     "Array": "from fromAsync of",
     "Array.prototype": """
-        at copyWithin entries findLast findLastIndex flat flatMap keys lastIndexOf length
-        reduceRight toLocaleString toReversed toSorted toSpliced values with
+        at copyWithin entries findLast findLastIndex flat flatMap keys
+        toLocaleString toReversed toSorted toSpliced values with
         """,
     "String": "fromCodePoint raw",
     "String.prototype": """

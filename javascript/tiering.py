@@ -94,15 +94,16 @@ class TieringManager:
         if function.feedback.never_optimize or not is_above(tier, target.tier):
             return
         flags, compilers = self._flags, self.compilers
+        concurrent &= flags.concurrent_recompilation
         target.jobs += 1
         unit = compilation_unit(
             self._realm,
             function,
             inlines=flags.maglev_inlining if tier == "maglev" else flags.turbo_inlining,
+            concurrent=concurrent,
             osr_offset=target.site.offset if isinstance(target, Loop) else None,
         )
         target.compiled_from = {each: each.sites_run for each in self._vectors(unit.payload)}
-        concurrent &= flags.concurrent_recompilation
         is_blocked = concurrent and flags.block_concurrent_recompilation
         if is_blocked:
             await compilers.hold_finished_jobs()

@@ -86,6 +86,11 @@ def global_cell(name: str, type: Type) -> Location:
     return Location(f"global {name}", f"global {name}", type=type)
 
 
+def prototype_chain(prototype: Ref) -> Location:
+    """Whether an object inherits from this one. Only a call can change that."""
+    return Location("prototype chain", f"inherits {prototype}", type=types.BOOLEAN)
+
+
 def context_slot(slot: int) -> Location:
     return Location(f"context {slot}", f"context {slot}", slot)
 
@@ -164,6 +169,11 @@ ShiftRight = _pure("ShiftRight", "{0} >> {1}")
 WrapInt32 = _pure("WrapInt32", "({0} + 2147483648 & 4294967295) - 2147483648")
 ToInt32 = _pure("ToInt32", "{0} if type({0}) is int else to_int32({0})")
 BoxUint32 = _pure("BoxUint32", "{0} if {0} <= 2147483647 else {0} * 1.0")
+ToNumber = _pure("ToNumber", "{0} if type({0}) in NUMBERS else to_number({0})")
+DropZeroSign = _pure("DropZeroSign", "0 if type({0}) is float and not {0} else {0}")
+# The product {0} of {1} and {2}, as JavaScript has it.
+SignZero = _pure("SignZero", "{0} or (-0.0 if {1} < 0 or {2} < 0 else 0)")
+ReplaceHole = _pure("ReplaceHole", "{1} if {0} is HOLE else {0}")
 ToFloat = _pure("ToFloat", "{0} * 1.0")
 # One operand of each of these three is a float.
 FloatAdd = _pure("FloatAdd", "{0} + {1}")
@@ -178,6 +188,7 @@ LessThanOrEqual = _pure("LessThanOrEqual", "{0} <= {1}")
 Equal = _pure("Equal", "{0} == {1}")  # Of two numbers, or two strings.
 ReferenceEqual = _pure("ReferenceEqual", "{0} is {1}")
 StrictEqual = _pure("StrictEqual", "strict_equals({0}, {1})")
+SameValue = _pure("SameValue", "same_value({0}, {1})")
 IsNullish = _pure("IsNullish", "{0} is None or {0} is NULL")
 IsObject = _pure("IsObject", "isinstance({0}, JSObject)")
 IsIndex = _pure("IsIndex", "0 <= {0} < {1}")
@@ -198,6 +209,8 @@ CheckValue = _family(Sort.CHECK, "CheckValue", "{0} is not {1}")
 CheckTrue = _family(Sort.CHECK, "CheckTrue", "not {0}")  # Its parameter is the reason.
 CheckBounds = _family(Sort.CHECK, "CheckBounds", "not 0 <= {0} < {1}")
 CheckMinusZero = _family(Sort.CHECK, "CheckMinusZero", "not {0} and ({1} < 0 or {2} < 0)")
+# Of a double array, while a hole is known to mean undefined.
+CheckFloat64Hole = _family(Sort.CHECK, "CheckFloat64Hole", "{0} is HOLE")
 CheckDivision = _family(Sort.CHECK, "CheckDivision", "not {1} or {0} % {1} or not {0} and {1} < 0")
 CheckConcatenation = _family(
     Sort.CHECK, "CheckConcatenation", "len({0}) >= LONG_STRING or type({1}) is type({2}) is int"
@@ -211,6 +224,7 @@ REASONS = {
     CheckValue: "wrong call target",
     CheckBounds: "out of bounds",
     CheckMinusZero: "minus zero",
+    CheckFloat64Hole: "hole",
     CheckConcatenation: "not a short String",
     CheckDivision: "lost precision",
 }
@@ -222,6 +236,7 @@ LoadGlobal = _family(Sort.LOAD, "LoadGlobal", "{0}.value")
 LoadContext = _family(Sort.LOAD, "LoadContext", "{0}[{slot}]")
 LoadLength = _family(Sort.LOAD, "LoadLength", "len({0}.elements)")
 LoadMap = _family(Sort.LOAD, "LoadMap", "getattr({0}, 'map', None)")
+HasInPrototypeChain = _family(Sort.LOAD, "HasInPrototypeChain", "inherits({0}, {1})")
 StoreField = _family(Sort.STORE, "StoreField", "{0}.fields[{slot}] = {1}")
 StoreElement = _family(Sort.STORE, "StoreElement", "{0}.elements[{1}] = {2}")
 StoreGlobal = _family(Sort.STORE, "StoreGlobal", "{0}.value = {1}")

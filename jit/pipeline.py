@@ -26,6 +26,7 @@ from .passes.peeling import peel_loops
 from .passes.peephole import reduce
 from .passes.redundancy import eliminate_redundancy
 from .passes.sccp import propagate_constants, untag_phis
+from .passes.truncation import apply_truncations
 from .scheduler import schedule
 from .snapshot import Snapshot, take_snapshot
 from .verifier import VerificationError, verify
@@ -38,7 +39,9 @@ _MAGLEV = Policy(
     max_inlined_size=60,
     inlining_budget=300,
 )
-_TURBOFAN = Policy("Tick", marks_loop_exits=True, max_inlined_size=250, inlining_budget=900)
+_TURBOFAN = Policy(
+    "Tick", is_top_tier=True, marks_loop_exits=True, max_inlined_size=250, inlining_budget=900
+)
 _TICKS = frozenset({"TFTyper", "TFTypedLowering", "TFLoadElimination", "TFSimplifiedLowering"})
 
 Step = tuple[str, Callable[[], None]]
@@ -143,6 +146,8 @@ class Pipeline:
             policy = policy._replace(inlining_budget=0)
         self._graph = await build_graph(self._broker, self._function, policy)
         with _as_pass("GraphBuilder"):
+            if policy.is_top_tier and self._options.optimize:
+                apply_truncations(self._graph)
             thread_memory(self._graph, self._model)
             self._finish("GraphBuilder")
 

@@ -13,18 +13,30 @@ from .js import maths, operators, values
 from .js.cons_string import LONG_STRING, ConsString
 from .types import Type
 
+
+def inherits(value: Any, prototype: Any) -> bool:
+    while value := type(value) not in values.PRIMITIVES and value.map.prototype:
+        if value is prototype:
+            return True
+    return False
+
+
 HELPERS: dict[str, Any] = {
     "ConsString": ConsString,
     "HOLE": HOLE,
     "LONG_STRING": LONG_STRING,
     "NAN": math.nan,
     "NULL": NULL,
+    "ODDBALLS": values.PRIMITIVES - values.NUMBERS - values.STRINGS,
     "NUMBERS": values.NUMBERS,
     "divide": operators.divide,
     "exponentiate": operators.exponentiate,
     "modulo": operators.modulo,
+    "same_value": operators.same_value,
     "strict_equals": operators.strict_equals,
     "to_boolean": operators.to_boolean,
+    "to_number": values.to_number,
+    "inherits": inherits,
     "to_int32": values.to_int32,
     "type_of": operators.type_of,
     **{name.replace(".", "_"): function for name, function in maths.MATH.items()},
@@ -39,6 +51,8 @@ _NOT_OF_TYPE = {
     # Only what is about to be copied into a short string is checked for this.
     types.STRING_OR_SMI: "type({0}) is not str and type({0}) is not int",
     types.OBJECT: "not isinstance({0}, JSObject)",
+    types.OBJECT_OR_NULLISH: "not (isinstance({0}, JSObject) or {0} is None or {0} is NULL)",
+    types.NUMBER_OR_ODDBALL: "type({0}) not in NUMBERS and type({0}) not in ODDBALLS",
     types.NOT_HOLE: "{0} is HOLE",
 }
 

@@ -51,6 +51,8 @@ def always_passes(op: Operator, param: Any, values: Nodes) -> bool:
         return rest[0].literal in param
     if op is ops.CheckValue:
         return first == rest[0] != NONE
+    if op is ops.CheckFloat64Hole:
+        return first.within(types.NOT_HOLE)
     if op is ops.CheckTrue:
         return first == _TRUE
     if op is ops.CheckBounds:
@@ -72,6 +74,8 @@ def _checked(check: Node, inputs: list[Type]) -> Type:
         return value.narrowed(check.param.type)
     if op is ops.TypeGuard:
         return value.narrowed(check.param)
+    if op is ops.CheckFloat64Hole:
+        return value.narrowed(types.NOT_HOLE)
     if op is ops.CheckMaps:
         return value.narrowed(types.OBJECT)
     if op is ops.CheckBounds:
@@ -171,6 +175,10 @@ _RULES: dict[Operator, Type | Callable[..., Type]] = {
     ops.WrapInt32: _to_int32,
     ops.ToInt32: _to_int32,
     ops.BoxUint32: _box,
+    ops.ToNumber: lambda a: a if a.within(NUMBER) else NUMBER,
+    ops.DropZeroSign: lambda a: a.union(types.constant(0)) if a.bits & types.FLOAT else a,
+    ops.SignZero: lambda product, _a, _b: product.union(DOUBLE),
+    ops.ReplaceHole: lambda a, other: a.narrowed(types.NOT_HOLE).union(other),
     ops.ToFloat: DOUBLE,
     ops.FloatAdd: DOUBLE,
     ops.FloatSub: DOUBLE,
@@ -184,6 +192,7 @@ _RULES: dict[Operator, Type | Callable[..., Type]] = {
     ops.Equal: _equal,
     ops.ReferenceEqual: _equal,
     ops.StrictEqual: _equal,
+    ops.SameValue: BOOLEAN,
     ops.IsNullish: _is(types.NULLISH),
     ops.IsObject: _is(types.OBJECT),
     ops.IsIndex: BOOLEAN,

@@ -79,6 +79,19 @@ def changes_in_place(old: str, new: str) -> bool:
     return new != DOUBLE or old == DOUBLE
 
 
+# A property's attributes, as bits. The last is V8's PropertyKind: its value is an AccessorPair.
+READ_ONLY: Final = 1
+DONT_ENUM: Final = 2
+DONT_DELETE: Final = 4
+ACCESSOR: Final = 8
+# A store meets a property with either of these even if it is only inherited.
+INTERCEPTS: Final = READ_ONLY | ACCESSOR
+
+
+def transition_key(name: str, attributes: int) -> str | tuple[str, int]:
+    return (name, attributes) if attributes else name
+
+
 PACKED_SMI: Final = "PACKED_SMI_ELEMENTS"
 HOLEY_SMI: Final = "HOLEY_SMI_ELEMENTS"
 PACKED_DOUBLE: Final = "PACKED_DOUBLE_ELEMENTS"
@@ -123,6 +136,7 @@ UNDEFINED_CELL: Final = "Undefined"
 CONSTANT: Final = "Constant"
 CONSTANT_TYPE: Final = "ConstantType"
 MUTABLE: Final = "Mutable"
+INVALIDATED: Final = "Invalidated"  # Its global was deleted or reconfigured.
 
 JS_OBJECT: Final = "JS_OBJECT_TYPE"
 JS_ARRAY: Final = "JS_ARRAY_TYPE"

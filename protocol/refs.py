@@ -15,7 +15,7 @@ class Declined(Exception):
 class AccessInfo(Record, frozen=True):
     """How to reach a property of an object whose map has been checked."""
 
-    kind: Literal["field", "transition", "missing", "length"]
+    kind: Literal["field", "transition", "missing", "length", "accessor"]
     index: int = 0
     representation: str = TAGGED
     const: bool = False
@@ -33,6 +33,7 @@ class GlobalInfo(Record, frozen=True):
     cell_type: str
     value: Any  # Meaningful only in a constant cell.
     representation: str
+    map: Ref | None = None  # That of every value, in a cell of constant type.
 
 
 class ElementAccess(Record, frozen=True):

@@ -20,6 +20,7 @@ class Descriptor(Record, frozen=True):
     const: bool
     field_type: Ref | None  # None is Any.
     owner: Ref
+    attributes: int = 0
 
     def __repr__(self) -> str:
         constness = "const " if self.const else ""

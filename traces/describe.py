@@ -211,6 +211,7 @@ _STEPS: dict[str, Callable[[Event], str]] = {
     "QueueFinishedJob": lambda e: f"hand back ({len(e['job']['dependencies'])} dependencies)",
     "EndCompileTask": lambda e: "task done",
     "AwaitCompileTasks": lambda e: "compile tasks are done",
+    "TakeJobsUpTo": lambda e: f"take finished jobs ({len(e['reply'])})",
     "TakeFinishedJobs": lambda e: f"take finished jobs ({len(e['reply'])})",
     "statement": lambda e: f"> {e['text']}  // {e['effect']}",
     "deoptimize": lambda e: f"deoptimise {e['function']} ({e['reason']})",

@@ -1,8 +1,20 @@
 """Works out how a named property is reached, with the map updater kept out meanwhile."""
 
+from typing import Any
+
 from msgspec.structs import replace
 
-from ...protocol.objects import HEADER_PROPERTY, HEAP_OBJECT, JS_ARRAY, NONE, SMI, TAGGED, Ref
+from ...protocol.objects import (
+    ACCESSOR,
+    HEADER_PROPERTY,
+    HEAP_OBJECT,
+    JS_ARRAY,
+    NONE,
+    READ_ONLY,
+    SMI,
+    TAGGED,
+    Ref,
+)
 from ...protocol.refs import AccessInfo, AccessMode
 from ...protocol.words import Descriptor
 from .reader import HeapReader, MapData
@@ -21,12 +33,20 @@ async def compute_property_access_info(
             return None
         if descriptor := await _descriptor(reader, map, name):
             # A store to a const field has to go through the runtime, which makes it mutable.
-            if descriptor.const and mode == "store":
+            is_const = descriptor.const and mode == "store" and not descriptor.attributes & ACCESSOR
+            if is_const or _is_barred(descriptor, mode):
                 return None
             return await _field_access(reader, map, descriptor, mode)
-        if mode == "load":
-            return await _inherited_access(reader, receiver, name)
+        if mode != "define":
+            inherited = await _inherited_access(reader, receiver, name, mode)
+            if mode == "load" or inherited is None or inherited.kind == "accessor":
+                return inherited
         return await _transition_access(reader, map, receiver, name)
+
+
+def _is_barred(descriptor: Descriptor, mode: AccessMode) -> bool:
+    """A store cannot change a read-only property, and a definition resets the attributes."""
+    return bool(descriptor.attributes & {"load": 0, "store": READ_ONLY, "define": ~0}[mode])
 
 
 async def _descriptor(reader: HeapReader, map: Ref, name: str) -> Descriptor | None:
@@ -62,12 +82,16 @@ async def _field_access(
         reader.depend("FieldType", map, field_map, index)
     if descriptor.const:
         reader.depend("FieldConstness", map, True, index)
+    kind: Any = "accessor" if descriptor.attributes & ACCESSOR else "field"
     return AccessInfo(
-        "field", index, representation, descriptor.const, field_map=field_map, holder_map=map
+        kind, index, representation, descriptor.const, field_map=field_map, holder_map=map
     )
 
 
-async def _inherited_access(reader: HeapReader, data: MapData, name: str) -> AccessInfo | None:
+async def _inherited_access(
+    reader: HeapReader, data: MapData, name: str, mode: AccessMode
+) -> AccessInfo | None:
+    """For a store, "missing" says that no prototype stands in the way of adding the property."""
     info: AccessInfo | None = AccessInfo("missing")
     chain = []
     while holder := data.prototype:
@@ -79,8 +103,11 @@ async def _inherited_access(reader: HeapReader, data: MapData, name: str) -> Acc
             return None
         chain.append(map)
         if descriptor := await _descriptor(reader, map, name):
-            info = await _field_access(reader, map, descriptor, "load")
-            info = info and replace(info, holder=holder)
+            if _is_barred(descriptor, mode):
+                return None
+            if mode == "load" or descriptor.attributes & ACCESSOR:
+                info = await _field_access(reader, map, descriptor, "load")
+                info = info and replace(info, holder=holder)
             break
     for map in chain:
         reader.depend("StableMap", map)

@@ -8,7 +8,9 @@ from typing import Any, TypeVar, cast
 
 from ...protocol.objects import (
     CONSTANT,
+    CONSTANT_TYPE,
     HOLE,
+    INVALIDATED,
     MUTABLE,
     TAGGED,
     UNDEFINED_CELL,
@@ -92,7 +94,11 @@ class JSHeapBroker(HeapReader):
 
     async def constant_field(self, holder: Ref, info: AccessInfo) -> Constant | None:
         map = info.holder_map
-        if info.kind != "field" or not info.const or await self.stable_map(holder) != map:
+        if (
+            info.kind not in ("field", "accessor")
+            or not info.const
+            or await self.stable_map(holder) != map
+        ):
             return None
         value = await self._once(HeapReader.field, holder, info.index)
         if value in (HOLE, UNINITIALIZED) or not fits(value, info.representation):
@@ -102,10 +108,14 @@ class JSHeapBroker(HeapReader):
 
     async def global_access(self, cell: Ref) -> GlobalInfo | None:
         cell_type, value = await self._once(HeapReader.read, cell, "cell_type", "value")
-        if cell_type == UNDEFINED_CELL:
+        if cell_type in (UNDEFINED_CELL, INVALIDATED):
             return None
         self.depend("GlobalProperty", cell, cell_type)
         representation = TAGGED if cell_type == MUTABLE else representation_of(value)
+        if cell_type == CONSTANT_TYPE and isinstance(value, Ref):
+            # The objects had this map when they were stored. They still do only if it is stable.
+            map = value if await self.depend_on_stable_map(value) else None
+            return GlobalInfo(cell_type, None, representation, map)
         return GlobalInfo(cell_type, value if cell_type == CONSTANT else None, representation)
 
     async def no_elements_protector(self) -> bool:
@@ -113,6 +123,23 @@ class JSHeapBroker(HeapReader):
         if intact := bool(await self._once(HeapReader.word, self._protector, "value")):
             self.depend("Protector", self._protector)
         return intact
+
+    async def fills_holes(self, map: Ref) -> bool:
+        """Whether a store to a hole is bound to meet no setter or read-only element."""
+        while prototype := (await self.map_data(map)).prototype:
+            if not (stable := await self.stable_map(prototype)):
+                return False
+            map = stable
+        return True
+
+    async def prototype_property(self, function: Ref) -> Ref | None:
+        """`function.prototype`, once the function has constructed something."""
+        initial_map = await self._once(HeapReader.word, function, "initial_map")
+        if initial_map is None:
+            return None
+        prototype = (await self.map_data(initial_map)).prototype
+        self.depend("PrototypeProperty", function, prototype)
+        return prototype
 
     def _embed(self, map: Ref) -> None:
         if self.tier == "turbofan":

@@ -77,6 +77,11 @@ KINDS = {
         groups.INITIAL_MAP_CHANGED_GROUP,
         lambda function, _: function.initial_map,
     ),
+    "PrototypeProperty": Kind(
+        lambda function, _: function.initial_map and function.prototype,
+        groups.INITIAL_MAP_CHANGED_GROUP,
+        lambda function, _: function.initial_map,
+    ),
     "ElementsKind": Kind(
         lambda site, _: site.boilerplate.map.elements_kind, groups.SITE_TRANSITION_CHANGED_GROUP
     ),

@@ -8,6 +8,7 @@ from ...protocol.objects import (
     Ref,
     join_elements_kinds,
     join_representations,
+    transition_key,
 )
 from ...protocol.refs import ElementAccess
 from ...protocol.words import Descriptor
@@ -33,7 +34,7 @@ async def _replay(reader: HeapReader, map: Ref, root: Ref) -> Ref | None:
     """TryReplayPropertyTransitions: the existing map under `root` that can stand for `map`."""
     target = root
     for old in await reader.word(map, "descriptors"):
-        following = await reader.search_transition(target, old.name)
+        following = await reader.search_transition(target, transition_key(old.name, old.attributes))
         if following is None or not _covers(await reader.descriptor(following, old.name), old):
             return None
         target = following

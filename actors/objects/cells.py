@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...jit.js.cons_string import ConsString
-from ...protocol.objects import CONSTANT, CONSTANT_TYPE, MUTABLE, UNDEFINED_CELL
+from ...protocol.objects import CONSTANT, CONSTANT_TYPE, HOLE, INVALIDATED, MUTABLE, UNDEFINED_CELL
 from ...protocol.values import same
 from .code import PROPERTY_CELL_CHANGED_GROUP
 from .model import JSObject, PropertyCell
@@ -29,6 +29,12 @@ async def set_global(heap: HeapState, cell: PropertyCell, value: Any) -> None:
     else:
         cell_type = MUTABLE
     await _change(heap, cell, cell_type, value)
+
+
+async def invalidate_global(heap: HeapState, name: str) -> None:
+    """The global is deleted or reconfigured. If it comes back, it gets a new cell."""
+    if cell := heap.globals.pop(name, None):
+        await _change(heap, cell, INVALIDATED, HOLE)
 
 
 async def invalidate_protector(heap: HeapState, protector: PropertyCell) -> None:

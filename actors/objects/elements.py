@@ -17,8 +17,9 @@ from ...protocol.objects import (
 from .cells import invalidate_protector
 from .code import SITE_TRANSITION_CHANGED_GROUP
 from .map_updater import MapUpdater, migrate_instance, migrate_to_map
-from .model import AllocationSite, JSArray, JSObject
+from .model import AllocationSite, JSArray, JSObject, Map
 from .state import HeapState
+from .transitions import notify_leaf_map_layout_change
 
 MAX_GAP = 1024
 MAX_FAST_ARRAY_LENGTH = 32 * 1024 * 1024
@@ -84,14 +85,39 @@ class NumberDictionary:
         return [(index, self.entries.pop(self.origin + index, HOLE)) for index in present]
 
 
-def load_element(receiver: JSObject, index: int) -> Any:
+class MappedElements(NumberDictionary):
+    """Those of sloppy `arguments`. Until it is deleted, each of the first few is a parameter."""
+
+    __slots__ = ("context", "slots")
+
+    def __init__(self, values: list[Any], context: list[Any], slots: Iterable[int]) -> None:
+        super().__init__(values)
+        self.context, self.slots = context, dict(zip(range(len(values)), slots, strict=False))
+
+    def __getitem__(self, index: int) -> Any:
+        return (
+            self.context[self.slots[index]] if index in self.slots else super().__getitem__(index)
+        )
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        super().__setitem__(index, value)
+        if value is HOLE:
+            self.slots.pop(index, None)
+        elif index in self.slots:
+            self.context[self.slots[index]] = value
+
+
+def load_element(receiver: JSObject, index: int, missing: Any = None) -> Any:
+    """The element's value or AccessorPair, own or inherited."""
     holder: JSObject | None = receiver
     while holder is not None:
         elements = holder.elements
         if index < len(elements) and (value := elements[index]) is not HOLE:
             return value
+        if index in holder.map.attributes:
+            return holder.dictionary[index]
         holder = holder.map.prototype
-    return None
+    return missing
 
 
 async def get_element(heap: HeapState, receiver: JSObject, index: int) -> Any:
@@ -113,11 +139,27 @@ def try_store_element(holder: JSObject, index: int, value: Any) -> bool:
         return False
     elements = holder.elements
     if index < len(elements):
+        if elements[index] is HOLE and may_intercept_elements(map):
+            return False
         elements[index] = value
-    elif index == len(elements) and map.is_array and not map.is_prototype_map:
-        elements.append(value)
-    else:
+    elif (
+        index > len(elements)
+        or not map.is_array
+        or map.is_prototype_map
+        or may_intercept_elements(map)
+    ):
         return False
+    else:
+        elements.append(value)
+    return True
+
+
+def may_intercept_elements(map: Map) -> bool:
+    """Only an object with a dictionary map has elements with attributes, or refuses new ones."""
+    while not map.is_dictionary_map:
+        if map.prototype is None:
+            return False
+        map = map.prototype.map
     return True
 
 
@@ -133,14 +175,34 @@ def as_elements(values: Iterable[Any], kind: str) -> list[Any]:
 
 def element_indices(holder: JSObject) -> list[int]:
     elements = holder.elements
-    pairs = elements.items() if type(elements) is NumberDictionary else enumerate(elements)
-    return sorted(index for index, value in pairs if value is not HOLE)
+    pairs = elements.items() if isinstance(elements, NumberDictionary) else enumerate(elements)
+    special = [key for key in holder.map.attributes if isinstance(key, int)]
+    return sorted([*(index for index, value in pairs if value is not HOLE), *special])
 
 
 def new_array(heap: HeapState, values: Iterable[Any] = ()) -> JSArray:
     values = list(values)
     kind = kind_for(values)
     return JSArray(heap.array_maps[kind], [], as_elements(values, kind))
+
+
+async def follow_site(heap: HeapState, made: JSArray, empty: JSArray) -> JSArray:
+    """`new Array` has a site, as a literal does. `empty` is a copy of that site's boilerplate."""
+    if made.map.elements_kind == DICTIONARY:
+        return made
+    await _generalize(heap, empty, made.map.elements_kind)
+    empty.elements = as_elements(made.elements, empty.map.elements_kind)
+    return empty
+
+
+async def pack_elements(heap: HeapState, array: JSArray, value: Any) -> None:
+    """Fill a whole array. Nothing of it is left, so its kind starts afresh from the value's."""
+    kind = elements_kind_of(value)
+    await _generalize(heap, array, kind)
+    if array.map is heap.array_maps.get(array.map.elements_kind):
+        await notify_leaf_map_layout_change(heap, array.map)
+        await migrate_to_map(heap, array, heap.array_maps[kind])
+    array.elements = as_elements([value], array.map.elements_kind) * len(array.elements)
 
 
 async def set_element(heap: HeapState, holder: JSObject, index: int, value: Any) -> None:
@@ -185,7 +247,7 @@ async def splice_elements(
 async def _resize(heap: HeapState, holder: JSObject, length: int) -> None:
     if length and holder.map.is_prototype_map:
         await invalidate_protector(heap, heap.no_elements_protector)
-    if type(holder.elements) is NumberDictionary:
+    if isinstance(holder.elements, NumberDictionary):
         holder.elements.resize(length)
         return
     if type(holder.elements) is tuple:  # The shared empty store.
@@ -224,7 +286,7 @@ async def _transition_elements_kind(heap: HeapState, holder: JSObject, kind: str
     else:
         map = await MapUpdater(heap, holder.map).reconfigure_elements_kind(kind)
     await migrate_to_map(heap, holder, map)
-    if kind == DICTIONARY:
+    if kind == DICTIONARY and not isinstance(holder.elements, NumberDictionary):
         holder.elements = NumberDictionary(holder.elements)
     elif kind in DOUBLE_KINDS and old_kind not in DOUBLE_KINDS:
         holder.elements = as_elements(holder.elements, kind)

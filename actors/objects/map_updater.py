@@ -51,6 +51,11 @@ class MapUpdater:
                 return self.old_map
             return await self._update()
 
+    async def reconfigure_existing_property(self, index: int, field: Field) -> Map:
+        """Other attributes are another transition, so the old branch stays as it is."""
+        self.fields[index] = field
+        return await self.update()
+
     async def reconfigure_elements_kind(self, elements_kind: str) -> Map:
         self.elements_kind = elements_kind
         return await self.update()
@@ -108,7 +113,7 @@ class MapUpdater:
     async def _find_target_map(self, target: Map) -> Map:
         """Replay the fields from the root as far as existing maps can be made to fit."""
         for index, field in enumerate(self.fields):
-            following = target.transitions.get(field.name)
+            following = target.transitions.get(field.key)
             if following is None:
                 break
             old = following.descriptors[index]
@@ -122,7 +127,7 @@ class MapUpdater:
     async def _construct_new_map(self, split_map: Map) -> Map:
         await self.heap.allocate()  # The merged descriptors.
         missing = self._merged_fields(split_map)
-        if outdated := split_map.transitions.get(missing[0].name):
+        if outdated := split_map.transitions.get(missing[0].key):
             await deprecate_transition_tree(self.heap, outdated)
         await notify_leaf_map_layout_change(self.heap, self.old_map)
         await self.heap.allocate()  # The maps. A collection here finds no replacement yet.
@@ -136,7 +141,7 @@ class MapUpdater:
         merged = []
         map: Map | None = split_map
         for field in self.fields[len(split_map.descriptors) :]:
-            map = map.transitions.get(field.name) if map else None
+            map = map.transitions.get(field.key) if map else None
             merged.append(field.join(map.descriptors[-1]) if map else field)
         return merged
 

@@ -37,6 +37,7 @@ from ...protocol.words import (
 from ..thread import Thread
 from .attribution import for_caller
 from .model import (
+    AccessorPair,
     AllocationSite,
     Boilerplate,
     HeapThing,
@@ -148,7 +149,8 @@ class Mirror:
                 return SiteWords(type(thing.description) is ArrayLiteral, encode(thing.boilerplate))
             case PropertyCell():
                 shown = thing.cell_type in (CONSTANT, CONSTANT_TYPE)
-                return PropertyCellWords(thing.cell_type, encode(thing.value) if shown else None)
+                value = _cell_map(thing) or thing.value if shown else None
+                return PropertyCellWords(thing.cell_type, encode(value))
             case Boilerplate():
                 fields = tuple(map(encode, thing.fields))
                 elements = tuple(map(encode, thing.elements))
@@ -184,7 +186,8 @@ class Mirror:
         for index, field in reversed(list(enumerate(map.descriptors))):
             owner = owner.field_owner(index)
             types = self.encode(field.field_type), self.encode(owner)
-            yield Descriptor(field.name, index, field.representation, field.const, *types)
+            details = field.representation, field.const
+            yield Descriptor(field.name, index, *details, *types, field.attributes)
 
 
 def _name(thing: HeapThing) -> str:
@@ -205,6 +208,12 @@ def _name(thing: HeapThing) -> str:
             return f"object:{thing.map.label}"
         case _:
             return f"object:object({thing.map!r})"
+
+
+def _cell_map(cell: PropertyCell) -> Map | None:
+    """All that a compiler wants of an object in a cell of constant type is its map."""
+    is_typed = cell.cell_type == CONSTANT_TYPE and isinstance(cell.value, JSObject)
+    return cell.value.map if is_typed else None
 
 
 def _constant_fields(holder: JSObject) -> list[Any]:
@@ -241,7 +250,7 @@ def _neighbours(thing: HeapThing) -> list[tuple[Any, int]]:
         case AllocationSite():
             near = [thing.boilerplate]
         case PropertyCell():
-            near = [thing.value] if thing.cell_type == CONSTANT else []
+            near = [thing.value] if thing.cell_type == CONSTANT else [_cell_map(thing)]
         case Boilerplate():
             near = [thing.map, *thing.fields, *thing.elements]
         case _:
@@ -252,5 +261,7 @@ def _neighbours(thing: HeapThing) -> list[tuple[Any, int]]:
 
 
 def _is_worth_reading(value: Any) -> bool:
-    """A plain method is only ever compared and called."""
+    """A plain method or an accessor is only ever compared and called."""
+    if isinstance(value, AccessorPair):
+        return False
     return not isinstance(value, JSFunction) or bool(value.initial_map or value.fields)

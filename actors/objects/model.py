@@ -8,11 +8,13 @@ from dataclasses import field as attribute
 from typing import Any, Final
 
 from ...protocol.objects import (
+    ACCESSOR,
     FIELDS_ADDED,
     HEADER_PROPERTY,
     HEADER_SIZE,
     HEAP_OBJECT,
     HOLEY,
+    INTERCEPTS,
     JS_ARRAY,
     JS_OBJECT,
     NONE,
@@ -23,10 +25,11 @@ from ...protocol.objects import (
     Oddball,
     join_representations,
     representation_of,
+    transition_key,
     unused_property_fields,
 )
 
-# Keys of transitions are property names, prototypes (NULL for none), and this.
+# Keys of transitions are those of fields, prototypes (NULL for none), and this.
 ELEMENTS_TRANSITION: Final = Oddball("elements_transition_symbol")
 
 
@@ -38,13 +41,20 @@ class Field:
     representation: str
     const: bool = True
     field_type: Map | None = None  # The one map that all values have; None is Any.
+    attributes: int = 0
+
+    @property
+    def key(self) -> Any:
+        """That of the transition which adds it."""
+        return transition_key(self.name, self.attributes)
 
     def join(self, other: Field) -> Field:
         representation = join_representations(self.representation, other.representation)
         types = [each.field_type for each in (self, other) if each.representation != NONE]
         agreed = representation == HEAP_OBJECT and types[0] is types[-1]
         const = self.const and other.const
-        return Field(self.name, representation, const, types[0] if agreed else None)
+        field_type = types[0] if agreed else None
+        return Field(self.name, representation, const, field_type, self.attributes)
 
 
 class Map:
@@ -67,11 +77,11 @@ class Map:
         self.used_or_unused = HEADER_SIZE[instance_type]
         self.instance_size = self.used_or_unused + inobject_properties
         self.construction_counter = 0
-        self.is_stable = True
+        self.is_stable = self.is_extensible = True
         self.is_deprecated = self.is_dictionary_map = self.is_prototype_map = False
         self.descriptors: list[Field] = []
-        self.hidden: frozenset[str] = frozenset()  # Properties that are not enumerable.
-        # Field indices by name. Deprecation empties it, which sends every access to the runtime.
+        self.attributes: dict[str | int, int] = {}  # Of each property that has any.
+        # Data fields by name. Deprecation empties it, which sends every access to the runtime.
         self.loads: dict[str, int] = {}
         self.parent: Map | None = None
         self.transitions: dict[Any, Map] = {}
@@ -98,6 +108,15 @@ class Map:
             map = map.parent
         return map
 
+    def intercepts(self, name: str) -> bool:
+        """Whether a store meets a setter or a read-only property, here or in a prototype."""
+        map = self
+        while not (name in map.attributes and map.attributes[name] & INTERCEPTS):
+            if map.prototype is None:
+                return False
+            map = map.prototype.map
+        return True
+
     def field_owner(self, index: int) -> Map:
         map = self
         while map.parent and len(map.parent.descriptors) > index:
@@ -123,7 +142,10 @@ class Map:
         )
         map.construction_counter = self.construction_counter
         map.descriptors = fields
-        map.loads = {field.name: index for index, field in enumerate(fields)}
+        map.loads = {
+            each.name: i for i, each in enumerate(fields) if not each.attributes & ACCESSOR
+        }
+        map.attributes = {field.name: field.attributes for field in fields if field.attributes}
         outside = len(fields) - self.inobject_properties
         if outside > 0:
             map.used_or_unused = -outside % FIELDS_ADDED
@@ -134,7 +156,8 @@ class Map:
     def detached_copy(self, fields: list[Field]) -> Map:
         map = self.copy(fields)
         map.construction_counter = 0
-        map.hidden = self.hidden
+        if self.is_dictionary_map:
+            map.attributes, map.is_extensible = self.attributes.copy(), self.is_extensible
         map.is_dictionary_map = self.is_dictionary_map
         map.is_prototype_map = self.is_prototype_map
         map.is_stable = not self.is_dictionary_map
@@ -165,12 +188,25 @@ class JSObject:
     map: Map
     fields: list[Any]  # The values of the properties that the map describes.
     elements: Any = ()  # A list or a NumberDictionary, once it has any.
-    dictionary: dict[str, Any] = attribute(init=False)  # Set only under a dictionary map.
+    # Set only under a dictionary map. An element that has attributes is here, and leaves a hole.
+    dictionary: dict[str | int, Any] = attribute(init=False)
 
 
 @dataclass(eq=False, repr=False, slots=True)
 class JSArray(JSObject):
     site: AllocationSite | None = None  # The allocation memento.
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class AccessorPair(JSObject):
+    """The value of a property that is an ACCESSOR. It never changes, and no script ever sees it."""
+
+    getter: Any = None
+    setter: Any = None
+
+
+class JSArgumentsObject(JSObject):
+    __slots__ = ()
 
 
 class Boilerplate(JSArray):
@@ -191,6 +227,8 @@ class JSFunction(JSObject):
     initial_map: Map | None = None  # Of the objects that it constructs.
     code: Any = None
     tiering_in_progress: bool = False
+    home_object: JSObject | None = None  # A method looks for `super.x` in this one's prototype.
+    initializer: Any = None  # The function that gives a class's instances their fields.
     prototype: Any = attribute(init=False)  # The property, which is set when first needed.
 
 
@@ -222,9 +260,10 @@ def new_prototype(constructor_name: str, prototype: JSObject | None) -> JSObject
     return JSObject(map, [])
 
 
-def field_for(map: Map, name: str, value: Any, const: bool = True) -> Field:
+def field_for(map: Map, name: str, value: Any, const: bool = True, attributes: int = 0) -> Field:
     """The most specific field that can hold `value`."""
-    if map.is_array:  # Its elements transitions copy fields, so they must never generalise.
-        return Field(name, TAGGED, const)
+    # An array's elements transitions copy its fields, so they must never generalise.
+    if map.is_array or attributes & ACCESSOR:
+        return Field(name, TAGGED, const, None, attributes)
     stable = isinstance(value, JSObject) and value.map.is_stable
-    return Field(name, representation_of(value), const, value.map if stable else None)
+    return Field(name, representation_of(value), const, value.map if stable else None, attributes)

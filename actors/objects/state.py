@@ -10,6 +10,7 @@ from typing import Any
 
 from ...protocol.objects import (
     CONSTANT,
+    DONT_ENUM,
     ELEMENTS_KINDS,
     HOLE,
     JS_ARRAY,
@@ -25,7 +26,9 @@ from .code import Code
 from .mirror import Mirror
 from .model import (
     ELEMENTS_TRANSITION,
+    AccessorPair,
     HeapThing,
+    JSArray,
     JSFunction,
     JSObject,
     Map,
@@ -55,7 +58,9 @@ class HeapState:
 
     def _create_initial_maps(self) -> None:
         self.object_prototype = new_prototype("Object", None)
-        self.array_prototype = new_prototype("Array", self.object_prototype)
+        map = Map("Array.prototype", JS_ARRAY, self.object_prototype)
+        map.is_prototype_map = True
+        self.array_prototype = JSArray(map, [], [])
         self.function_prototype = new_prototype("Function", self.object_prototype)
         self.empty_object_map = Map("Object", JS_OBJECT, self.object_prototype, EMPTY_OBJECT_SLOTS)
         self.empty_object_map.is_stable = False
@@ -63,6 +68,8 @@ class HeapState:
         self.object_create_maps: dict[JSObject | None, Map] = {
             self.object_prototype: self.empty_object_map
         }
+        self._accessor_pair_map = Map("AccessorPair", JS_OBJECT, None)
+        self.arguments_map = Map("Arguments", JS_OBJECT, self.object_prototype, 2)
         self._function_map = Map("Function", JS_FUNCTION, self.function_prototype)
         self._constructor_map = Map("Constructor", JS_CONSTRUCTOR, self.function_prototype)
         self.array_maps = {
@@ -75,6 +82,9 @@ class HeapState:
 
     def new_object(self) -> JSObject:
         return JSObject(self.empty_object_map, [])
+
+    def new_accessor_pair(self, getter: Any, setter: Any) -> AccessorPair:
+        return AccessorPair(self._accessor_pair_map, [], (), getter, setter)
 
     def new_function(
         self,
@@ -93,15 +103,16 @@ class HeapState:
             self.globals[name] = PropertyCell(name, value, cell_type)
         return self.globals[name]
 
-    def install(self, holder: JSObject, values: Mapping[str, Any]) -> None:
+    def install(
+        self, holder: JSObject, values: Mapping[str, Any], attributes: int = DONT_ENUM
+    ) -> None:
         """Add built-in properties to an object that no compiler has seen."""
         values = dict(values)
         if isinstance(holder, JSFunction) and holder.map.header_property in values:
             holder.prototype = values.pop("prototype")
-        fields = [field_for(holder.map, *each) for each in values.items()]
+        fields = [field_for(holder.map, *each, attributes=attributes) for each in values.items()]
         holder.map = holder.map.detached_copy(holder.map.descriptors + fields)
         holder.map.is_prototype_map = True
-        holder.map.hidden = holder.map.hidden.union(values)
         holder.fields += values.values()
 
     def deoptimize(self, code: Code, reason: str) -> None:

@@ -28,7 +28,7 @@ async def deprecate_transition_tree(heap: HeapState, root: Map) -> None:
 
 async def copy_with_field(heap: HeapState, parent: Map, field: Field) -> Map:
     child = parent.copy([*parent.descriptors, field])
-    await connect_transition(heap, parent, field.name, child)
+    await connect_transition(heap, parent, field.key, child)
     return child
 
 

@@ -3,12 +3,15 @@
 from . import (  # noqa: F401
     arrays,
     assertions,
+    attributes,
+    classes,
     intrinsics,
     numbers,
     objects,
     probe,
     runtime_functions,
     shell,
+    spreading,
     status,
     strings,
 )

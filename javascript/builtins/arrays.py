@@ -1,12 +1,14 @@
-"""Array and its prototype. The methods take real arrays, and refuse other array-like objects."""
+"""Array and its prototype. The methods take any object that has a `length`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
-from ...actors.objects import JSArray, has_own, load_element, try_store_element
+from ...actors.objects import JSArray, JSFunction, chain, try_store_element
 from ...actors.objects.elements import MAX_MOVED_ELEMENTS
 from ...jit.js.operators import same_value, strict_equals, to_boolean
-from ...jit.js.values import HOLE, NULL, NUMBERS, SMI_MAX, Value, canonical
+from ...jit.js.values import HOLE, NULL, NUMBERS, SMI_MAX, Value
 from ...protocol.objects import HOLEY_KINDS, HOLEY_SMI
+from .. import properties
+from ..construction import construct
 from ..conversions import (
     check_string_length,
     to_array_length,
@@ -15,79 +17,15 @@ from ..conversions import (
     to_position,
     to_string,
 )
-from ..errors import Unsupported, range_error, type_error
-from ..properties import chain
+from ..descriptors import define_data_property
+from ..errors import range_error, type_error
 from ..realm import Native
 from ..runtime import Runtime
-from .registry import builtin, require_coercible, require_function
+from .array_likes import element, elements, is_plain, length_of, replace, set_length, write
+from .objects import object_to_string
+from .registry import builtin, require_function, require_object
 
-MAX_VISITED_LENGTH = 2**24
-_SKIP = object()
-
-Visit = tuple[Value, int, JSArray]  # What a callback gets: an element, its index and the array.
-
-
-def _array(this: Value) -> JSArray:
-    if type(require_coercible(this)) is not JSArray:
-        raise Unsupported("an array-like object in place of an array")
-    return this  # type: ignore[no-any-return]
-
-
-def _length(this: Value) -> int:
-    """The length of an array whose every index is about to be visited."""
-    if (length := len(_array(this).elements)) > MAX_VISITED_LENGTH:
-        raise Unsupported(f"visiting an array of more than {MAX_VISITED_LENGTH:,} elements")
-    return length
-
-
-def _visit(
-    rt: Runtime, this: Value, indices: range | None = None, *, hole: Value = _SKIP
-) -> Iterator[Visit]:
-    """Each element, own or inherited, as it is when its turn comes. A missing one reads as `hole`.
-
-    The budget pays only for those that are reached.
-    """
-    for index in range(_length(this)) if indices is None else indices:
-        rt.budget -= 1
-        value = load_element(this, index)
-        if value is not None or any(has_own(holder, index) for holder in chain(this)):
-            yield value, index, this
-        elif hole is not _SKIP:
-            yield hole, index, this
-
-
-def _elements(rt: Runtime, this: Value, indices: range | None = None) -> list[Value]:
-    return [value for value, _, _ in _visit(rt, this, indices, hole=HOLE)]
-
-
-def values_of(this: Value) -> list[Value]:
-    return [load_element(this, index) for index in range(_length(this))]
-
-
-async def _write(rt: Runtime, array: JSArray, start: int, values: list[Value]) -> None:
-    rt.budget -= len(values)
-    for index, value in enumerate(values, start):
-        if value is HOLE:
-            await rt.heap.delete(array, index)
-        elif not try_store_element(array, index, value):
-            await rt.heap.set_element(array, index, value)
-
-
-async def _replace(
-    rt: Runtime, array: JSArray, start: int, end: int, new: list[Value]
-) -> list[Value]:
-    """Puts `new` in place of a range. Returns what was there."""
-    indices = range(_length(array))
-    removed = _elements(rt, array, indices[start:end])
-    is_plain = rt.heap.no_elements_protector.value and not array.map.is_prototype_map
-    if is_plain and end <= len(indices):
-        rt.budget -= min(start, len(indices) - end) // 16
-        await rt.heap.splice(array, start, end, new)
-    else:
-        tail = new + _elements(rt, array, indices[end:])
-        await _write(rt, array, start, tail)
-        await rt.heap.set(array, "length", start + len(tail))
-    return removed
+MAX_LENGTH = 2**32 - 1
 
 
 @builtin("Array", with_new=True)
@@ -101,7 +39,25 @@ async def new_array(rt: Runtime, this: Value, *items: Value) -> Value:
 
 @builtin("Array.isArray")
 async def is_array(rt: Runtime, this: Value, value: Value = None, *_: Value) -> Value:
-    return type(value) is JSArray or value is rt.heap.array_prototype
+    return type(value) is JSArray
+
+
+async def _like(rt: Runtime, this: Value, values: Iterable[Value], length: int = 0) -> Value:
+    """A new array of the receiver's class. A subclass's constructor is given `length`."""
+    made, base = rt.heap.new_array(values), rt.realm.objects["Array"]
+    if type(this) is not JSArray or (
+        this.map.prototype is rt.heap.array_prototype and not this.fields
+    ):
+        return made
+    species = await properties.get(rt, this, "constructor")
+    if species is base or type(species) is not JSFunction or base not in chain(species):
+        return made
+    instance = await construct(rt, species, (length,), species)
+    for index, value in enumerate(made.elements):
+        if value is not HOLE:
+            await define_data_property(rt, instance, index, value)
+    await set_length(rt, instance, len(made.elements))
+    return instance
 
 
 def _push_one(this: Value, *items: Value) -> Value:
@@ -112,52 +68,64 @@ def _push_one(this: Value, *items: Value) -> Value:
 
 @builtin("Array.prototype.push", direct=_push_one)
 async def push(rt: Runtime, this: Value, *items: Value) -> Value:
-    length = len(_array(this).elements)
-    if length + len(items) >= 2**32:
+    length = await length_of(rt, require_object(this), MAX_LENGTH)
+    if length + len(items) > MAX_LENGTH:
         raise range_error("Invalid array length")
-    await _write(rt, this, length, list(items))
-    return canonical(length + len(items))
+    await write(rt, this, length, list(items))
+    return await set_length(rt, this, length + len(items))
 
 
 @builtin("Array.prototype.pop")
 async def pop(rt: Runtime, this: Value, *_: Value) -> Value:
-    if not (length := len(_array(this).elements)):
+    length = await length_of(rt, require_object(this), MAX_LENGTH)
+    if length and is_plain(rt, this):
+        last = await element(rt, this, length - 1, None)
+        this.elements.pop()
+        return last
+    return await _remove(rt, this, length, length - 1)
+
+
+async def _remove(rt: Runtime, this: Value, length: int, index: int) -> Value:
+    if not length:
+        await set_length(rt, this, 0)
         return None
-    last = load_element(this, length - 1)
-    this.elements.pop()
-    return last
+    (removed,) = await replace(rt, this, length, range(index, index + 1), [])
+    return None if removed is HOLE else removed
 
 
 def _shift_packed(this: Value, *_: Value) -> Value:
     if type(this) is not JSArray or this.map.elements_kind in HOLEY_KINDS:
         return None
     is_short = type(this.elements) is list and 0 < len(this.elements) <= MAX_MOVED_ELEMENTS
-    return this.elements.pop(0) if is_short and this.elements[0] is not None else None
+    is_free = is_short and not this.map.is_dictionary_map
+    return this.elements.pop(0) if is_free and this.elements[0] is not None else None
 
 
 @builtin("Array.prototype.shift", direct=_shift_packed)
 async def shift(rt: Runtime, this: Value, *_: Value) -> Value:
-    (first,) = await _replace(rt, this, 0, 1, []) if _length(this) else [None]
-    return None if first is HOLE else first
+    return await _remove(rt, this, await length_of(rt, require_object(this)), 0)
 
 
 @builtin("Array.prototype.unshift")
 async def unshift(rt: Runtime, this: Value, *items: Value) -> Value:
-    await _replace(rt, this, 0, 0, list(items))
-    return _length(this)
+    length = await length_of(rt, require_object(this))
+    await replace(rt, this, length, range(0), list(items))
+    return length + len(items)
 
 
 @builtin("Array.prototype.splice")
 async def splice(rt: Runtime, this: Value, *arguments: Value) -> Value:
-    length = _length(this)
+    length = await length_of(rt, require_object(this))
     start = await to_position(rt, arguments[0], length, 0) if arguments else length
     count = await to_integer(rt, arguments[1]) if len(arguments) > 1 else length
-    end = int(min(start + max(count, 0), length))
-    return rt.heap.new_array(await _replace(rt, this, start, end, list(arguments[2:])))
+    old = range(start, int(min(start + max(count, 0), length)))
+    return await _like(
+        rt, this, await replace(rt, this, length, old, list(arguments[2:])), len(old)
+    )
 
 
 async def _range(rt: Runtime, this: Value, start: Value = None, end: Value = None) -> range:
-    length = _length(this)
+    length = await length_of(rt, this)
     return range(
         await to_position(rt, start, length, 0), await to_position(rt, end, length, length)
     )
@@ -165,54 +133,86 @@ async def _range(rt: Runtime, this: Value, start: Value = None, end: Value = Non
 
 @builtin("Array.prototype.slice")
 async def slice_(rt: Runtime, this: Value, *bounds: Value) -> Value:
-    return rt.heap.new_array(_elements(rt, this, await _range(rt, this, *bounds[:2])))
+    indices = await _range(rt, this, *bounds[:2])
+    return await _like(rt, this, await elements(rt, this, indices), len(indices))
 
 
 @builtin("Array.prototype.fill")
 async def fill(rt: Runtime, this: Value, value: Value = None, *bounds: Value) -> Value:
-    indices = await _range(rt, this, *bounds[:2])
-    await _write(rt, this, indices.start, [value] * len(indices))
+    indices = await _range(rt, require_object(this), *bounds[:2])
+    if (
+        is_plain(rt, this)
+        and type(this.elements) is list
+        and indices == range(len(this.elements) or 1)
+    ):
+        rt.budget -= len(indices)
+        await rt.heap.pack(this, value)
+    else:
+        await write(rt, this, indices.start, [value] * len(indices))
     return this
 
 
 @builtin("Array.prototype.concat")
 async def concat(rt: Runtime, this: Value, *items: Value) -> Value:
-    parts = [
-        _elements(rt, each) if type(each) is JSArray else [each] for each in (_array(this), *items)
-    ]
-    return rt.heap.new_array(value for part in parts for value in part)
+    values: list[Value] = []
+    for each in (require_object(this), *items):
+        is_spread = type(each) is JSArray
+        values += await elements(rt, each, await _range(rt, each)) if is_spread else [each]
+    return await _like(rt, this, values)
 
 
 @builtin("Array.prototype.reverse")
 async def reverse(rt: Runtime, this: Value, *_: Value) -> Value:
-    await _write(rt, this, 0, _elements(rt, this)[::-1])
+    length = await length_of(rt, require_object(this))
+    for low in range(length // 2):
+        high = length - 1 - low
+        first, last = await element(rt, this, low), await element(rt, this, high)
+        await write(rt, this, low, [last])
+        await write(rt, this, high, [first])
     return this
+
+
+async def _index_of(rt: Runtime, this: Value, wanted: Value, indices: range) -> int:
+    for index in indices:
+        if strict_equals(await element(rt, this, index), wanted):
+            return index
+    return -1
 
 
 @builtin("Array.prototype.indexOf")
 async def index_of(rt: Runtime, this: Value, wanted: Value = None, *start: Value) -> Value:
-    visits = _visit(rt, this, await _range(rt, this, *start[:1]))
-    return next((index for value, index, _ in visits if strict_equals(value, wanted)), -1)
+    return await _index_of(rt, this, wanted, await _range(rt, this, *start[:1]))
+
+
+@builtin("Array.prototype.lastIndexOf")
+async def last_index_of(rt: Runtime, this: Value, wanted: Value = None, *start: Value) -> Value:
+    length = await length_of(rt, this)
+    last = await to_integer(rt, start[0]) if start and length else -1
+    last = max(length + last, -1) if last < 0 else min(last, length - 1)
+    return await _index_of(rt, this, wanted, range(int(last), -1, -1))
 
 
 @builtin("Array.prototype.includes")
 async def includes(rt: Runtime, this: Value, wanted: Value = None, *start: Value) -> Value:
-    visits = _visit(rt, this, await _range(rt, this, *start[:1]), hole=None)
-    return any(strict_equals(each, wanted) or same_value(each, wanted) for each, _, _ in visits)
+    for index in await _range(rt, this, *start[:1]):
+        each = await element(rt, this, index, None)
+        if strict_equals(each, wanted) or (each != each and same_value(each, wanted)):
+            return True
+    return False
 
 
 @builtin("Array.prototype.join")
 async def join(rt: Runtime, this: Value, separator: Value = None, *_: Value) -> Value:
-    length = _length(this)
+    length = await length_of(rt, this)
     between = "," if separator is None else await to_string(rt, separator)
     if this in rt.realm.joining:
         return ""
     rt.realm.joining.add(this)
     try:
-        parts = [
-            "" if value is None or value is NULL else await to_string(rt, value)
-            for value, _, _ in _visit(rt, this, range(length), hole=None)
-        ]
+        parts = []
+        for index in range(length):
+            value = await element(rt, this, index, None)
+            parts.append("" if value is None or value is NULL else await to_string(rt, value))
     finally:
         rt.realm.joining.remove(this)
     check_string_length(sum(map(len, parts)) + len(between) * (length - 1))
@@ -221,60 +221,92 @@ async def join(rt: Runtime, this: Value, separator: Value = None, *_: Value) -> 
 
 @builtin("Array.prototype.toString")
 async def array_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
-    return await rt.call(await rt.heap.get(_array(this), "join"), this, ())
+    if type(method := await properties.get(rt, require_object(this), "join")) is not JSFunction:
+        return await object_to_string(rt, this)
+    return await rt.call(method, this, ())
+
+
+Visitor = Callable[[int, Value, Value], Value]  # Takes an index, its element and the result.
+
+
+async def _visit(
+    rt: Runtime,
+    this: Value,
+    length: int,
+    arguments: tuple[Value, ...],
+    visit: Visitor,
+    hole: Value = HOLE,
+) -> Value:
+    """Calls back for each element, as it is when its turn comes, until `visit` gives something."""
+    callback, receiver = (*arguments, None, None)[:2]
+    require_function(callback)
+    for index in range(length):
+        if (value := await element(rt, this, index, hole)) is not HOLE:
+            result = await rt.call_back(callback, receiver, (value, index, this))
+            if (found := visit(index, value, result)) is not None:
+                return found
+    return None
 
 
 @builtin("Array.prototype.map")
-async def map_(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
-    results = [HOLE] * _length(this)
-    require_function(callback)
-    for visit in _visit(rt, this):
-        results[visit[1]] = await rt.call_back(callback, more[0] if more else None, visit)
-    return rt.heap.new_array(results)
+async def map_(rt: Runtime, this: Value, *arguments: Value) -> Value:
+    results = [HOLE] * await length_of(rt, this)
+    await _visit(rt, this, len(results), arguments, lambda i, _, new: results.__setitem__(i, new))
+    return await _like(rt, this, results, len(results))
 
 
 @builtin("Array.prototype.filter")
-async def filter_(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
-    receiver, test = more[0] if more else None, require_function(callback)
-    kept = [
-        each[0] for each in _visit(rt, this) if to_boolean(await rt.call_back(test, receiver, each))
-    ]
-    return rt.heap.new_array(kept)
+async def filter_(rt: Runtime, this: Value, *arguments: Value) -> Value:
+    kept: list[Value] = []
+
+    def keep(index: int, value: Value, result: Value) -> None:
+        if to_boolean(result):
+            kept.append(value)
+
+    await _visit(rt, this, await length_of(rt, this), arguments, keep)
+    return await _like(rt, this, kept)
 
 
 def _search(
-    hole: Value, stop_on: bool | None, found: Callable[..., Value], otherwise: Value
+    hole: Value, stop_on: bool | None, answer: Callable[[int, Value], Value], otherwise: Value
 ) -> Native:
-    async def search(rt: Runtime, this: Value, callback: Value = None, *more: Value) -> Value:
-        require_function(callback)
-        for visit in _visit(rt, this, hole=hole):
-            if (
-                to_boolean(await rt.call_back(callback, more[0] if more else None, visit))
-                is stop_on
-            ):
-                return found(*visit)
-        return otherwise
+    def stop(index: int, value: Value, result: Value) -> Value:
+        return (index, value) if to_boolean(result) is stop_on else None
+
+    async def search(rt: Runtime, this: Value, *arguments: Value) -> Value:
+        found = await _visit(rt, this, await length_of(rt, this), arguments, stop, hole)
+        return answer(*found) if found else otherwise
 
     return search
 
 
-builtin("Array.prototype.forEach")(_search(_SKIP, None, lambda *_: None, None))
-builtin("Array.prototype.some")(_search(_SKIP, True, lambda *_: True, False))
-builtin("Array.prototype.every")(_search(_SKIP, False, lambda *_: False, True))
-builtin("Array.prototype.find")(_search(None, True, lambda value, *_: value, None))
-builtin("Array.prototype.findIndex")(_search(None, True, lambda _, index, __: index, -1))
+builtin("Array.prototype.forEach")(_search(HOLE, None, lambda *_: None, None))
+builtin("Array.prototype.some")(_search(HOLE, True, lambda *_: True, False))
+builtin("Array.prototype.every")(_search(HOLE, False, lambda *_: False, True))
+builtin("Array.prototype.find")(_search(None, True, lambda _, value: value, None))
+builtin("Array.prototype.findIndex")(_search(None, True, lambda index, _: index, -1))
 
 
-@builtin("Array.prototype.reduce")
-async def reduce(rt: Runtime, this: Value, callback: Value = None, *initial: Value) -> Value:
-    require_function(callback)
-    visits = _visit(rt, this)
-    if not (first := initial or next(visits, ())):
-        raise type_error("Reduce of empty array with no initial value")
-    total = first[0]
-    for visit in visits:
-        total = await rt.call_back(callback, None, (total, *visit))
-    return total
+def _reduction(step: int) -> Native:
+    async def reduce(rt: Runtime, this: Value, callback: Value = None, *initial: Value) -> Value:
+        indices = range(await length_of(rt, this))[::step]
+        require_function(callback)
+        total = initial[0] if initial else HOLE
+        for index in indices:
+            value = await element(rt, this, index)
+            if total is HOLE:
+                total = value
+            elif value is not HOLE:
+                total = await rt.call_back(callback, None, (total, value, index, this))
+        if total is HOLE:
+            raise type_error("Reduce of empty array with no initial value")
+        return total
+
+    return reduce
+
+
+builtin("Array.prototype.reduce")(_reduction(1))
+builtin("Array.prototype.reduceRight")(_reduction(-1))
 
 
 @builtin("Array.prototype.sort")
@@ -288,7 +320,7 @@ async def sort(rt: Runtime, this: Value, compare: Value = None, *_: Value) -> Va
 
     if compare is not None:
         require_function(compare)
-    values = _elements(rt, this)
+    values = await elements(rt, this, await _range(rt, require_object(this)))
     done: list[Value] = []
     for value in values:
         if value is not None and value is not HOLE:
@@ -299,5 +331,5 @@ async def sort(rt: Runtime, this: Value, compare: Value = None, *_: Value) -> Va
                     (low, middle) if await precedes(value, done[middle]) else (middle + 1, high)
                 )
             done.insert(low, value)
-    await _write(rt, this, 0, done + [None] * values.count(None) + [HOLE] * values.count(HOLE))
+    await write(rt, this, 0, done + [None] * values.count(None) + [HOLE] * values.count(HOLE))
     return this

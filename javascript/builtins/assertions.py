@@ -1,17 +1,18 @@
 """The assertions of V8's mjsunit. A failure ends the run at once, so no `catch` can hide it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
-from ...actors.objects import JSArray, JSFunction, JSObject, own_keys
+from ...actors.objects import JSArray, JSFunction, JSObject, chain, own_keys
+from ...actors.objects.elements import element_indices
 from ...jit.js.operators import same_value, type_of
-from ...jit.js.values import NULL, PRIMITIVES, Value
+from ...jit.js.values import NULL, PRIMITIVES, Key, Value
 from .. import properties
 from ..conversions import to_number, to_string
 from ..errors import Thrown, Unsupported
-from ..formatting import describe, is_error, own_value
+from ..formatting import describe, is_error
 from ..realm import Native
 from ..runtime import Runtime
-from .arrays import values_of
+from .array_likes import values_of
 from .registry import builtin, require_function
 from .runtime_functions import instance_of
 
@@ -22,7 +23,7 @@ async def expect(rt: Runtime, holds: bool, complaint: str, label: tuple[Value, .
         await rt.host.fail(f"{rt.site.operand} failed{named}: {complaint}")
 
 
-def deep_equals(expected: Value, found: Value) -> bool:
+async def deep_equals(rt: Runtime, expected: Value, found: Value) -> bool:
     pending, seen = [(expected, found)], set()
     while pending:
         a, b = pending.pop()
@@ -38,20 +39,27 @@ def deep_equals(expected: Value, found: Value) -> bool:
         keys = _compared_keys(a)
         if set(keys) != set(_compared_keys(b)) or is_error(a) != is_error(b):
             return False
-        pending += [(own_value(a, key), own_value(b, key)) for key in keys]
+        pending += [(await rt.load(a, key, a), await rt.load(b, key, b)) for key in keys]
     return True
 
 
-def _compared_keys(holder: JSObject) -> list[str | int]:
-    keys = own_keys(holder)
-    return [key for key in keys if type(key) is int] if type(holder) is JSArray else keys
+def _compared_keys(holder: JSObject) -> list[Key]:
+    """Of an array, mjsunit compares only the elements, but inherited ones too."""
+    if type(holder) is not JSArray:
+        return own_keys(holder)
+    indices = {index for each in chain(holder) for index in element_indices(each)}
+    return [*sorted(index for index in indices if index < len(holder.elements))]
 
 
-def _comparison(test: Callable[[Value, Value], bool], wanted: bool) -> Native:
+async def _is_same(rt: Runtime, expected: Value, found: Value) -> bool:
+    return same_value(expected, found)
+
+
+def _comparison(test: Callable[[Runtime, Value, Value], Awaitable[bool]], wanted: bool) -> Native:
     async def compare(
         rt: Runtime, this: Value, expected: Value = None, found: Value = None, *label: Value
     ) -> None:
-        if test(expected, found) is not wanted:
+        if await test(rt, expected, found) is not wanted:
             complaint = f"expected {'' if wanted else 'anything but '}{describe(expected)}"
             await expect(rt, False, f"{complaint}, found {describe(found)}", label)
 
@@ -59,7 +67,7 @@ def _comparison(test: Callable[[Value, Value], bool], wanted: bool) -> Native:
 
 
 def _against(expected: Value, wanted: bool = True) -> Native:
-    compare = _comparison(same_value, wanted)
+    compare = _comparison(_is_same, wanted)
 
     async def against(rt: Runtime, this: Value, found: Value = None, *label: Value) -> None:
         await compare(rt, this, expected, found, *label)
@@ -67,20 +75,20 @@ def _against(expected: Value, wanted: bool = True) -> Native:
     return against
 
 
-def _array_equals(expected: Value, found: Value) -> bool:
-    left, right = values_of(expected), values_of(found)
-    return len(left) == len(right) and all(map(deep_equals, left, right))
-
-
-builtin("assertEquals")(_comparison(deep_equals, True))
+_assert_equals = builtin("assertEquals")(_comparison(deep_equals, True))
 builtin("assertNotEquals")(_comparison(deep_equals, False))
-_assert_same = builtin("assertSame")(_comparison(same_value, True))
-builtin("assertNotSame")(_comparison(same_value, False))
-builtin("assertArrayEquals")(_comparison(_array_equals, True))
+_assert_same = builtin("assertSame")(_comparison(_is_same, True))
+builtin("assertNotSame")(_comparison(_is_same, False))
 builtin("assertTrue")(_against(True))
 builtin("assertFalse")(_against(False))
 builtin("assertNull")(_against(NULL))
 builtin("assertNotNull")(_against(NULL, wanted=False))
+
+
+@builtin("assertArrayEquals")
+async def assert_array_equals(rt: Runtime, this: Value, *arguments: Value) -> None:
+    arrays = [rt.heap.new_array(await values_of(rt, a)) for a in (*arguments, None, None)[:2]]
+    await _assert_equals(rt, this, *arrays, *arguments[2:])
 
 
 @builtin("assertEqualsDelta")

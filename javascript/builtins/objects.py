@@ -1,38 +1,46 @@
 """Object, Function and the errors."""
 
-from ...actors.objects import JSArray, JSObject
+from ...actors.objects import JSArgumentsObject, JSArray, JSFunction, JSObject, chain
 from ...jit.js.bytecode import Bytecode
 from ...jit.js.operators import same_value, type_of
 from ...jit.js.values import NULL, PRIMITIVES, Value
 from .. import properties
+from ..construction import construct
 from ..conversions import to_key, to_string
 from ..errors import Unsupported, type_error
 from ..formatting import is_error
+from ..properties import enumerable_keys, is_enumerable
 from ..realm import Builtin, Native
 from ..runtime import Runtime
 from ..standard_library import ERRORS
-from .arrays import values_of
-from .registry import builtin, require_coercible, require_function, require_primitive
-from .runtime_functions import enumerable_keys
-
-
-def _object(value: Value) -> JSObject:
-    if not isinstance(require_coercible(value), JSObject):
-        raise Unsupported("a wrapper object for a primitive")
-    return value  # type: ignore[no-any-return]
+from .array_likes import values_of
+from .attributes import define_properties
+from .registry import (
+    builtin,
+    require_coercible,
+    require_function,
+    require_object,
+    require_primitive,
+)
 
 
 @builtin("Object", with_new=True)
 async def new_object(rt: Runtime, this: Value, value: Value = None, *_: Value) -> Value:
-    return rt.heap.new_object() if value is None or value is NULL else _object(value)
+    is_subclass = type(this) is JSFunction and this is not rt.realm.objects["Object"]
+    return (
+        rt.heap.new_object()
+        if value is None or value is NULL or is_subclass
+        else require_object(value)
+    )
 
 
 @builtin("Object.create")
 async def create(rt: Runtime, this: Value, prototype: Value = None, *more: Value) -> Value:
-    if more and more[0] is not None:
-        raise Unsupported("property descriptors in Object.create")
     rt.allocated += 1
-    return await rt.heap.object_create(properties.as_prototype(rt, prototype))
+    made = await rt.heap.object_create(properties.as_prototype(rt, prototype))
+    return (
+        await define_properties(rt, this, made, more[0]) if more and more[0] is not None else made
+    )
 
 
 @builtin("Object.getPrototypeOf")
@@ -58,8 +66,11 @@ async def is_(rt: Runtime, this: Value, a: Value = None, b: Value = None, *_: Va
 
 
 async def _entries(rt: Runtime, holder: Value) -> list[tuple[str, Value]]:
-    keys = enumerable_keys(rt, require_coercible(holder))
-    return [(str(key), await properties.get(rt, holder, key)) for key in keys]
+    return [
+        (str(key), await properties.get(rt, holder, key))
+        for key in enumerable_keys(rt, require_coercible(holder))
+        if is_enumerable(rt, holder, key)
+    ]
 
 
 @builtin("Object.keys")
@@ -79,10 +90,11 @@ async def entries(rt: Runtime, this: Value, holder: Value = None, *_: Value) -> 
 
 @builtin("Object.assign")
 async def assign(rt: Runtime, this: Value, target: Value = None, *sources: Value) -> Value:
-    _object(target)
+    require_object(target)
     for source in sources:
         for key in enumerable_keys(rt, source):
-            await properties.put(rt, target, key, await properties.get(rt, source, key), True)
+            if is_enumerable(rt, source, key):
+                await properties.put(rt, target, key, await properties.get(rt, source, key), True)
     return target
 
 
@@ -93,17 +105,17 @@ async def has_own(rt: Runtime, this: Value, holder: Value = None, *key: Value) -
 
 @builtin("Object.prototype.hasOwnProperty")
 async def has_own_property(rt: Runtime, this: Value, key: Value = None, *_: Value) -> Value:
-    return properties.has_own_property(rt, require_coercible(this), await to_key(rt, key))
+    return properties.attributes_of(rt, require_coercible(this), await to_key(rt, key)) is not None
 
 
 @builtin("Object.prototype.isPrototypeOf")
 async def is_prototype_of(rt: Runtime, this: Value, value: Value = None, *_: Value) -> Value:
-    return isinstance(value, JSObject) and _object(this) in properties.chain(value.map.prototype)
+    return isinstance(value, JSObject) and require_object(this) in chain(value.map.prototype)
 
 
 @builtin("Object.prototype.valueOf")
 async def value_of(rt: Runtime, this: Value, *_: Value) -> Value:
-    return _object(this)
+    return require_object(this)
 
 
 def _primitive_value_of(kind: str) -> Native:
@@ -122,7 +134,11 @@ builtin("String.prototype.valueOf", "String.prototype.toString")(_primitive_valu
 async def object_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
     if isinstance(this, JSObject) and (path := rt.realm.paths.get(this)) in ("Math", "console"):
         return f"[object {path}]"
-    special = "Array" if type(this) is JSArray else "Error" if is_error(this) else None
+    special = (
+        "Error"
+        if is_error(this)
+        else {JSArray: "Array", JSArgumentsObject: "Arguments"}.get(type(this))
+    )
     return f"[object {'Null' if this is NULL else special or type_of(this).capitalize()}]"
 
 
@@ -140,11 +156,12 @@ async def call(rt: Runtime, this: Value, receiver: Value = None, *arguments: Val
 async def apply(
     rt: Runtime, this: Value, receiver: Value = None, array: Value = None, *_: Value
 ) -> Value:
+    require_function(this)
     if array is None or array is NULL:
         return await rt.call(this, receiver, ())
     if type(array) in PRIMITIVES:
         raise type_error("CreateListFromArrayLike called on non-object")
-    return await rt.call(this, receiver, tuple(values_of(array)))
+    return await rt.call(this, receiver, tuple(await values_of(rt, array)))
 
 
 @builtin("Function.prototype.bind")
@@ -152,8 +169,12 @@ async def bind(rt: Runtime, this: Value, receiver: Value = None, *first: Value) 
     async def bound(rt: Runtime, _: Value, *rest: Value) -> Value:
         return await rt.call(this, receiver, first + rest)
 
-    shared = Builtin("(bound)", bound, require_function(this).shared.is_constructor)
-    return rt.heap.new_function(f"bound {this.name}", shared, constructor=False)
+    async def new_bound(rt: Runtime, new_target: Value, *rest: Value) -> Value:
+        return await construct(rt, this, first + rest, this if new_target is made else new_target)
+
+    shared = Builtin("(bound)", bound, require_function(this).shared.is_constructor, new_bound)
+    made = rt.heap.new_function(f"bound {this.name}", shared, context=this, constructor=False)
+    return made
 
 
 @builtin("Function.prototype.toString")
@@ -182,6 +203,6 @@ for _kind in ERRORS:
 async def error_to_string(rt: Runtime, this: Value, *_: Value) -> Value:
     parts = []
     for key, default in (("name", "Error"), ("message", "")):
-        value = await properties.get(rt, _object(this), key)
+        value = await properties.get(rt, require_object(this), key)
         parts.append(default if value is None else await to_string(rt, value))
     return ": ".join(filter(None, parts))

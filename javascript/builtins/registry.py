@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
 
-from ...actors.objects import JSFunction
+from ...actors.objects import JSFunction, JSObject
 from ...jit.js.operators import type_of
 from ...jit.js.values import NULL, Value
-from ..errors import type_error
+from ..errors import Unsupported, type_error
 from ..formatting import brief
 from ..realm import BUILTIN_COST, Builtin, Native
 
@@ -59,6 +59,12 @@ def require_coercible(value: Value) -> Value:
     if value is None or value is NULL:
         raise type_error("Cannot convert undefined or null to object")
     return value
+
+
+def require_object(value: Value) -> JSObject:
+    if not isinstance(require_coercible(value), JSObject):
+        raise Unsupported("a wrapper object for a primitive")
+    return value  # type: ignore[no-any-return]
 
 
 def require_primitive(this: Value, kind: str) -> Value:

@@ -1,9 +1,18 @@
 """The runtime functions that the bytecode generator calls."""
 
-from ...actors.objects import JSArray, JSFunction, JSObject, has_own, own_keys
-from ...jit.js.values import NULL, PRIMITIVES, STRINGS, Key, Value, from_code_units, to_code_units
+from ...actors.objects import (
+    JSArgumentsObject,
+    JSArray,
+    JSFunction,
+    JSObject,
+    chain,
+    has_own,
+    own_keys,
+)
+from ...jit.js.values import NULL, PRIMITIVES, STRINGS, Value, from_code_units, to_code_units
 from .. import properties
 from ..conversions import to_key, to_string, to_unflattened_string
+from ..descriptors import define_data_property
 from ..errors import Thrown, Unsupported, type_error
 from ..formatting import brief
 from ..runtime import Runtime
@@ -19,7 +28,7 @@ async def initialize_global(rt: Runtime, name: str, value: Value) -> None:
 
 @runtime("LoadGlobalInsideTypeof")
 async def load_global_inside_typeof(rt: Runtime, name: str) -> Value:
-    return rt.realm.load_global(name, inside_typeof=True)
+    return await properties.load_global(rt, name, inside_typeof=True)
 
 
 @runtime("ThrowConstAssignError")
@@ -48,15 +57,15 @@ async def instance_of(rt: Runtime, value: Value, constructor: Value) -> bool:
     if type(constructor) is not JSFunction:
         lack = "an object" if type(constructor) in PRIMITIVES else "callable"
         raise type_error(f"Right-hand side of 'instanceof' is not {lack}")
-    if constructor.name.startswith("bound "):
-        raise Unsupported("instanceof with a bound function")
+    while type(constructor.context) is JSFunction:  # It is bound to that one.
+        constructor = constructor.context
     if type(value) in PRIMITIVES:
         return False
-    prototype = await rt.heap.get(constructor, "prototype")
+    prototype = await properties.get(rt, constructor, "prototype")
     if type(prototype) in PRIMITIVES:
         shown = await to_string(rt, prototype)
         raise type_error(f"Function has non-object prototype '{shown}' in instanceof check")
-    return prototype in properties.chain(value.map.prototype)
+    return prototype in chain(value.map.prototype)
 
 
 @runtime("HasProperty")
@@ -69,15 +78,13 @@ async def has_property(rt: Runtime, key: Value, holder: Value) -> bool:
 
 @runtime("DeleteProperty")
 async def delete_property(rt: Runtime, holder: Value, key: Value) -> bool:
-    require_coercible(holder)
-    key = await to_key(rt, key)
-    is_builtin = holder is rt.realm.global_object or holder in rt.realm.paths
-    if type(holder) in PRIMITIVES or is_builtin or properties.is_exotic(rt, holder, key):
-        raise Unsupported("deleting a built-in property, or one of a primitive")
-    deleted = await rt.heap.delete(holder, key)
-    if not deleted and rt.site.vector.bytecode.is_strict:
-        raise type_error(f"Cannot delete property '{key}' of {brief(holder)}")
-    return deleted
+    is_strict = rt.site.vector.bytecode.is_strict
+    return await properties.delete(rt, require_coercible(holder), await to_key(rt, key), is_strict)
+
+
+@runtime("DeleteGlobal")
+async def delete_global(rt: Runtime, name: str) -> bool:
+    return await properties.delete(rt, rt.realm.global_object, name, strict=False)
 
 
 @runtime("SetLiteralPrototype")
@@ -87,12 +94,8 @@ async def set_literal_prototype(rt: Runtime, literal: JSObject, prototype: Value
 
 
 @runtime("DefineKeyedOwnProperty")
-async def define_keyed(rt: Runtime, literal: JSObject, name: str, value: Value) -> None:
-    key = await to_key(rt, name)
-    if isinstance(key, int):
-        await rt.heap.set_element(literal, key, value)
-    else:
-        await rt.heap.set(literal, key, value, define=True)
+async def define_keyed(rt: Runtime, holder: JSObject, name: str, value: Value) -> None:
+    await define_data_property(rt, holder, await to_key(rt, name), value)
 
 
 @runtime("SetFunctionName")
@@ -101,21 +104,12 @@ async def set_function_name(rt: Runtime, function: JSFunction, name: str) -> Val
     return function
 
 
-def enumerable_keys(rt: Runtime, value: Value) -> list[Key]:
-    if value is rt.realm.global_object:
-        raise Unsupported("listing the properties of the global object")
-    if type(value) in PRIMITIVES:
-        return list(range(len(value))) if type(value) in STRINGS else []
-    return own_keys(value)
-
-
 @runtime("ForInEnumerate")
 async def for_in_enumerate(rt: Runtime, subject: Value) -> JSArray:
-    keys = enumerable_keys(rt, subject)
+    keys = properties.enumerable_keys(rt, subject)
     if subject is not None and subject is not NULL:
         nearer = [subject] if isinstance(subject, JSObject) else []
-        prototype = rt.realm.prototype_of(subject)
-        for holder in properties.chain(None if prototype is NULL else prototype):
+        for holder in chain(rt.realm.prototype_of(subject, None)):
             keys += [key for key in own_keys(holder) if not any(has_own(o, key) for o in nearer)]
             nearer.append(holder)
     return rt.heap.new_array(map(str, keys))
@@ -128,11 +122,13 @@ async def for_in_filter(rt: Runtime, subject: Value, name: str) -> bool:
 
 @runtime("ForOfPrepare")
 async def for_of_prepare(rt: Runtime, subject: Value) -> Value:
+    """An array-like object with all that iterating would give. Without symbols, few values can."""
     if type(subject) in STRINGS:
         subject = str(subject)
         if "\ufffd" in from_code_units(subject.replace("\ufffd", " ")):
             raise Unsupported("iterating over a string with a lone surrogate")
         return rt.heap.new_array(map(to_code_units, from_code_units(subject)))
-    if type(subject) in PRIMITIVES or rt.heap.array_prototype not in properties.chain(subject):
+    is_array = type(subject) not in PRIMITIVES and rt.heap.array_prototype in chain(subject)
+    if not is_array and type(subject) is not JSArgumentsObject:
         raise type_error(f"{brief(subject)} is not iterable")
     return subject

@@ -1,5 +1,6 @@
 """Properties, elements, globals and literals, laid out as the broker describes them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from ...protocol import objects
@@ -36,16 +37,20 @@ async def global_variable(frame: AbstractFrame) -> Node | None:
     info = cell and await frame.broker.global_access(cell)
     if not info:
         return None
-    type = _cell_type(info.cell_type, info.representation)
+    type = types.OBJECT if info.map else _cell_type(info.cell_type, info.representation)
     location = ops.global_cell(name, type or ANY)
     if frame.instruction.op is Op.StaGlobal:
         if type is None:
             return None
-        value = frame.check_type(frame.inputs[0], type, "wrong cell type")
+        value = frame.check_maps(frame.inputs[0], (info.map,)) if info.map else frame.inputs[0]
+        value = frame.check_type(value, type, "wrong cell type")
         return frame.emit(ops.StoreGlobal, frame.constant(cell), value, param=location)
     if info.cell_type == objects.CONSTANT:
         return frame.constant(info.value)
-    return frame.emit(ops.LoadGlobal, frame.constant(cell), param=location)
+    value = frame.emit(ops.LoadGlobal, frame.constant(cell), param=location)
+    if info.map:
+        frame.asm.stable_maps[value] = info.map
+    return value
 
 
 def _cell_type(cell_type: str, representation: str) -> Type | None:
@@ -55,19 +60,24 @@ def _cell_type(cell_type: str, representation: str) -> Type | None:
     return ANY if cell_type == objects.MUTABLE else None
 
 
-async def named_property(frame: AbstractFrame) -> Node | None:
+async def named_property(frame: AbstractFrame, accessor: bool = False) -> Node | None:
+    """With `accessor`, the property must be one, and its AccessorPair is loaded."""
     if frame.feedback is None:
         return None
     receiver, mode = frame.inputs[0], _MODES[frame.instruction.op]
     if frame.feedback.string_prototype and mode == "load":
         return await _string_property(frame, frame.feedback.string_prototype)
     known = reference(receiver)
-    stable = await frame.broker.stable_map(known) if known and mode == "load" else None
+    stable = None
+    if mode == "load":
+        stable = (
+            await frame.broker.stable_map(known) if known else frame.asm.stable_maps.get(receiver)
+        )
     maps = (stable,) if stable else await frame.broker.feedback_maps(frame.feedback.maps)
     cases: dict[AccessInfo, tuple[Ref, ...]] = {}
     for map in maps:
         info = await frame.broker.property_access(map, frame.instruction.operand, mode)
-        if info is None:
+        if info is None or (info.kind == "accessor") != accessor:
             return None
         cases[info] = (*cases.get(info, ()), map)
     if not cases:
@@ -101,7 +111,7 @@ async def _dispatch(
             checked = frame.asm.guard(receiver, types.OBJECT)
         else:
             otherwise, checked = None, frame.check_maps(receiver, maps, map)
-        if frame.instruction.op is Op.GetNamedProperty:
+        if frame.instruction.op is Op.GetNamedProperty or info.kind == "accessor":
             value = await _load(frame, checked, info, None)
         else:
             value = frame.inputs[1]
@@ -175,17 +185,38 @@ async def load_element(frame: AbstractFrame) -> Node | None:
     type, holey = types.NONE, not objects.HOLEY_KINDS.isdisjoint(kinds.values())
     for kind in kinds.values():
         type = type.union(_element_type(kind))
-    gaps_are_undefined = frame.feedback.out_of_bounds and await frame.broker.no_elements_protector()
-    if holey and frame.feedback.out_of_bounds and not gaps_are_undefined:
+    if constant := _constant_element(frame, kinds):
+        return constant
+    has_seen_gaps = frame.feedback.out_of_bounds
+    gaps_are_undefined = (holey or has_seen_gaps) and await frame.broker.no_elements_protector()
+    if holey and has_seen_gaps and not gaps_are_undefined:
         return None
-    array, index, otherwise = _in_bounds(frame, kinds, *frame.inputs)
+    array, index, otherwise = _in_bounds(frame, kinds, *frame.inputs, may_miss=has_seen_gaps)
     location = ops.element(type.union(types.THE_HOLE) if holey else type)
     value = frame.emit(ops.LoadElement, array, index, param=location)
-    if holey and gaps_are_undefined:
+    if holey and gaps_are_undefined and type == DOUBLE and not has_seen_gaps:
+        value = frame.check(ops.CheckFloat64Hole, value)
+    elif holey and gaps_are_undefined:
         value = _hole_as_undefined(frame, value)
     elif holey:
         value = frame.check_type(value, types.NOT_HOLE, "hole")
     return _or_generic(frame, value, otherwise)
+
+
+def _constant_element(frame: AbstractFrame, kinds: dict[Ref, str]) -> Node | None:
+    """V8 checks that the array still shares its literal's elements. We check what that implies."""
+    (array, key), shared = frame.inputs, frame.feedback.copy_on_write
+    if not (shared and frame.asm.policy.is_top_tier and reference(array) == shared.array):
+        return None
+    if key.type != types.constant(shared.position):
+        return None
+    array, index, _ = _in_bounds(frame, kinds, array, key, may_miss=False)
+    length = frame.emit(ops.LoadLength, array, param=ops.LENGTH)
+    element = frame.emit(ops.LoadElement, array, index, param=ops.element(ANY))
+    for found, expected in ((length, shared.length), (element, shared.value)):
+        is_same = frame.emit(ops.SameValue, found, frame.constant(expected))
+        frame.check_true(is_same, "copy-on-write array's elements changed")
+    return frame.constant(shared.value)
 
 
 def _hole_as_undefined(frame: AbstractFrame, value: Node) -> Node:
@@ -200,22 +231,31 @@ async def store_element(frame: AbstractFrame) -> Node | None:
     kinds = await _elements_kinds(frame, frame.feedback.maps) if frame.feedback else {}
     receiver, *key, value = frame.inputs
     type = _stored_type(kinds, value)
-    if type is None:
+    holey = [map for map, kind in kinds.items() if key and kind in objects.HOLEY_KINDS]
+    if type is None or not await _fill_holes(frame, holey):
         return None
     index = key[0] if key else frame.constant(frame.instruction.operand)
-    array, index, otherwise = _in_bounds(frame, kinds, receiver, index)
+    array, index, otherwise = _in_bounds(
+        frame, kinds, receiver, index, may_miss=frame.feedback.out_of_bounds
+    )
     frame.emit(ops.StoreElement, array, index, _fitted(frame, value, type), param=ops.element(type))
     return _or_generic(frame, value, otherwise)
 
 
+async def _fill_holes(frame: AbstractFrame, maps: Iterable[Ref]) -> bool:
+    return all([await frame.broker.fills_holes(map) for map in maps])
+
+
 def _in_bounds(
-    frame: AbstractFrame, kinds: dict[Ref, str], receiver: Node, key: Node
+    frame: AbstractFrame, kinds: dict[Ref, str], receiver: Node, key: Node, *, may_miss: bool
 ) -> tuple[Node, Node, Node | None]:
     """The array and the index, both safe to use, and the arm for any other index if it has one."""
     array = frame.check_maps(receiver, tuple(kinds))
+    if frame.asm.policy.is_top_tier and key.op is not ops.Phi and may_be(key, DOUBLE):
+        key = frame.asm.indices.setdefault(key, frame.emit(ops.DropZeroSign, key))
     index = frame.check_type(key, SMI, "not a Smi")
     length = frame.emit(ops.LoadLength, array, param=ops.LENGTH)
-    if not frame.feedback.out_of_bounds:
+    if not may_miss:
         return array, frame.check(ops.CheckBounds, index, length), None
     otherwise = frame.asm.branch(frame.emit(ops.IsIndex, index, length))
     return array, frame.asm.guard(index, types.INDEX), otherwise
@@ -234,7 +274,7 @@ async def push(frame: AbstractFrame, receiver: Node, value: Node) -> Node | None
     """`Array.prototype.push`, on the maps that the load of the method saw."""
     kinds = await _elements_kinds(frame, frame.asm.receiver_maps.get(receiver, ()))
     type = _stored_type(kinds, value)
-    if type is None:
+    if type is None or not await frame.broker.no_elements_protector():
         return None
     array = frame.check_maps(receiver, tuple(kinds))
     value = _fitted(frame, value, type)

@@ -34,6 +34,10 @@ _SPECULATIONS = {
     Hint.NUMBER: (NUMBER, "not a Number"),
     Hint.STRING: (types.STRING, "not a String"),
 }
+_RECEIVERS = {
+    Hint.RECEIVER: (types.OBJECT, "not a JSReceiver"),
+    Hint.RECEIVER_OR_NULLISH: (types.OBJECT_OR_NULLISH, "not a JSReceiver or null or undefined"),
+}
 
 
 def _operands(frame: AbstractFrame, *hints: Hint) -> list[Node] | None:
@@ -123,6 +127,22 @@ def to_boolean(frame: AbstractFrame, value: Node) -> Node:
     return value if value.type.within(types.BOOLEAN) else frame.emit(ops.ToBoolean, value)
 
 
+def _compare_receivers(frame: AbstractFrame, a: Node, b: Node) -> Node:
+    """Identity decides `===` if either side is an object, so only `==` checks both."""
+    speculation = _RECEIVERS[frame.feedback]
+    a = frame.check_type(a, *speculation)
+    if frame.instruction.op is Op.TestEqualStrict:
+        return frame.emit(ops.ReferenceEqual, a, b)
+    b = frame.check_type(b, *speculation)
+    if frame.feedback == Hint.RECEIVER:
+        return frame.emit(ops.ReferenceEqual, a, b)
+    otherwise = frame.asm.branch(frame.emit(ops.IsNullish, a))
+    both_nullish = frame.emit(ops.IsNullish, b)
+    nullish, frame.asm.control = (frame.asm.control, both_nullish), otherwise
+    identical = frame.emit(ops.ReferenceEqual, a, b)
+    return frame.asm.join([nullish, (frame.asm.control, identical)])
+
+
 def comparison(frame: AbstractFrame) -> Node | None:
     op, (a, b) = frame.instruction.op, frame.inputs
     if op is Op.TestEqualStrict and any(each.type.within(types.BY_IDENTITY) for each in (a, b)):
@@ -131,7 +151,14 @@ def comparison(frame: AbstractFrame) -> Node | None:
         for known, other in ((a, b), (b, a)):
             if known.type.within(types.NULLISH):
                 return frame.emit(ops.IsNullish, other)
-    operands = _operands(frame, *_SPECULATIONS)
+    if frame.feedback in _RECEIVERS:
+        return _compare_receivers(frame, a, b)
+    if frame.feedback == Hint.SIGNED_SMALL:  # A comparison cannot see the sign of a zero.
+        operands: list[Node] | None = [
+            frame.check_type(frame.asm.indices.get(each, each), SMI, "not a Smi") for each in (a, b)
+        ]
+    else:
+        operands = _operands(frame, *_SPECULATIONS)
     if operands is None:
         return frame.emit(ops.StrictEqual, a, b) if op is Op.TestEqualStrict else None
     relation, swapped = _RELATIONS[op]

@@ -22,6 +22,7 @@ class Policy(NamedTuple):
     """All that the builder needs to know about the tier."""
 
     poll_site: str
+    is_top_tier: bool = False
     fixes_pure_nodes: bool = False
     marks_loop_exits: bool = False
     max_peeled_size: int = 0  # Sizes are in instructions.
@@ -41,6 +42,8 @@ class Assembler:
         self.loop_phis: list[Node] = []
         self.inlining_budget = policy.inlining_budget
         self.receiver_maps: dict[Node, tuple[Ref, ...]] = {}  # As last seen by a named load.
+        self.stable_maps: dict[Node, Ref] = {}  # Those that values are bound to have and keep.
+        self.indices: dict[Node, Node] = {}  # Keys, each with the form in which -0 is 0.
 
     def emit(
         self, op: Operator, *values: Node, param: Any = None, state: Node | None = None

@@ -28,6 +28,7 @@ class AbstractFrame:
         self.function = function
         self.analysis = Analysis(function.bytecode, function.osr_offset)
         self.registers: list[Node] = []  # The accumulator is the last.
+        self.new_target: Node | None = None  # It is known in an inlined call.
         self._outer = () if outer_state is None else (outer_state,)
         self.go_to(0)
 

@@ -9,7 +9,7 @@ from ..broker import Broker
 from ..code import LEAVES_LOOP
 from ..graph import Graph, Node, remove_trivial_phis
 from ..js.bytecode import CLOSURE, JUMPS, KEEPS_ACCUMULATOR, Op
-from ..js.feedback import FunctionSnapshot
+from ..js.feedback import FunctionSnapshot, PropertyFeedback
 from ..js.maths import MATH
 from . import access, strings
 from .analysis import Analysis, LoopInfo, members
@@ -28,6 +28,8 @@ async def build_graph(broker: Broker, function: FunctionSnapshot, policy: Policy
     this, closure, *arguments = [
         graph.add(ops.Parameter, name, control=(graph.start,)) for name in names
     ]
+    if function.bytecode.takes_all_arguments and function.osr_offset is None:
+        arguments.append(graph.add(ops.Parameter, "args", control=(graph.start,)))
     await FunctionBuilder(asm, function).build(this, closure, arguments)
     graph.line = 0
     graph.end.set("control", tuple(asm.ends))
@@ -61,7 +63,7 @@ class FunctionBuilder(AbstractFrame):
     async def build(self, this: Node, closure: Node, arguments: list[Node]) -> list[Arm]:
         """Translate the whole function. If it is inlined, give the ways in which it returns."""
         if self.function.osr_offset is None:
-            count = self.function.bytecode.parameter_count
+            count = self.function.parameter_count + self.function.bytecode.takes_all_arguments
             self.enter([this, closure, self.emit(ops.ClosureContext, closure), *arguments[:count]])
         else:
             self.enter([this, closure, *arguments[CLOSURE + 1 :]])
@@ -108,8 +110,12 @@ class FunctionBuilder(AbstractFrame):
         op = self.instruction.op
         if self.offset in self.function.misspeculated:
             return None
+        if op is Op.CallRuntime and self.feedback and self.feedback.target:
+            return await self._instance_of()
         if op in LOCAL:
             return LOCAL[op](self)
+        if isinstance(self.feedback, PropertyFeedback) and self.feedback.accessor:
+            return await self._accessor(*self.feedback.accessor)
         if op in THROUGH_BROKER:
             return await THROUGH_BROKER[op](self)
         if op in (Op.Call, Op.Construct) and self.feedback and self.feedback.target:
@@ -218,28 +224,56 @@ class FunctionBuilder(AbstractFrame):
             return strings.method(self, builtin, receiver, arguments[0])
         if function := self._inlinable(target):
             self._check_target()
-            return await self._inline(function, receiver, arguments, self.state_after())
+            return await self._inline(function, receiver, arguments)
         return None
 
     def _math(self, name: str, arguments: list[Node]) -> Node | None:
-        if not all(may_be(each, types.NUMBER) for each in arguments):
+        if not all(may_be(each, types.NUMBER_OR_ODDBALL) for each in arguments):
             return None
         self._check_target()
-        numbers = [self.check_type(each, types.NUMBER, "not a Number") for each in arguments]
+        checked = [self.check_type(e, types.NUMBER_OR_ODDBALL, "not a Number") for e in arguments]
+        numbers = [
+            e if e.type.within(types.NUMBER) else self.emit(ops.ToNumber, e) for e in checked
+        ]
         return self.emit(ops.MathFunction, *numbers, param=name)
 
     async def _construct(self) -> Node | None:
-        function = self._inlinable(self.feedback.target)
-        construction = function and await self.broker.construct(self.feedback.target)
-        if not function or not construction:
+        target = self.feedback.target
+        if self.feedback.builtin == "Array" and self.feedback.site:
+            self._check_target()
+            # With arguments the call stays generic, yet the code depends on the site as V8's does.
+            empty = await access.literal(self)
+            return None if self.inputs[1:] else empty
+        function = self._inlinable(target)
+        if function is None or function.bytecode.is_derived:
+            return None
+        if not (construction := await self.broker.construct(target)):
             return None
         self._check_target()
         receiver = self.emit(ops.AllocateObject, self.constant(construction.initial_map))
-        result = await self._inline(function, receiver, self.inputs[1:], self.state_after(receiver))
+        result = await self._inline(function, receiver, self.inputs[1:], constructs=True)
         if not may_be(result, types.OBJECT):
             return receiver
         otherwise = self.asm.branch(self.emit(ops.IsObject, result))
         return self.asm.join([(self.asm.control, result), (otherwise, receiver)])
+
+    async def _accessor(self, pair: Ref, target: Ref) -> Node | None:
+        """A getter or a setter is inlined behind a check that the property still has it."""
+        found = await access.named_property(self, accessor=True)
+        if found is None:
+            return None
+        self.check(ops.CheckValue, found, self.constant(pair))
+        receiver, *value = self.inputs
+        function = self._inlinable(target)
+        return await self._inline(function, receiver, value) if function else None
+
+    async def _instance_of(self) -> Node | None:
+        (value, constructor), target = self.inputs, self.feedback.target
+        if not (prototype := await self.broker.prototype_property(target)):
+            return None
+        self.check(ops.CheckValue, constructor, self.constant(target))
+        location = ops.prototype_chain(prototype)
+        return self.emit(ops.HasInPrototypeChain, value, self.constant(prototype), param=location)
 
     def _check_target(self) -> None:
         self.check(ops.CheckValue, self.inputs[0], self.constant(self.feedback.target))
@@ -255,11 +289,17 @@ class FunctionBuilder(AbstractFrame):
         return function if fits and Analysis(function.bytecode).returns else None
 
     async def _inline(
-        self, function: FunctionSnapshot, this: Node, arguments: list[Node], state: Node
+        self,
+        function: FunctionSnapshot,
+        this: Node,
+        arguments: list[Node],
+        constructs: bool = False,
     ) -> Node:
         self.asm.inlining_budget -= len(function.bytecode.instructions)
+        state = self.state_after(this if constructs else None)
         builder = FunctionBuilder(self.asm, function, self, state)
-        closure = self.constant(self.feedback.target)
+        closure = self.constant(function.function)
+        builder.new_target = closure if constructs else self.constant(None)
         returns = await builder.build(this, closure, arguments)
         self.graph.line = self.instruction.line
         return self.asm.join(returns)

@@ -15,7 +15,9 @@ from .frame import AbstractFrame
 
 
 def _context_slot(frame: AbstractFrame) -> Node:
-    depth, index = frame.instruction.operand
+    if frame.offset in frame.function.constants:
+        return frame.constant(frame.function.constants[frame.offset])
+    depth, index, _ = frame.instruction.operand
     context, *stored = frame.inputs
     for _ in range(depth):
         context = frame.emit(ops.OuterContext, context)
@@ -40,6 +42,8 @@ def _clone_context(frame: AbstractFrame) -> Node:
 def _runtime(frame: AbstractFrame) -> Node | None:
     if frame.instruction.operand == "ConvertReceiver":
         return frame.check_type(frame.inputs[0], types.OBJECT, "not a JSReceiver")
+    if frame.instruction.operand == "TakeNewTarget":
+        return frame.new_target
     return None
 
 

@@ -5,7 +5,7 @@ the operation reads it. Whatever is fixed in the source text is its `operand`.
 """
 
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -25,7 +25,7 @@ class Op(StrEnum):
     CloneContext = (
         "CloneContext"  # acc = a copy of r0, which has `operand` slots, for the next turn
     )
-    LdaContextSlot = "LdaContextSlot"  # operand is (depth, index); slot 0 is the outer context
+    LdaContextSlot = "LdaContextSlot"  # operand is a Slot
     StaContextSlot = "StaContextSlot"
     ThrowIfHole = "ThrowIfHole"  # acc is the variable named `operand`
 
@@ -104,6 +104,17 @@ READS_ACCUMULATOR = (
 )
 
 
+class Slot(NamedTuple):
+    """A variable in a context. Slot 0 holds the next context out."""
+
+    depth: int
+    number: int
+    is_const: bool = False
+
+    def __repr__(self) -> str:
+        return f"({self.depth}, {self.number})"
+
+
 class Instruction(Struct, frozen=True):
     op: Op
     registers: tuple[int, ...] = ()
@@ -134,7 +145,8 @@ class Bytecode(Struct, frozen=True, eq=False):
     """One function. An offset is an index into `instructions`.
 
     On entry the registers hold the receiver, the closure, the closure's context and the
-    parameters, in that order. All others, and the accumulator, are undefined.
+    parameters, in that order. With `takes_all_arguments`, a tuple of those comes next. All
+    others, and the accumulator, are undefined.
     """
 
     id: int  # Unique in its script, whose top level is 0.
@@ -146,6 +158,11 @@ class Bytecode(Struct, frozen=True, eq=False):
     expected_properties: int = 0  # The assignments to a property of `this` in its source.
     is_constructor: bool = True
     is_strict: bool = False
+    is_class: bool = False
+    is_derived: bool = False  # Its receiver is the hole, until `super()` has made one.
+    takes_all_arguments: bool = False
+    takes_new_target: bool = False
+    length: int = 0  # The parameters before the first that has a default.
     line: int = 1
     text: str = ""
 

@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from .bytecode import Bytecode, Instruction
 from .early_errors import MAX_NESTING, check_syntax
+from .generator import Generator
 from .scopes import Scopes
 from .source import Source
-from .statements import Generator
 from .values import to_code_units
 
-_FRAMES_PER_LEVEL = 8
+_FRAMES_PER_LEVEL = 10
 
 
 class Script(Struct, frozen=True, eq=False):

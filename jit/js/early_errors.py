@@ -15,7 +15,11 @@ MAX_NESTING = 1000
 FUNCTIONS = frozenset(
     {"function_declaration", "function_expression", "arrow_function", "method_definition"}
 )
+PATTERNS = ("array_pattern", "object_pattern")
+CLASSES = ("class", "class_declaration")
 PROPERTIES = ("member_expression", "subscript_expression")
+LINKS = (*PROPERTIES, "call_expression")
+NAMES = ("identifier", "shorthand_property_identifier_pattern")
 _SUPPORTED = FUNCTIONS | frozenset(
     """
     program expression_statement variable_declaration lexical_declaration variable_declarator
@@ -28,25 +32,21 @@ _SUPPORTED = FUNCTIONS | frozenset(
     object pair computed_property_name parenthesized_expression sequence_expression arguments
     assignment_expression augmented_assignment_expression binary_expression unary_expression
     update_expression ternary_expression member_expression subscript_expression call_expression
-    new_expression
+    new_expression array_pattern object_pattern pair_pattern assignment_pattern rest_pattern
+    object_assignment_pattern shorthand_property_identifier_pattern spread_element optional_chain
+    class class_declaration class_heritage class_body field_definition class_static_block super
+    meta_property
     """.split()  # noqa: SIM905
 )
 _NAMES = {
-    "array_pattern": "destructuring",
-    "object_pattern": "destructuring",
-    "assignment_pattern": "a default parameter",
-    "rest_pattern": "a rest parameter",
+    "private_property_identifier": "a private name",
     "regex": "a regular expression",
-    "meta_property": "new.target or import.meta",
     "import_statement": "import (a file is a classic script)",
     "export_statement": "export (a file is a classic script)",
 }
 _MODIFIERS = {
     "async": "an async function",
-    "get": "a getter",
-    "set": "a setter",
     "*": "a generator",
-    "static": "static",
     "await": "for await",
     "using": "using",
     "=": "an initialiser in the head of this loop",
@@ -87,13 +87,69 @@ def _no_modifiers(source: Source, node: Node) -> None:
 
 
 def _assignable(source: Source, node: Node) -> None:
-    target = unwrap(node.child_by_field_name("left") or field(node, "argument"))
+    target = node.child_by_field_name("left") or field(node, "argument")
+    if target.type not in PATTERNS or node.type == "augmented_assignment_expression":
+        check_target(source, target)
+
+
+def check_target(source: Source, node: Node) -> None:
+    target = unwrap(node)
     if target.type == "undefined":
         raise source.unsupported(target, "assigning to undefined")
-    if target.type.endswith("_pattern"):
-        raise source.unsupported(target, "destructuring")
-    if target.type not in ("identifier", *PROPERTIES):
+    if target.type not in (*NAMES, *PROPERTIES) or is_optional(target):
         raise source.syntax_error(target, "Invalid left-hand side in assignment")
+
+
+def is_optional(node: Node) -> bool:
+    """Whether the chain of accesses and calls that ends here has a `?.` in it."""
+    while node.type in LINKS and node.child_by_field_name("optional_chain") is None:
+        node = parts(node)[0]
+    return node.type in LINKS
+
+
+def _rest_is_last(source: Source, node: Node) -> None:
+    for token in tokens(node)[:-2]:
+        if token.type == "rest_pattern":
+            raise source.syntax_error(token, "Rest element must be last element")
+
+
+def _method(source: Source, node: Node) -> None:
+    listed = parts(field(node, "parameters"))
+    if part_of(node) == "get" and listed:
+        raise source.syntax_error(listed[0], "Getter must not have any formal parameters.")
+    if part_of(node) == "set" and (len(listed) != 1 or listed[0].type == "rest_pattern"):
+        raise source.syntax_error(node, "Setter must have exactly one formal parameter.")
+    if is_static(node) and node.parent and node.parent.type == "object":
+        raise source.syntax_error(node, "Unexpected token 'static'")
+
+
+def _modifiers(member: Node) -> list[str]:
+    return [word for token in tokens(member) if not token.is_named for word in token.type.split()]
+
+
+def is_static(member: Node) -> bool:
+    return "static" in _modifiers(member)
+
+
+def part_of(member: Node) -> str:
+    """Which part of a property this member of a class or an object gives."""
+    return next((word for word in _modifiers(member) if word in ("get", "set")), "value")
+
+
+def _field(source: Source, node: Node) -> None:
+    key = field(node, "property")
+    if key.type == "computed_property_name":
+        raise source.unsupported(key, "a field with a computed name")
+    if source.text(key).strip("'\"") == "constructor":
+        raise source.syntax_error(key, "Classes may not have a field named 'constructor'")
+    # The grammar takes a modifier for a field if a line break follows it.
+    if source.text(node) in ("static", "get", "set", "static get", "static set"):
+        raise source.unsupported(node, f"{source.text(node)!r} as a field, or before a line break")
+
+
+def _meta(source: Source, node: Node) -> None:
+    if tokens(node)[0].type != "new":
+        raise source.unsupported(node, "import.meta")
 
 
 def _operator(node: Node) -> str:
@@ -117,15 +173,15 @@ def _operand(source: Source, node: Node) -> None:
 
 
 def _unary(source: Source, node: Node) -> None:
-    is_property = unwrap(field(node, "argument")).type in PROPERTIES
-    if field(node, "operator").type == "delete" and not is_property:
-        raise source.unsupported(node, "delete of anything but a property")
     _operand(source, field(node, "argument"))
 
 
 def _call(source: Source, node: Node) -> None:
     if field(node, "arguments").type == "template_string":
         raise source.unsupported(node, "a tagged template")
+    callee = field(node, "function")
+    if callee.type == "parenthesized_expression" and is_optional(unwrap(callee)):
+        raise source.unsupported(node, "calling an optional chain that is in parentheses")
 
 
 def _head(source: Source, node: Node) -> None:
@@ -173,8 +229,10 @@ def _leftmost(node: Node) -> Iterator[Node]:
 def _expression_statement(source: Source, node: Node) -> None:
     """The grammar reads some blocks and declarations as expressions, which they never are."""
     for first in _leftmost(node):
-        if first.type == "object":
+        if first.type in ("object", "object_pattern"):
             raise source.unsupported(first, "a statement that starts like an object literal")
+        if first.type == "class" and first.is_named:
+            raise source.syntax_error(first, "a class statement requires a name")
         if first.type == "function_expression":
             raise source.syntax_error(first, "Function statements require a function name")
 
@@ -182,7 +240,7 @@ def _expression_statement(source: Source, node: Node) -> None:
 def _single_statement(source: Source, node: Node) -> None:
     body = parts(node)[0] if node.type == "else_clause" else None
     body = body or node.child_by_field_name("body") or field(node, "consequence")
-    if body.type == "lexical_declaration":
+    if body.type in ("lexical_declaration", "class_declaration"):
         raise source.syntax_error(body, "Lexical declaration cannot appear in a single statement")
     if body.type == "function_declaration":
         raise source.unsupported(body, "a function declaration as the body of a statement")
@@ -194,11 +252,12 @@ def _for(source: Source, node: Node) -> None:
         raise source.syntax_error(first, "expected ';' after this")
 
 
-def _const(source: Source, node: Node) -> None:
-    if field(node, "kind").type == "const":
-        for declarator in parts(node):
-            if declarator.child_by_field_name("value") is None:
-                raise source.syntax_error(declarator, "Missing initializer in const declaration")
+def _initialized(source: Source, node: Node) -> None:
+    for declarator in parts(node):
+        is_pattern = field(declarator, "name").type in PATTERNS
+        kind = "destructuring" if is_pattern else tokens(node)[0].type
+        if kind in ("const", "destructuring") and declarator.child_by_field_name("value") is None:
+            raise source.syntax_error(declarator, f"Missing initializer in {kind} declaration")
 
 
 def _try(source: Source, node: Node) -> None:
@@ -220,7 +279,7 @@ def _property(source: Source, node: Node) -> None:
 _CHECKS: dict[str, tuple[Callable[[Source, Node], None], ...]] = {
     "function_declaration": (_no_modifiers,),
     "function_expression": (_no_modifiers,),
-    "method_definition": (_no_modifiers,),
+    "method_definition": (_no_modifiers, _method),
     "arrow_function": (_no_modifiers, _arrow),
     "assignment_expression": (_assignable,),
     "augmented_assignment_expression": (_assignable,),
@@ -245,7 +304,14 @@ _CHECKS: dict[str, tuple[Callable[[Source, Node], None], ...]] = {
     "if_statement": (_single_statement,),
     "else_clause": (_single_statement,),
     "labeled_statement": (_single_statement,),
-    "lexical_declaration": (_const,),
+    "lexical_declaration": (_initialized,),
+    "variable_declaration": (_initialized,),
+    "array_pattern": (_rest_is_last,),
+    "object_pattern": (_rest_is_last, _no_leading_comma),
+    "formal_parameters": (_rest_is_last,),
+    "field_definition": (_field,),
+    "meta_property": (_meta,),
+    "shorthand_property_identifier_pattern": (_property,),
     "try_statement": (_try,),
     "switch_body": (_switch,),
     "identifier": (_property,),

@@ -7,10 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from .bytecode import CLOSURE, CONTEXT, FIRST_PARAMETER, THIS, Instruction, Op
-from .scopes import Scope, Scopes, Variable, parameters
+from .bytecode import CLOSURE, CONTEXT, FIRST_PARAMETER, THIS, Instruction, Op, Slot
+from .scopes import Scopes
 from .source import Source
 from .values import HOLE, Value, to_code_units
+from .variables import Scope, Variable, parameter_count, parameters
 
 Label = list[int]  # The offsets of the forward jumps that wait for it.
 
@@ -22,7 +23,11 @@ class Emitter:
         self.scope = scopes.of[function.id]
         self.instructions: list[Instruction] = []
         self.position = source.position(function)
-        self._next_register = self.register_count = FIRST_PARAMETER + len(parameters(function))
+        has_rest = len(parameters(function)) > parameter_count(function)
+        is_forwarding = self.scope.role == "derived" and not function.is_named
+        self.takes_all_arguments = has_rest or is_forwarding or self.scope.uses_arguments
+        self.all_arguments = FIRST_PARAMETER + parameter_count(function)  # Their register.
+        self._next_register = self.register_count = self.all_arguments + self.takes_all_arguments
 
     def emit(self, op: Op, *registers: int, operand: Any = None, at: Node | None = None) -> None:
         if at is not None:
@@ -105,7 +110,9 @@ class Emitter:
         fixed = {"this": THIS, "callee": CLOSURE}
         given = {each: fixed[each.kind] for each in scope.variables.values() if each.kind in fixed}
         for register, parameter in enumerate(parameters(scope.node), FIRST_PARAMETER):
-            given[scope.variables[self.source.text(parameter)]] = register
+            variable = scope.variables.get(self.source.text(parameter))
+            if variable and variable.kind == "parameter":
+                given[variable] = register
         return given
 
     def current_context(self) -> int:
@@ -117,9 +124,10 @@ class Emitter:
     def _context_slot(self, op: Op, variable: Variable) -> None:
         function = self.scope.function
         if variable.scope.function is function:
-            return self.emit(op, variable.scope.context, operand=(0, variable.index))
+            return self.emit(op, variable.scope.context, operand=Slot(0, variable.index))
         contexts = [each for each in function.chain() if each.context >= 0 and each is not function]
-        self.emit(op, CONTEXT, operand=(contexts.index(variable.scope), variable.index))
+        slot = Slot(contexts.index(variable.scope), variable.index, variable.kind == "const")
+        self.emit(op, CONTEXT, operand=slot)
 
     def initialize(self, variable: Variable) -> None:
         """Stores the accumulator with no check, as a declaration does."""
@@ -144,14 +152,23 @@ class Emitter:
             return None
         return None if self.scope.needs_check(variable, node) else variable
 
-    def load_variable(self, node: Node) -> None:
-        variable = self.variable(node)
-        if variable is None or variable.is_global:
-            return self.emit(Op.LdaGlobal, operand=self.name(node), at=node)
+    def load(self, variable: Variable) -> None:
+        """Loads a local variable with no check."""
         if variable.captured:
             self._context_slot(Op.LdaContextSlot, variable)
         else:
             self.emit(Op.Ldar, variable.index)
+
+    def implicit(self, name: str) -> int:
+        """A register with the value of `this` or its like, even if that is still the hole."""
+        self.load(self.scope.receiver_scope.variables[name])
+        return self.star()
+
+    def load_variable(self, node: Node, name: str = "") -> None:
+        variable = self.scope.lookup(name) if name else self.variable(node)
+        if variable is None or variable.is_global:
+            return self.emit(Op.LdaGlobal, operand=self.name(node), at=node)
+        self.load(variable)
         if self.scope.needs_check(variable, node):
             self.emit(Op.ThrowIfHole, operand=variable.name, at=node)
 

@@ -1,20 +1,23 @@
-"""Bytecode for expressions. Each leaves its value in the accumulator."""
+"""Bytecode for operators. Each expression leaves its value in the accumulator.
+
+A node of type `x` is translated by the method `_x`, here or in one of the subclasses: `Accesses`,
+`Assignments`, `Definitions`, `Statements` and `Generator`, in that order.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple
 
 from tree_sitter import Node
 
 from . import literals
-from .bytecode import THIS, Op
-from .early_errors import FUNCTIONS, PROPERTIES
+from .bytecode import Op
+from .early_errors import FUNCTIONS, LINKS
 from .emitter import Emitter, Label
 from .literals import COMPUTED, constant
 from .source import field, parts, unwrap
 from .values import NULL
+from .variables import NEW_TARGET
 
-_BINARY = {
+BINARY = {
     "+": Op.Add,
     "-": Op.Sub,
     "*": Op.Mul,
@@ -37,38 +40,33 @@ _BINARY = {
 _NEGATED = {"!=": "==", "!==": "==="}
 _UNARY = {"-": Op.Negate, "+": Op.ToNumber, "~": Op.BitwiseNot, "!": Op.LogicalNot}
 _RELATIONS = {"instanceof": "InstanceOf", "in": "HasProperty"}
-_LOGICAL = ("&&", "||", "??")
-
-
-class Reference(NamedTuple):
-    """A place whose object and key are evaluated already."""
-
-    load: Callable[[], None]
-    store: Callable[[], None]
+LOGICAL = ("&&", "||", "??")
 
 
 class Expressions(Emitter, ABC):
     @abstractmethod
     def closure(self, node: Node, name: str) -> None: ...
 
+    @abstractmethod
+    def class_definition(self, node: Node, name: str) -> None: ...
+
+    @abstractmethod
+    def chain(self, node: Node, deletes: bool = False) -> None: ...
+
     def expression(self, node: Node, name: str = "") -> None:
-        """An anonymous function takes `name`."""
+        """An anonymous function or class takes `name`."""
         node = unwrap(node)
         if node.type in FUNCTIONS:
             self.closure(node, name)
+        elif node.type == "class":
+            self.class_definition(node, name)
+        elif node.type in LINKS:
+            self.chain(node)
         elif (value := constant(self.source, node)) is not COMPUTED:
             self.load_constant(value)
         else:
             with self.temporaries():
                 getattr(self, f"_{node.type}")(node)
-
-    def effect(self, node: Node) -> None:
-        """Evaluates an expression whose value nobody wants."""
-        if node.type == "update_expression":
-            with self.temporaries():
-                self._update_expression(node, wanted=False)
-        else:
-            self.expression(node)
 
     def register(self, node: Node, whole: Node) -> int:
         """A register that keeps the value of `node` while the rest of `whole` is evaluated."""
@@ -103,10 +101,12 @@ class Expressions(Emitter, ABC):
     _identifier = _shorthand_property_identifier = Emitter.load_variable
 
     def _this(self, node: Node) -> None:
-        self.load_variable(node)
-        variable = self.variable(node)
-        if variable and not variable.scope.is_strict:
+        self.load_variable(node, "this")
+        if not self.scope.receiver_scope.is_strict:
             self.runtime("ConvertReceiver", self.star(), at=node)
+
+    def _meta_property(self, node: Node) -> None:
+        self.load_variable(node, NEW_TARGET)
 
     def _sequence_expression(self, node: Node) -> None:
         for each in parts(node):
@@ -153,18 +153,24 @@ class Expressions(Emitter, ABC):
             self.emit(_UNARY.get(operator, Op.TypeOf), at=node)
 
     def _delete(self, node: Node) -> None:
-        holder = self.register(field(node, "object"), node)
-        if name := node.child_by_field_name("property"):
-            key = self.constant_register(self.name(name))
-        else:
-            key = self.register(field(node, "index"), node)
-        self.runtime("DeleteProperty", holder, key, at=node)
+        if node.type in LINKS:
+            return self.chain(node, deletes=True)
+        if node.type not in ("identifier", "undefined"):
+            self.expression(node)
+            return self.load_constant(True)
+        if self.scope.is_strict:
+            raise self.source.syntax_error(
+                node, "Delete of an unqualified identifier in strict mode."
+            )
+        if self.variable(node):
+            return self.load_constant(False)
+        self.runtime("DeleteGlobal", self.constant_register(self.name(node)), at=node)
 
     def _binary_expression(self, node: Node) -> None:
         operator, left, right = (field(node, name) for name in ("operator", "left", "right"))
-        if operator.type in _LOGICAL:
+        if operator.type in LOGICAL:
             self.expression(left)
-            done = self._short_circuit(operator.type)
+            done = self.short_circuit(operator.type)
             self.expression(right)
             self.bind(done)
         elif operator.type in _RELATIONS:
@@ -179,175 +185,21 @@ class Expressions(Emitter, ABC):
     def _operation(self, node: Node, operator: str) -> None:
         left = self.register(field(node, "left"), node)
         self.expression(field(node, "right"))
-        self.emit(_BINARY[operator], left, at=field(node, "operator"))
+        self.emit(BINARY[operator], left, at=field(node, "operator"))
 
-    def _short_circuit(self, operator: str) -> Label:
+    def short_circuit(self, operator: str) -> Label:
         """Jumps, with the accumulator intact, if it settles the operator."""
         if operator != "??":
             return self.jump_ahead(Op.JumpIfFalse if operator == "&&" else Op.JumpIfTrue)
         left = self.star()
-        self.load_constant(NULL)
-        self.emit(Op.TestEqual, left)
-        nullish = self.jump_ahead(Op.JumpIfTrue)
+        nullish: Label = []
+        self.jump_if_nullish(left, nullish)
         self.emit(Op.Ldar, left)
         done = self.jump_ahead()
         self.bind(nullish)
         return done
 
-    def _receiver(self, node: Node, whole: Node) -> int:
-        """An access through the THIS register converts a sloppy receiver on its slow path."""
-        holder = field(node, "object")
-        if holder.type == "this" and (this := self.variable(holder)) and not this.captured:
-            return THIS
-        return self.register(holder, whole)
-
-    def _load_property(self, node: Node, receiver: int) -> None:
-        if name := node.child_by_field_name("property"):
-            self.emit(Op.GetNamedProperty, receiver, operand=self.name(name), at=name)
-        else:
-            self.expression(field(node, "index"))
-            self.emit(Op.GetKeyedProperty, receiver, at=node)
-
-    def _member_expression(self, node: Node) -> None:
-        self._load_property(node, self._receiver(node, node))
-
-    _subscript_expression = _member_expression
-
-    def reference(self, node: Node, whole: Node) -> Reference:
-        node = unwrap(node)
-        if node.type == "identifier":
-            return Reference(lambda: self.load_variable(node), lambda: self.store_variable(node))
-        receiver = self._receiver(node, whole)
-        if name := node.child_by_field_name("property"):
-            return Reference(
-                lambda: self._load_property(node, receiver),
-                lambda: self.emit(Op.SetNamedProperty, receiver, operand=self.name(name), at=name),
-            )
-        key = self.register(field(node, "index"), whole)
-
-        def load() -> None:
-            self.emit(Op.Ldar, key)
-            self.emit(Op.GetKeyedProperty, receiver, at=node)
-
-        return Reference(load, lambda: self.emit(Op.SetKeyedProperty, receiver, key, at=node))
-
-    def _assigned_value(self, node: Node) -> None:
-        left = field(node, "left")
-        self.expression(field(node, "right"), self.name(left) if left.type == "identifier" else "")
-
-    def _assignment_expression(self, node: Node) -> None:
-        target = self.reference(field(node, "left"), node)
-        self._assigned_value(node)
-        target.store()
-
-    def _augmented_assignment_expression(self, node: Node) -> None:
-        left, token = unwrap(field(node, "left")), field(node, "operator")
-        target, operator = self.reference(left, node), token.type[:-1]
-        done: Label = []
-        if operator in _LOGICAL:
-            target.load()
-            done = self._short_circuit(operator)
-            self._assigned_value(node)
-        else:
-            if left.type == "identifier":
-                old = self.register(left, node)
-            else:
-                target.load()
-                old = self.star()
-            self.expression(field(node, "right"))
-            self.emit(_BINARY[operator], old, at=token)
-        target.store()
-        self.bind(done)
-
-    def _update_expression(self, node: Node, wanted: bool = True) -> None:
-        token = field(node, "operator")
-        target = self.reference(field(node, "argument"), node)
-        target.load()
-        old = None
-        if wanted and token.start_byte > node.start_byte:
-            self.emit(Op.ToNumber, at=token)
-            old = self.star()
-        self.emit(Op.Inc if token.type == "++" else Op.Dec, at=token)
-        target.store()
-        if old is not None:
-            self.emit(Op.Ldar, old)
-
-    def _arguments(self, node: Node) -> list[int]:
-        listed = node.child_by_field_name("arguments")
-        return [self.register(each, node) for each in parts(listed)] if listed else []
-
-    def _callee_text(self, callee: Node) -> str:
-        is_short = callee.end_byte - callee.start_byte <= 60
-        return self.source.text(callee) if is_short else "(intermediate value)"
-
-    def _call_expression(self, node: Node) -> None:
-        callee = unwrap(field(node, "function"))
-        if self.source.is_intrinsic(callee):
-            return self.runtime("%" + self.name(callee), *self._arguments(node), at=callee)
-        if callee.type in PROPERTIES:
-            receiver = self._receiver(callee, node)
-            self._load_property(callee, receiver)
-            function = self.star()
-        else:
-            function, receiver = self.register(callee, node), self.constant_register(None)
-        registers = function, receiver, *self._arguments(node)
-        place = callee.child_by_field_name("property") or callee
-        self.emit(Op.Call, *registers, operand=self._callee_text(callee), at=place)
-
-    def _new_expression(self, node: Node) -> None:
-        callee = field(node, "constructor")
-        registers = self.register(callee, node), *self._arguments(node)
-        self.emit(Op.Construct, *registers, operand=self._callee_text(callee), at=node)
-
-    def _array(self, node: Node) -> None:
-        description = literals.describe_array(self.source, node)
-        self.emit(Op.CreateArrayLiteral, operand=description, at=node)
-        if COMPUTED in description.values:
-            array = self.star()
-            for index, element in enumerate(literals.elements(node)):
-                if element and description.values[index] is COMPUTED:
-                    self.expression(element)
-                    self.emit(Op.StaInArrayLiteral, array, operand=index, at=element)
-            self.emit(Op.Ldar, array)
-
-    def _object(self, node: Node) -> None:
-        description = literals.describe_object(self.source, node)
-        self.emit(Op.CreateObjectLiteral, operand=description, at=node)
-        known = {i for i, value in enumerate(description.values) if value is not COMPUTED}
-        remaining = [member for i, member in enumerate(parts(node)) if i not in known]
-        prototypes = [member for member in remaining if self._sets_prototype(member)]
-        if len(prototypes) > 1:
-            raise self.source.syntax_error(prototypes[1], "Duplicate __proto__ fields")
-        if remaining:
-            literal = self.star()
-            for member in remaining:
-                with self.temporaries():
-                    self._define(literal, member)
-            self.emit(Op.Ldar, literal)
-
-    def _sets_prototype(self, member: Node) -> bool:
-        key = member.child_by_field_name("key")
-        return key is not None and literals.property_name(self.source, key) == "__proto__"
-
-    def _define(self, literal: int, member: Node) -> None:
-        key, value = literals.key_and_value(member)
-        name = literals.property_name(self.source, key)
-        if self._sets_prototype(member):
-            self.runtime("SetLiteralPrototype", literal, self.register(value, member), at=key)
-        elif name is not None and literals.is_plain_name(name):
-            self.expression(value, name)
-            self.emit(Op.DefineNamedOwnProperty, literal, operand=name, at=key)
-        else:
-            if name is None:
-                self.runtime("ToString", self.register(parts(key)[0], key), at=key)
-            else:
-                self.load_constant(name)
-            computed = self.star()
-            self.expression(value)
-            function = unwrap(value)
-            is_named = function.type == "function_expression" and function.child_by_field_name(
-                "name"
-            )
-            if function.type in FUNCTIONS and not is_named:
-                self.runtime("SetFunctionName", self.star(), computed)
-            self.runtime("DefineKeyedOwnProperty", literal, computed, self.star(), at=key)
+    def jump_if_nullish(self, register: int, label: Label) -> None:
+        self.load_constant(NULL)
+        self.emit(Op.TestEqual, register)
+        self.jump(label, Op.JumpIfTrue)

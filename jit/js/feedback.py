@@ -1,6 +1,7 @@
 """What the interpreter has seen at each instruction, frozen for a compile job."""
 
 from enum import IntEnum
+from typing import Any
 
 from msgspec import Struct
 
@@ -14,7 +15,18 @@ class Hint(IntEnum):
     SIGNED_SMALL = 1  # The result was a Smi too, unless this is a comparison.
     NUMBER = 3
     STRING = 4  # For Add: a string and a string or Smi, which made less than LONG_STRING.
-    ANY = 15
+    RECEIVER = 16  # This and the next are only for equality.
+    RECEIVER_OR_NULLISH = 48
+    ANY = 63
+
+
+class CopyOnWrite(Struct, frozen=True):
+    """An element that was loaded from an array which is still just as its literal made it."""
+
+    array: Ref
+    length: int
+    position: int
+    value: Any
 
 
 class PropertyFeedback(Struct, frozen=True):
@@ -24,6 +36,8 @@ class PropertyFeedback(Struct, frozen=True):
     out_of_bounds: bool = False  # A keyed access met a hole, or an index past the end.
     # String.prototype, if every receiver was a string and every key an index within it.
     string_prototype: Ref | None = None
+    accessor: tuple[Ref, Ref] | None = None  # The only AccessorPair seen, and the function called.
+    copy_on_write: CopyOnWrite | None = None
 
 
 class CallFeedback(Struct, frozen=True):
@@ -31,6 +45,7 @@ class CallFeedback(Struct, frozen=True):
 
     target: Ref | None
     builtin: str | None = None  # Its name if it is built in, such as "Math.sqrt".
+    site: Ref | None = None  # The allocation site of `new Array`.
 
 
 class LiteralFeedback(Struct, frozen=True):
@@ -51,6 +66,7 @@ class FunctionSnapshot(Struct, frozen=True, eq=False):
     callees: dict[Ref, "FunctionSnapshot"] = {}  # Small monomorphic targets, for inlining.
     globals: dict[str, Ref] = {}  # The cells of the globals that the bytecode names.
     misspeculated: tuple[int, ...] = ()  # Offsets whose checks fail although feedback stays put.
+    constants: dict[int, Any] = {}  # The values of outer `const`s, by the offset of their load.
     osr_offset: int | None = None  # The back edge of the one loop that is to be compiled.
 
     @property

@@ -6,6 +6,7 @@ import re
 from tree_sitter import Node
 
 from ...protocol.objects import UNINITIALIZED, ArrayLiteral, ObjectLiteral
+from .early_errors import part_of
 from .operators import add, divide, multiply, negate, subtract
 from .source import Source, field, parts, tokens, unwrap
 from .values import HOLE, NULL, NUMBERS, Value, array_index, canonical, to_code_units, to_string
@@ -107,8 +108,8 @@ def describe_array(source: Source, node: Node, depth: int = 0) -> ArrayLiteral:
 def describe_object(source: Source, node: Node, depth: int = 0) -> ObjectLiteral:
     """The boilerplate ends before the first key that is not a new, plain name."""
     properties: dict[str, Value] = {}
-    for key, value in map(key_and_value, parts(node)):
-        name = property_name(source, key)
+    for member in parts(node):
+        name, value = _data_name(source, member), key_and_value(member)[1]
         if name is None or name in properties or not is_plain_name(name):
             break
         properties[name] = _nested(source, value, depth)
@@ -116,9 +117,14 @@ def describe_object(source: Source, node: Node, depth: int = 0) -> ObjectLiteral
     return ObjectLiteral(tuple(properties), tuple(properties.values()), added_later)
 
 
+def _data_name(source: Source, member: Node) -> str | None:
+    is_data = member.type != "spread_element" and part_of(member) == "value"
+    return property_name(source, key_and_value(member)[0]) if is_data else None
+
+
 def _slots(source: Source, node: Node) -> int:
     """A slot for each named or computed key. A literal that starts with the latter is like `{}`."""
-    names = [property_name(source, key_and_value(each)[0]) for each in parts(node)]
+    names = [_data_name(source, each) for each in parts(node)]
     return 0 if names[:1] == [None] else sum(name is None or is_plain_name(name) for name in names)
 
 

@@ -1,18 +1,24 @@
 """Which variable each name means, and whether it lives in a register, a context or a global."""
 
-from __future__ import annotations
-
-from bisect import bisect_left
-from collections.abc import Iterator
-from dataclasses import dataclass
-from dataclasses import field as default
+from bisect import insort
+from collections.abc import Callable
 
 from tree_sitter import Node
 
-from .early_errors import FUNCTIONS
+from . import members
+from .early_errors import CLASSES, FUNCTIONS, NAMES, PATTERNS, check_target
 from .source import Source, field, parts, unwrap
+from .variables import (
+    ARGUMENTS,
+    LEXICAL,
+    NEW_TARGET,
+    THIS_FUNCTION,
+    Scope,
+    Variable,
+    has_plain_parameters,
+    parameters,
+)
 
-LEXICAL = ("let", "const")
 FIXED_GLOBALS = ("undefined", "NaN", "Infinity")
 
 _RESERVED = frozenset(
@@ -33,53 +39,7 @@ _ASSIGNMENTS = frozenset(
 )
 
 
-@dataclass(eq=False)
-class Variable:
-    name: str
-    kind: str  # var, let, const, function, parameter, catch, this, or callee: a function's own name
-    scope: Scope
-    ready: int = 0  # The source offset after which it is surely initialised.
-    captured: bool = False
-    needs_hole: bool = False
-    index: int = -1  # Its register or context slot, which the generator chooses.
-    assignments: list[int] = default(default_factory=list)
-
-    @property
-    def is_global(self) -> bool:
-        return self.scope.outer is None and self.kind != "this"
-
-    def is_assigned_between(self, start: int, end: int) -> bool:
-        return bisect_left(self.assignments, start) < bisect_left(self.assignments, end)
-
-
-class Scope:
-    def __init__(self, node: Node, outer: Scope | None) -> None:
-        self.node = node
-        self.outer = outer
-        self.function: Scope = self if outer is None or node.type in FUNCTIONS else outer.function
-        self.is_strict: bool = outer is not None and outer.is_strict
-        self.variables: dict[str, Variable] = {}
-        self.hoisted: list[Node] = []  # Function declarations.
-        self.vars_within: set[str] = set()
-        self.this_assignments = 0
-        self.context = -1  # The register of its context, if it has one.
-
-    def chain(self) -> Iterator[Scope]:
-        scope: Scope | None = self
-        while scope:
-            yield scope
-            scope = scope.outer
-
-    def lookup(self, name: str) -> Variable | None:
-        return next((each.variables[name] for each in self.chain() if name in each.variables), None)
-
-    def needs_check(self, variable: Variable, use: Node) -> bool:
-        """Whether this use might find the variable in its temporal dead zone."""
-        return variable.kind in LEXICAL and (
-            variable.scope.function is not self.function
-            or use.start_byte < variable.ready
-            or variable.scope.node.type == "switch_body"
-        )
+_ROLES = {"arrow_function": "arrow", "method_definition": "method"}
 
 
 class Scopes:
@@ -87,36 +47,65 @@ class Scopes:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._uses: list[tuple[Scope, Node, bool]] = []
+        self._uses: list[tuple[Scope, Node, str, bool]] = []
         self._block_functions: list[tuple[Scope, Node]] = []
         self.of: dict[int, Scope] = {}
         self.also_var: dict[int, Variable] = {}  # By a function declaration in a block.
-        self._function(source.root, None)
+        self._function(source.root, None, "plain")
         for scope, node in self._block_functions:
             self._hoist_out_of_block(scope, node)
         for use in self._uses:
             self._resolve(*use)
 
-    def _open(self, node: Node, outer: Scope | None) -> Scope:
-        scope = self.of[node.id] = Scope(node, outer)
+    def _open(self, node: Node, outer: Scope | None, role: str = "") -> Scope:
+        scope = self.of[node.id] = Scope(node, outer, role)
         return scope
 
-    def _function(self, node: Node, outer: Scope | None) -> None:
-        scope = self._open(node, outer)
-        body = field(node, "body") if outer else node
-        statements = parts(body) if body.type in ("program", "statement_block") else [body]
-        scope.is_strict |= self._asks_for_strict(statements)
-        if node.type != "arrow_function":
+    def _function(self, node: Node, outer: Scope | None, role: str) -> Scope:
+        scope = inner = self._open(node, outer, role)
+        statements, is_plain = members.statements_of(node), has_plain_parameters(node)
+        if self._asks_for_strict(statements):
+            scope.is_strict = True
+            if not is_plain:
+                text = "Illegal 'use strict' directive in function with non-simple parameter list"
+                raise self._source.syntax_error(statements[0], text)
+        if role != "arrow":
             scope.variables["this"] = Variable("this", "this", scope)
         for parameter in parameters(node):
             if self._source.text(parameter) in scope.variables:
                 raise self._source.unsupported(parameter, "a repeated parameter name")
-            self._declare(scope, parameter, "parameter")
+            self._declare_all(scope, parameter, "parameter" if is_plain else "let", parameter)
+        if not is_plain and field(node, "body").type == "statement_block":
+            inner = self._open(field(node, "body"), scope)
+            inner.home = inner
         for statement in statements:
-            self._visit(statement, scope)
+            self._visit(statement, inner)
         if node.type == "function_expression" and (own := node.child_by_field_name("name")):
             name = self._name(scope, own, binding=True)
             scope.variables.setdefault(name, Variable(name, "callee", scope))
+        return scope
+
+    def _class(self, node: Node, outer: Scope) -> None:
+        """Its code is strict, and sees the class's name as a constant."""
+        scope, body = self._open(node, outer), field(node, "body")
+        scope.is_strict = True
+        if name := node.child_by_field_name("name"):
+            self._declare(scope, name, "const", node.end_byte)
+            if node.type == "class_declaration":
+                self._declare(outer, name, "let", node.end_byte)
+        if parent := members.heritage(node):
+            self._visit(parent, scope)
+        own = members.constructor(self._source, node)
+        constructor = self._function(own, scope, "derived" if parent else "base")
+        self._implicit(constructor, own, THIS_FUNCTION, NEW_TARGET)
+        if members.statements_of(body):
+            constructor.has_fields = True
+            self._function(body, scope, "initializer")
+        for member in parts(body):
+            if member.type == "method_definition" and member != own:
+                self._visit(member, scope)
+        for member in members.static_initializers(node):
+            self._function(member, scope, "initializer")
 
     def _asks_for_strict(self, statements: list[Node]) -> bool:
         for statement in statements:
@@ -128,51 +117,114 @@ class Scopes:
 
     def _visit(self, node: Node, scope: Scope) -> None:
         kind = node.type
-        if kind in ("identifier", "shorthand_property_identifier", "this"):
+        if kind in ("identifier", "shorthand_property_identifier"):
             if not self._source.is_intrinsic(node):
-                self._uses.append((scope, node, False))
+                self._use(scope, node)
+        elif kind in ("this", "super", "meta_property"):
+            self._keyword(node, scope)
         elif kind in FUNCTIONS:
             if kind == "function_declaration":
                 self._declare_function(scope, node)
             elif kind == "method_definition":
                 self._visit(field(node, "name"), scope)
-            self._function(node, scope)
+            self._function(node, scope, _ROLES.get(kind, "plain"))
+        elif kind in CLASSES:
+            self._class(node, scope)
         elif kind in ("variable_declaration", "lexical_declaration"):
             for declarator in parts(node):
-                name = field(declarator, "name")
-                self._declare(scope, name, node.children[0].type, declarator.end_byte)
+                self._declare_all(
+                    scope, field(declarator, "name"), node.children[0].type, declarator
+                )
                 if value := declarator.child_by_field_name("value"):
                     self._visit(value, scope)
         else:
             if kind in _BLOCKS:
                 scope = self._open(node, scope)
-            declared = self._head(node, scope)
+            target = self._head(node, scope)
             for child in parts(node):
-                if child != declared:
+                if child != target:
                     self._visit(child, scope)
 
     def _head(self, node: Node, scope: Scope) -> Node | None:
-        """Notes what this node binds or assigns. Returns the name if it declares one."""
-        if node.type == "catch_clause" and (name := node.child_by_field_name("parameter")):
-            self._declare(scope, name, "catch")
-            return name
-        if node.type == "for_in_statement" and (kind := node.child_by_field_name("kind")):
-            self._declare(scope, field(node, "left"), kind.type, field(node, "right").end_byte)
-            return field(node, "left")
-        if node.type in _ASSIGNMENTS:
-            target = unwrap(node.child_by_field_name("left") or field(node, "argument"))
-            if target.type == "identifier":
-                self._uses.append((scope, target, True))
-            elif node.type == "assignment_expression" and field(target, "object").type == "this":
-                scope.function.this_assignments += 1
-        return None
+        """Notes what this node binds or assigns, and returns that."""
+        if node.type == "catch_clause" and (target := node.child_by_field_name("parameter")):
+            self._declare_all(scope, target, "let" if target.type in PATTERNS else "catch", target)
+            return target
+        if node.type == "field_definition":
+            scope.this_assignments += 1
+        if node.type not in (*_ASSIGNMENTS, "for_in_statement"):
+            return None
+        target = node.child_by_field_name("left") or field(node, "argument")
+        if kind := node.child_by_field_name("kind"):
+            self._declare_all(scope, target, kind.type, field(node, "right"))
+            return target
+        self._targets(scope, target, lambda each: self._assign(scope, each))
+        holder = unwrap(target).child_by_field_name("object")
+        if node.type == "assignment_expression" and holder and holder.type == "this":
+            scope.function.this_assignments += 1
+        return target
+
+    def _targets(self, scope: Scope, node: Node, found: Callable[[Node], None]) -> None:
+        """Finds the places in a pattern, and visits its defaults and computed keys."""
+        if node.type in (*PATTERNS, "rest_pattern"):
+            for each in parts(node):
+                self._targets(scope, each, found)
+        elif node.type == "pair_pattern":
+            self._visit(field(node, "key"), scope)
+            self._targets(scope, field(node, "value"), found)
+        elif node.type.endswith("assignment_pattern"):
+            self._targets(scope, field(node, "left"), found)
+            self._visit(field(node, "right"), scope)
+        else:
+            found(node)
+
+    def _declare_all(self, scope: Scope, pattern: Node, kind: str, ready_after: Node) -> None:
+        self._targets(scope, pattern, lambda n: self._declare(scope, n, kind, ready_after.end_byte))
+
+    def _assign(self, scope: Scope, node: Node) -> None:
+        check_target(self._source, node)
+        if unwrap(node).type in NAMES:
+            self._use(scope, unwrap(node), assigns=True)
+        else:
+            self._visit(node, scope)
+
+    def _use(self, scope: Scope, node: Node, assigns: bool = False) -> None:
+        self._uses.append((scope, node, self._name(scope, node, assigns), assigns))
+
+    def _keyword(self, node: Node, scope: Scope) -> None:
+        function, parent = scope.receiver_scope, node.parent
+        if node.type == "this":
+            self._implicit(scope, node, "this")
+        elif node.type == "meta_property":
+            if function.outer is None:
+                raise self._source.syntax_error(node, "new.target expression is not allowed here")
+            self._implicit(scope, node, NEW_TARGET)
+        elif (
+            parent and parent.child_by_field_name("function") == node and function.role == "derived"
+        ):
+            self._implicit(scope, node, "this", THIS_FUNCTION, NEW_TARGET)
+            self._uses.append((scope, node, "this", True))
+        elif parent and parent.child_by_field_name("object") == node and function.role != "plain":
+            self._implicit(scope, node, "this", THIS_FUNCTION)
+            function.uses_home_object = True
+        else:
+            raise self._source.syntax_error(node, "'super' keyword unexpected here")
+
+    def _implicit(self, scope: Scope, node: Node, *names: str) -> None:
+        function = scope.receiver_scope
+        for name in names:
+            kind = "callee" if name == THIS_FUNCTION else "var"
+            function.variables.setdefault(name, Variable(name, kind, function))
+            self._uses.append((scope, node, name, False))
 
     def _name(self, scope: Scope, node: Node, binding: bool) -> str:
         name = self._source.text(node)
-        is_name = node.type.endswith("identifier") or node.type == "undefined"
+        is_name = "identifier" in node.type or node.type == "undefined"
         if not is_name or name in _RESERVED or (scope.is_strict and name in _STRICT_RESERVED):
             raise self._source.syntax_error(node, f"Unexpected token '{name}'")
-        if name in ("let", "arguments", "eval") or (binding and name in FIXED_GLOBALS):
+        if name == ARGUMENTS and binding and scope.is_strict:
+            raise self._source.syntax_error(node, "Unexpected eval or arguments in strict mode")
+        if name in ("let", "eval") or (binding and name in FIXED_GLOBALS):
             raise self._source.unsupported(node, f"{name!r} as a variable")
         return name
 
@@ -181,15 +233,16 @@ class Scopes:
         clash = self._clashes_as_var(scope, name) if kind == "var" else self._clashes(scope, name)
         if clash:
             raise self._source.syntax_error(node, f"Identifier '{name}' has already been declared")
-        home = scope.function if kind == "var" else scope
+        home = scope.home if kind == "var" else scope
         home.variables.setdefault(name, Variable(name, kind, home, ready))
 
     @staticmethod
     def _clashes(scope: Scope, name: str) -> bool:
-        if scope.outer and scope.outer.node.type == "catch_clause":
-            is_catch_body = scope.node == field(scope.outer.node, "body")
-            if is_catch_body and name in scope.outer.variables:
-                return True
+        outer = scope.outer
+        is_body = outer and outer.node.child_by_field_name("body") == scope.node
+        has_parameters = outer and (outer.node.type == "catch_clause" or scope.home is scope)
+        if outer and is_body and has_parameters and not scope.role and name in outer.variables:
+            return True
         return name in scope.variables or name in scope.vars_within
 
     @staticmethod
@@ -199,14 +252,14 @@ class Scopes:
                 return True
             if mark:
                 each.vars_within.add(name)
-            if each is scope.function:
+            if each is scope.home:
                 break
         return False
 
     def _declare_function(self, scope: Scope, node: Node) -> None:
         scope.hoisted.append(node)
         name = field(node, "name")
-        if scope is scope.function:
+        if scope is scope.home:
             return self._declare(scope, name, "var")
         earlier = scope.variables.get(self._source.text(name))
         if scope.is_strict or earlier is None or earlier.kind != "function":
@@ -217,7 +270,7 @@ class Scopes:
     def _hoist_out_of_block(self, scope: Scope, node: Node) -> None:
         """In sloppy code a function in a block is a `var` too, wherever that would be legal."""
         assert scope.outer
-        name, function = self._source.text(field(node, "name")), scope.function
+        name, function = self._source.text(field(node, "name")), scope.home
         if self._clashes_as_var(scope.outer, name, mark=False):
             return
         if name not in function.variables or function.variables[name].kind == "callee":
@@ -225,17 +278,30 @@ class Scopes:
         if function.variables[name].kind == "var":
             self.also_var[node.id] = function.variables[name]
 
-    def _resolve(self, scope: Scope, node: Node, assigns: bool) -> None:
-        name = "this" if node.type == "this" else self._name(scope, node, assigns)
+    def _resolve(self, scope: Scope, node: Node, name: str, assigns: bool) -> None:
+        if name == ARGUMENTS:
+            self._declare_arguments(scope, node)
         if variable := scope.lookup(name):
             variable.captured |= variable.scope.function is not scope.function
             variable.needs_hole |= scope.needs_check(variable, node)
             if assigns:
-                variable.assignments.append(node.start_byte)
+                insort(variable.assignments, node.start_byte)
 
-
-def parameters(function: Node) -> list[Node]:
-    if single := function.child_by_field_name("parameter"):
-        return [single]
-    listed = function.child_by_field_name("parameters")
-    return parts(listed) if listed else []
+    def _declare_arguments(self, scope: Scope, node: Node) -> None:
+        """A `var` of that name starts out as the object. Any other declaration hides it."""
+        function, known = scope.receiver_scope, scope.lookup(ARGUMENTS)
+        is_inside = known and known.scope.receiver_scope is function and known.kind != "callee"
+        if function.outer is None or (known and is_inside and known.kind != "var"):
+            return
+        if function.role == "initializer":
+            raise self._source.syntax_error(
+                node, "'arguments' is not allowed in class field initializer"
+            )
+        if not function.uses_arguments and ARGUMENTS not in map(
+            self._source.text, parameters(function.node)
+        ):
+            function.uses_arguments = True
+            if not (known and is_inside and known.scope is function):
+                function.variables[ARGUMENTS] = Variable(ARGUMENTS, "var", function)
+            for parameter in parameters(function.node) if function.maps_arguments else ():
+                function.variables[self._source.text(parameter)].captured = True

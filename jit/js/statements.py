@@ -1,17 +1,19 @@
-"""Bytecode for statements and whole functions."""
+"""Bytecode for statements."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from dataclasses import field as default
+from functools import partial
 
 from tree_sitter import Node
 
-from .bytecode import Bytecode, Handler, Op
+from .bytecode import Handler, Op
+from .definitions import Definitions
 from .emitter import Label
-from .expressions import Expressions
-from .scopes import Scope, Scopes, parameters
+from .scopes import Scopes
 from .source import Source, field, parts
+from .variables import Scope
 
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 
@@ -34,65 +36,26 @@ class _Finally:
     exits: list[Callable[[], None]] = default(default_factory=list)
 
 
-class Generator(Expressions):
-    def __init__(self, source: Source, scopes: Scopes, function: Node, done: list[Bytecode]):
+class Statements(Definitions):
+    def __init__(self, source: Source, scopes: Scopes, function: Node):
         super().__init__(source, scopes, function)
         self._function = function
-        self._done = done
         self._handlers: list[Handler] = []
         self._control: list[_Breakable | _Finally] = []
         self._labels: list[str] = []  # Those of the statement that comes next.
+        self._returns: Label = []  # A derived constructor has yet to check what it returns.
 
-    def generate(self, name: str) -> Bytecode:
-        node = self._function
-        self._enter(self.scope)
-        body = node.child_by_field_name("body") or node
-        if body.type in ("program", "statement_block"):
-            self._statements(parts(body))
-            self.load_constant(None)
-        else:
-            self.expression(body)
-        self.emit(Op.Return)
-        is_script = node.type == "program"
-        bytecode = Bytecode(
-            id=0 if is_script else len(self._done) + 1,
-            name=name,
-            parameter_count=len(parameters(node)),
-            register_count=self.register_count,
-            instructions=tuple(self.instructions),
-            handlers=tuple(self._handlers),
-            expected_properties=self.scope.this_assignments,
-            is_constructor=node.type in ("function_declaration", "function_expression"),
-            is_strict=self.scope.is_strict,
-            line=self.source.position(node)[0],
-            text="" if is_script else self.name(node),
-        )
-        self._done.append(bytecode)
-        return bytecode
-
-    def closure(self, node: Node, name: str) -> None:
-        if node.type != "method_definition" and (own := node.child_by_field_name("name")):
-            name = self.name(own)
-        bytecode = Generator(self.source, self.scopes, node, self._done).generate(name)
-        self.emit(Op.CreateClosure, self.current_context(), operand=bytecode, at=node)
-
-    def _enter(self, scope: Scope) -> None:
-        self.allocate_variables(scope)
+    def _hoist(self, scope: Scope) -> None:
         for declaration in scope.hoisted:
             self.closure(declaration, "")
-            self._initialize(field(declaration, "name"))
-
-    def _initialize(self, name: Node) -> None:
-        variable = self.variable(name)
-        assert variable
-        self.position = self.source.position(name)
-        self.initialize(variable)
+            self.initialize_name(field(declaration, "name"))
 
     @contextmanager
     def _block(self, node: Node) -> Iterator[Scope]:
         outer = self.scope
         with self.temporaries():
-            self._enter(self.scopes.of[node.id])
+            self.allocate_variables(self.scopes.of[node.id])
+            self._hoist(self.scope)
             yield self.scope
         self.scope = outer
 
@@ -146,14 +109,15 @@ class Generator(Expressions):
         for declarator in parts(node):
             name = field(declarator, "name")
             if value := declarator.child_by_field_name("value"):
-                self.expression(value, self.name(name))
+                given = self.name(name) if name.type == "identifier" else ""
+                self.assign(name, partial(self.expression, value, given), declares=True)
             elif node.type == "lexical_declaration":
-                self.load_constant(None)
-            else:
-                continue
-            self._initialize(name)
+                self.assign(name, partial(self.load_constant, None), declares=True)
 
     _lexical_declaration = _variable_declaration
+
+    def _class_declaration(self, node: Node) -> None:
+        self.assign(field(node, "name"), partial(self.class_definition, node, ""), declares=True)
 
     def _if_statement(self, node: Node) -> None:
         skip: Label = []
@@ -231,18 +195,9 @@ class Generator(Expressions):
                     self.runtime("ForInFilter", subject, item)
                     self.jump(self._breakables()[0].next_turn, Op.JumpIfFalse)
                 self._fresh_bindings(scope)
-                self._assign_item(node, item)
+                declares = node.child_by_field_name("kind") is not None
+                self.assign(field(node, "left"), self.from_register(item), declares)
                 self._loop_body(node)
-
-    def _assign_item(self, loop: Node, item: int) -> None:
-        left = field(loop, "left")
-        if loop.child_by_field_name("kind"):
-            self.emit(Op.Ldar, item)
-            self._initialize(left)
-        else:
-            target = self.reference(left, left)
-            self.emit(Op.Ldar, item)
-            target.store()
 
     def _switch_statement(self, node: Node) -> None:
         tag, body = self.register(field(node, "value"), node), field(node, "body")
@@ -281,13 +236,14 @@ class Generator(Expressions):
         self._leave(target, lambda: self.jump(target.next_turn))
 
     def _return_statement(self, node: Node) -> None:
-        if self._function.type == "program":
+        if self._function.type in ("program", "class_static_block"):
             raise self.source.syntax_error(node, "Illegal return statement")
         if value := parts(node):
             self.expression(value[0])
         else:
             self.load_constant(None)
-        self._leave(None, lambda: self.emit(Op.Return))
+        is_derived = self.scope.function.role == "derived"
+        self._leave(None, lambda: self.jump(self._returns) if is_derived else self.emit(Op.Return))
 
     def _throw_statement(self, node: Node) -> None:
         self.expression(parts(node)[0])
@@ -341,7 +297,6 @@ class Generator(Expressions):
             exception = self.star()
             with self._block(clause):
                 if parameter := clause.child_by_field_name("parameter"):
-                    self.emit(Op.Ldar, exception)
-                    self._initialize(parameter)
+                    self.assign(parameter, self.from_register(exception), declares=True)
                 self._statement(field(clause, "body"))
             self.bind(done)

@@ -191,6 +191,8 @@ _RULES: dict[Operator, Callable[..., Node | None]] = {
     ops.WrapInt32: _unless_within(SMI),
     ops.BoxUint32: _unless_within(SMI),
     ops.ToFloat: _unless_within(DOUBLE),
+    ops.ToNumber: _unless_within(NUMBER),
+    ops.DropZeroSign: _unless_within(SMI),
     ops.ToBoolean: _unless_within(types.BOOLEAN),
     ops.Not: lambda _graph, _node, value: value.values[0] if value.op is ops.Not else None,
     ops.NumberModulus: _modulus,

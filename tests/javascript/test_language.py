@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from js_modern_programs import modern_program
 from js_node import differences
 from js_programs import program
 from js_scripts import DATA, MODELS, notes, printed, recorded, run_script
@@ -62,5 +63,6 @@ def test_the_tiers_agree_on_a_generated_program(seed):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
-def test_generated_programs_agree_with_node(tmp_path):
-    assert list(differences(range(10, 15), tmp_path)) == []
+@pytest.mark.parametrize("write", [program, modern_program])
+def test_generated_programs_agree_with_node(tmp_path, write):
+    assert list(differences(range(10, 15), tmp_path, write)) == []

@@ -36,7 +36,7 @@ def last_line(text, model, **options):
         ("a.x", "{x: 1}", "{y: 0, x: 2}", "2", "wrong map"),
         ("a.x", "{x: 1}", "7", "undefined", "wrong map"),
         ("a[b]", "[1, 2], 1", "[1, 2], -1", "undefined", "out of bounds"),
-        ("a[b]", "[1, , 2], 0", "[1, , 2], 1", "undefined", "hole"),
+        ("a[b]", "[1.5, , 2], 0", "[1.5, , 2], 1", "undefined", "hole"),
         ("a(b)", "Math.abs, -1", "Math.sign, -7", "-1", "wrong call target"),
     ],
 )

@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 
+from js_modern_programs import modern_program
 from js_programs import program
 from js_scripts import MODELS, run_script
 
@@ -29,13 +30,15 @@ def node_outputs(scripts, scratch):
     """What each script prints under Node."""
     results = scratch / "outputs.json"
     words = ["node", "--allow-natives-syntax", "--no-opt", "-e", _RUNNER, str(results)]
+    # Node aborts if a function asks for this before it has been prepared.
+    scripts = [each.replace("%OptimizeOsr()", "0") for each in scripts]
     subprocess.run(words, input=json.dumps(scripts), text=True, check=True, timeout=600)
     return json.loads(results.read_text("utf-8"))
 
 
-def differences(seeds, scratch):
+def differences(seeds, scratch, write=program):
     """The seed, tier and model of every run of a generated program that differs from Node."""
-    scripts = [program(seed) for seed in seeds]
+    scripts = [write(seed) for seed in seeds]
     for seed, script, expected in zip(seeds, scripts, node_outputs(scripts, scratch), strict=True):
         model = MODELS[seed % len(MODELS)]
         for tier in ("interpreter", "maglev", "turbofan"):
@@ -51,8 +54,9 @@ if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
     with tempfile.TemporaryDirectory() as folder:
         found = 0
-        for difference in differences(range(first, first + count), Path(folder)):
-            found += 1
-            print("differs:", *difference, flush=True)
-    print(f"{found} runs of {count} programs differ from Node")
+        for write in (modern_program, program):
+            for difference in differences(range(first, first + count), Path(folder), write):
+                found += 1
+                print("differs:", write.__name__, *difference, flush=True)
+    print(f"{found} runs of {2 * count} programs differ from Node")
     sys.exit(bool(found))
