@@ -20,12 +20,25 @@ class Descriptor(Record, frozen=True):
     const: bool
     field_type: Ref | None  # None is Any.
     owner: Ref
-    attributes: int = 0
+
+    @property
+    def attributes(self) -> int:
+        return 0
 
     def __repr__(self) -> str:
         constness = "const " if self.const else ""
         field_type = f" of {self.field_type}" if self.field_type else ""
         return f"{self.name}: {constness}{self.representation}{field_type}"
+
+
+class AttributedDescriptor(Descriptor, frozen=True):
+    """Of a property that is not a plain field. It is a class apart, as older traces have none."""
+
+    bits: int
+
+    @property
+    def attributes(self) -> int:
+        return self.bits
 
 
 class MapWords(Record, frozen=True):

@@ -22,6 +22,7 @@ from ...jit.js.cons_string import ConsString
 from ...protocol.objects import CONSTANT, CONSTANT_TYPE, HOLE, ODDBALLS, ArrayLiteral, Oddball, Ref
 from ...protocol.values import loggable, same
 from ...protocol.words import (
+    AttributedDescriptor,
     BoilerplateWords,
     Descriptor,
     MapWords,
@@ -186,8 +187,9 @@ class Mirror:
         for index, field in reversed(list(enumerate(map.descriptors))):
             owner = owner.field_owner(index)
             types = self.encode(field.field_type), self.encode(owner)
-            details = field.representation, field.const
-            yield Descriptor(field.name, index, *details, *types, field.attributes)
+            words = field.name, index, field.representation, field.const, *types
+            bits = field.attributes
+            yield AttributedDescriptor(*words, bits) if bits else Descriptor(*words)
 
 
 def _name(thing: HeapThing) -> str:

@@ -26,7 +26,7 @@ async def _to_descriptor(rt: Runtime, source: Value) -> Descriptor:
     if found.keys() & {"get", "set"} and found.keys() & {"value", "writable"}:
         raise type_error(
             "Invalid property descriptor. "
-            "Cannot both specify accessors and a value or writable attribute"
+            f"Cannot both specify accessors and a value or writable attribute, {brief(source)}"
         )
     return found
 

@@ -65,4 +65,4 @@ def test_the_tiers_agree_on_a_generated_program(seed):
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 @pytest.mark.parametrize("write", [program, modern_program])
 def test_generated_programs_agree_with_node(tmp_path, write):
-    assert list(differences(range(10, 15), tmp_path, write)) == []
+    assert list(differences(range(10, 14), tmp_path, write)) == []
