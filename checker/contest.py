@@ -2,17 +2,23 @@
 
 Nothing about a scenario's text says which will win, and the loser may never finish. So they take
 turns, and whichever has covered more states for its work gets most of the next. Work is counted,
-not timed, so that the same search wins on every machine.
+not timed, so that the same search wins on every machine. Its unit is one look-up in numpy, of which
+a core does some fifty million a second.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
 from .findings import Finding, Reached
 
-# In look-ups, of which a core does some thirty million a second.
-_HEAD_START = 3_000_000
-_LEAST_SHARE = 1 / 12
+# A search's first figures say little.
+_TRIAL = 1_000_000
+_LEAST_SHARE = 1 / 16
+
+
+class OutOfRoom(Exception):
+    """A search can tell that it will not fit in memory."""
 
 
 class Contestant(Reached, Protocol):
@@ -25,31 +31,52 @@ class Contestant(Reached, Protocol):
     def search(self) -> Iterator[Finding | None]: ...
 
 
-class Contest:
-    """The first of the contestants has a head start. Once it is over, `winner` has the states."""
+@dataclass(eq=False)
+class Entry:
+    """A search that is made only if it gets a turn, since its library takes a while to load."""
 
-    def __init__(self, contestants: Sequence[Contestant]) -> None:
-        self.contestants = contestants
-        self.winner = contestants[0]
+    make: Callable[[], Contestant]
+    # The work of making it, and the states for each unit of work that it is expected to cover.
+    fee: int
+    promise: float
+    made: Contestant | None = None
+
+    @property
+    def work(self) -> int:
+        return self.made.work if self.made else 0
+
+    @property
+    def rate(self) -> float:
+        return self.made.covered / self.work if self.made and self.work > _TRIAL else self.promise
+
+
+class Contest:
+    def __init__(self, entries: list[Entry]) -> None:
+        self._entries = entries
+        # The search that moved last. At the end, it has the states.
+        self.winner: Contestant | None = None
+
+    @property
+    def states(self) -> int:
+        return max((each.made.states for each in self._entries if each.made), default=0)
 
     def search(self) -> Iterator[Finding | None]:
-        searches = {each: each.search() for each in self.contestants}
+        running, searches = self._entries.copy(), dict[Entry, Iterator[Finding | None]]()
         while True:
-            self.winner = self._next(list(searches))
+            leader = max(running, key=lambda each: each.rate)
+            starved = (e for e in running if e.work + e.fee < _LEAST_SHARE * leader.work)
+            entry = next(starved, leader)
+            self.winner = entry.made = entry.made or entry.make()
             try:
-                finding = next(searches[self.winner])
+                finding = next(
+                    searches.get(entry) or searches.setdefault(entry, entry.made.search())
+                )
             except StopIteration:
                 return
-            except MemoryError:
-                del searches[self.winner]
-                if not searches:
+            except (MemoryError, OutOfRoom) as error:
+                running.remove(entry)
+                # If the better search has too many states, the other has no hope.
+                if not running or (entry is leader and isinstance(error, OutOfRoom)):
                     raise
             else:
                 yield finding
-
-    def _next(self, running: list[Contestant]) -> Contestant:
-        if running[0].work < _HEAD_START:
-            return running[0]
-        leader = max(running, key=lambda each: each.covered / (each.work + 1))
-        starved = (each for each in running if each.work < _LEAST_SHARE * leader.work)
-        return next(starved, leader)

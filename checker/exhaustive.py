@@ -7,16 +7,21 @@ from typing import Any
 
 from ..drivers.policies import in_bursts
 from ..protocol.errors import InputError
-from .contest import Contest, Contestant
+from .contest import Contest, Contestant, Entry
 from .engines import Recorded, TableRun
+from .fairness import Fairness
 from .findings import Finding, Reached
 from .model import Model
 from .options import Options, Report
+from .plan import Plan
 from .shrink import shrinks
 from .small import Small
 
 # Loading numpy takes as long as this many look-ups do in plain Python.
-_SMALL_LOOK_UPS = 16_000
+_SMALL_LOOK_UPS = 24_000
+# In a contest's work: loading numpy, and putting one learned pair into a decision diagram.
+_NUMPY_FEE = 2_000_000
+_PAIR_FEE = 1500
 _WARM_UP_RUNS = 20
 _WARM_UP_STEPS = 5000
 # How far to go for a shorter way to a violation that has been found, in states and in steps tried.
@@ -44,19 +49,17 @@ class Exhaustive:
             self._searches.append(small := Small(self.model))
             limit = _SMALL_LOOK_UPS // len(self.model.names)
             stopped = self._collect(small.search(limit))
-            if stopped or (small.finished and not options.fair):
+            if stopped or (small.finished and not options.fair and not self._must_verify()):
                 report.shortest = True
                 self._shrink()
                 return None if stopped else small
         report.method, winner = "random", None
         if not self._collect(self._warm_up()):
-            contest = Contest(self._contestants())
-            self._searches += contest.contestants
+            self._searches = [contest := Contest(self._entries())]
             report.method = "symbolic" if options.strategy == "symbolic" else "explicit"
             stopped = self._collect(contest.search())
             report.method = type(contest.winner).__name__.lower()
-            winner = None if stopped else contest.winner
-            self._searches = [contest.winner]
+            self._searches, winner = [contest.winner], None if stopped else contest.winner
         if report.findings and options.strategy != "symbolic":
             self._shorten()
         self._shrink()
@@ -72,23 +75,28 @@ class Exhaustive:
                     return True
         return False
 
-    def _contestants(self) -> list[Contestant]:
-        options, found = self._options, list[Contestant]()
-        if options.strategy != "symbolic":
-            from .levels.search import Explicit
+    def _must_verify(self) -> bool:
+        """A symmetry that was declared is verified even where it is not needed."""
+        return self._options.symmetry and bool(self.model.declared_alike)
 
+    def _entries(self) -> list[Entry]:
+        model, options, entries = self.model, self._options, list[Entry]()
+        images = 1
+        if options.strategy != "symbolic":
             # Fairness is about the very order of steps, and about each thread by name.
             order, symmetry = (
                 on and not options.fair for on in (options.partial_order, options.symmetry)
             )
-            found.append(Explicit(self.model, order=order, symmetry=symmetry, fair=options.fair))
-        if options.strategy != "explicit" and not (
-            options.all or options.fair or self.model.daemons
-        ):
-            from .diagrams.search import Symbolic
-
-            found.append(Symbolic(self.model))
-        return found
+            plan = Plan(model, order=order, symmetry=symmetry)
+            images, promise = plan.images, plan.images / (6 * len(model.names))
+            entries.append(Entry(partial(_explicit, plan, options.fair), _NUMPY_FEE, promise))
+        if options.strategy != "explicit" and not (options.all or options.fair or model.daemons):
+            # Diagrams gain from threads that are many and unlike, so there they go first.
+            promise = 1.0 if images == 1 and len(model.names) > 3 else 0.0
+            entries.append(
+                Entry(partial(_symbolic, model), _PAIR_FEE * len(model.learned), promise)
+            )
+        return entries
 
     def _warm_up(self) -> Iterator[Finding]:
         """A few random runs learn enough to plan a search by. They may meet a violation too."""
@@ -106,14 +114,15 @@ class Exhaustive:
 
     def _shorten(self) -> None:
         """Reductions reorder steps, so only a search without them finds a shortest schedule."""
-        from .levels.search import Explicit
-
-        report, search = self._report, Explicit(self.model, order=False, symmetry=False)
+        report = self._report
         wanted: dict[Hashable, int] = {
             f.signature: n for n, f in enumerate(report.findings) if not f.loop
         }
+        if not wanted:
+            return
+        search = _explicit(Plan(self.model, order=False, symmetry=False), None)
         limit = _SHORTEST_STATES * (10 if self.model.goal else 1)
-        for finding in search.search() if wanted else ():
+        for finding in search.search():
             if finding and not self._options.all:
                 report.findings[0], report.shortest = finding, True
                 return
@@ -128,3 +137,15 @@ class Exhaustive:
             new_run = partial(TableRun, self.model, finding.signature if exactly else None)
             for findings[index] in shrinks(finding, new_run, _SHRINKING_STEPS, self.model.pulse):
                 pass
+
+
+def _explicit(plan: Plan, fair: Fairness | None) -> Contestant:
+    from .levels.search import Explicit
+
+    return Explicit(plan, fair)
+
+
+def _symbolic(model: Model) -> Contestant:
+    from .diagrams.search import Symbolic
+
+    return Symbolic(model)

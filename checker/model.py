@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from ..actors.faults import place
 from ..actors.scenario import Setup
+from ..drivers.watchdog import MAX_MEMORY
 from ..protocol.errors import ScenarioError, Violation
 from ..protocol.lifecycle import Choose
 from ..protocol.message import NO_CELL, Answer, Message, identity
@@ -100,7 +101,7 @@ class Cell:
 class Model:
     """With a `goal`, reaching that place is the only Stop, and violations are dead ends.
 
-    `pulse` is called often, and raises if the search is to stop.
+    `pulse` is called often, and raises if the search is to stop. It may use `megabytes`.
     """
 
     def __init__(
@@ -111,11 +112,13 @@ class Model:
         twins: bool = True,
         goal: str | None = None,
         pulse: Callable[[], None] = lambda: None,
+        megabytes: int = MAX_MEMORY,
     ) -> None:
         self.isolation = Isolation(setup)
         self.process = self.isolation.process
         self.goal = goal
         self.pulse = pulse
+        self.megabytes = megabytes
         self.names = list(self.process.threads)
         self.numbers = {name: thread for thread, name in enumerate(self.names)}
         # The cells that properties have read, and what the properties said of their values.

@@ -13,6 +13,7 @@ from ..protocol.errors import InputError, unknown
 from . import coverage
 from .automaton import NotTwins, Unbounded
 from .confirm import confirm
+from .contest import OutOfRoom
 from .engines import SteppedRun
 from .exhaustive import Exhaustive
 from .findings import Finding, Reached, Step
@@ -78,7 +79,7 @@ class Search:
             self._exhaust()
         except Faulty:
             self._report.findings = [Finding("exception", [])]
-        except Unbounded as unbounded:
+        except (Unbounded, OutOfRoom) as unbounded:
             # Nobody asked for a sample, so one that passes proves nothing, and is inconclusive.
             self._report.cut_short = str(unbounded)
             if options.reach is None and not self._report.findings:
@@ -120,7 +121,8 @@ class Search:
             return self._search(goal, twins)
 
     def _model(self, **options: Any) -> Model:
-        return (OrderedModel if self._ordered else Model)(self._setup, pulse=self._pulse, **options)
+        kind = OrderedModel if self._ordered else Model
+        return kind(self._setup, pulse=self._pulse, megabytes=self._options.max_memory, **options)
 
     @property
     def _as_searched(self) -> Setup:

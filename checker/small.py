@@ -35,6 +35,10 @@ class Small:
         self._signatures: set[Hashable] = set()
         # The first state in which each pair was met.
         self._met: dict[Pair, int] = {}
+        # What each of a pair's steps adds to a state.
+        self._changes: dict[Pair, list[tuple[Step, int | Stop]]] = {}
+        self._cells_shift = _BITS * len(model.names)
+        self._fields = [(each, _BITS * thread) for thread, each in enumerate(model.positions)]
 
     @property
     def finished(self) -> bool:
@@ -50,7 +54,7 @@ class Small:
             level: list[int] = []
             stops: list[Finding] = []
             for state in self._frontier:
-                if self.states > limit:
+                if len(self._parents) > limit:
                     return
                 yield from self._expand(state, level, stops)
             yield from stops  # A deadlock anywhere in this level would be one step shorter.
@@ -73,14 +77,18 @@ class Small:
             yield from self._found("race", signature, state)
         stuck = True
         for position in positions:
-            for step, after in self._moves(state, position):
+            value = state >> self._cells_shift + _BITS * position.cell & _FIELD
+            if (changes := self._changes.get((position, value))) is None:
+                changes = self._learn(position, value, state)
+            for step, change in changes:
                 stuck = False
-                if isinstance(after, Stop):
-                    signature = signatures.of_stop(model, position, after)
-                    stops += self._found(after.verdict, signature, state, step)
-                elif after not in parents:
-                    parents[after] = state, step
-                    level.append(after)
+                if type(change) is int:
+                    if (after := state + change) not in parents:
+                        parents[after] = state, step
+                        level.append(after)
+                elif isinstance(change, Stop):
+                    signature = signatures.of_stop(model, position, change)
+                    stops += self._found(change.verdict, signature, state, step)
         if stuck and all(position.resting for position in positions):
             yield from self._end(state)
         elif stuck and not model.goal:
@@ -113,23 +121,25 @@ class Small:
         return [_field(state, variable) for variable in range(len(self.model.sizes()))]
 
     def _positions(self, state: int) -> list[Position]:
-        return [each[_field(state, thread)] for thread, each in enumerate(self.model.positions)]
+        return [each[state >> shift & _FIELD] for each, shift in self._fields]
 
-    def _moves(self, state: int, position: Position) -> Iterator[tuple[Step, int | Stop]]:
-        thread, shift = position.thread, _BITS * (len(self._threads) + position.cell)
-        value = state >> shift & _FIELD
-        self._met.setdefault((position, value), state)
-        moves = self.model.moves(position, value)
-        if isinstance(moves, Stop):
-            yield (thread, moves.choice), moves
-            return
+    def _learn(self, position: Position, value: int, state: int) -> list[tuple[Step, int | Stop]]:
+        thread, shift = position.thread, self._cells_shift + _BITS * position.cell
+        self._met[position, value] = state
+        changes = self._changes[position, value] = []
+        if isinstance(moves := self.model.moves(position, value), Stop):
+            changes.append(((thread, moves.choice), moves))
+            return changes
         for choice, (after, new, _) in enumerate(moves):
             change = (after.index - position.index << _BITS * thread) + (new - value << shift)
-            yield (thread, choice), state + change
+            changes.append(((thread, choice), change))
+        return changes
 
     def _successors(self, state: int, thread: int) -> list[tuple[Step, int]]:
-        moves = self._moves(state, self.model.positions[thread][_field(state, thread)])
-        return [(step, after) for step, after in moves if not isinstance(after, Stop)]
+        position = self.model.positions[thread][_field(state, thread)]
+        pair = position, _field(state, self.model.variable(position))
+        changes = self._changes[pair] if pair in self._changes else self._learn(*pair, state)
+        return [(step, state + change) for step, change in changes if not isinstance(change, Stop)]
 
     def _path(self, state: int, *last: Step) -> list[Step]:
         steps = list(last)

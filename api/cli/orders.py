@@ -6,6 +6,7 @@ from typing import Any
 from ..actors.scenario import Setup
 from ..checker.options import Options
 from ..weakening import OrderSite, weaken_each
+from ..traces import tables
 from . import output
 from .progress import showing_progress
 
@@ -58,7 +59,7 @@ def _print(setup: Setup, sites: list[OrderSite]) -> None:
         rows.append([site.at, site.operation, site.order, _finding(site), weakened, trace])
     for table in (rows, reasons):
         if table[1:]:
-            print(output.table(table), end="\n\n")
+            print(tables.table(table, output.paint), end="\n\n")
     print(_ALONE)
 
 

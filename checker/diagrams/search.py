@@ -59,6 +59,7 @@ class Symbolic:
         self.reached = self.space.nothing
         self._racing = (0, self.space.nothing)
         self._collect_at, self._nodes_seen = _GARBAGE_NODES, 0
+        self._pairs_seen = 0
 
     def search(self) -> Iterator[Finding | None]:
         """The first violation, if there is one, and None now and then."""
@@ -118,7 +119,11 @@ class Symbolic:
         self.model.pulse()
         manager, before = self.space.manager, self.work
         nodes = manager.approx_num_inner_nodes()
-        self.work += 4000 + 15 * max(0, nodes - self._nodes_seen)
+        pairs, self._pairs_seen = (
+            len(self.model.learned) - self._pairs_seen,
+            len(self.model.learned),
+        )
+        self.work += 2000 + 15 * max(0, nodes - self._nodes_seen) + 1500 * pairs
         self._nodes_seen = nodes
         if nodes > self._collect_at:
             manager.gc()

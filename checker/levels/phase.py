@@ -24,7 +24,10 @@ Way = Callable[[int], list[Step]]
 
 
 class Phase:
-    """`way` gives the steps to each of the first states, which are packed by `layout`."""
+    """`way` gives the steps to each of the first states, which are packed by a layout.
+
+    `guard` is called before anything is learned, and raises if those states were a mistake.
+    """
 
     def __init__(
         self,
@@ -33,7 +36,9 @@ class Phase:
         way: Way,
         independence: Independence | None,
         symmetry: Symmetry | None,
+        guard: Callable[[], None] = lambda: None,
     ) -> None:
+        self.guard = guard
         self.model, self.symmetry, self._independence, self._way = (
             model,
             symmetry,
@@ -46,7 +51,6 @@ class Phase:
         self.met: dict[Pair, int] = {}
         self.batch_size = max(16, _BATCH // len(model.names))
         self._always, self._at_end = (Monitor(model, w, symmetry) for w in get_args(When))
-        self.meeting: Pair | None = None
         self._signatures: set[Hashable] = set()
         self._demoted, self._known = 0, (0, 0)
         # A step that was taken as safe has proved not to be.
@@ -81,9 +85,9 @@ class Phase:
         return self._independence is not None and self._independence.is_safe(position)
 
     def _meet(self, pairs: list[tuple[Pair, int]]) -> None:
+        self.guard()
         for pair, link in pairs:
             self.met[pair] = link
-            self.meeting = pair
             self.model.moves(*pair)
             if self.symmetry:
                 self.symmetry.close(pair)
@@ -223,6 +227,12 @@ class Phase:
 
     def positions(self, state: int) -> list[Position]:
         return self.model.positions_in(self.values(state))
+
+    def latest(self) -> list[Step] | None:
+        """The steps that end with the pair that was met last."""
+        for (position, _), link in reversed(self.met.items()):
+            return [*self.follow(link), (position.thread, 0)]
+        return None
 
     def path(self, state: int) -> list[Step]:
         return self.follow(state << STATE_SHIFT)

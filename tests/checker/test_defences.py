@@ -42,6 +42,12 @@ def without_watching(patch):
     patch.setattr(automaton, "_holds_opaque", lambda coroutine: False)
     patch.setattr(isolation, "unseen_calls", lambda *arguments, **options: ())
     patch.setattr(isolation.Isolation, "verify", lambda *arguments: None)
+    # Or one thread's change would show in another's tables, and give the game away.
+    patch.setattr(
+        isolation.Isolation,
+        "build_for",
+        lambda self, thread: isolation.Build(self.setup.build(), self.lasting),
+    )
     patch.setattr(isolation.Watch, "add", lambda *arguments: None)
     patch.setattr(lasting.Lasting, "verify", lambda *arguments: None)
 
