@@ -78,8 +78,7 @@ class Scenario:
     """`source` is the text that traces identify it by, if that is not its Python file.
 
     `node` is its default version, and `max_steps` its default step limit. `check` uses
-    `check_params` as defaults, and samples rather than searches if one run takes more than
-    `sample_beyond` steps, or if there are more than `sample_beyond_states` states.
+    `check_params` as defaults, and `search_params` too unless it only samples.
     """
 
     def __init__(
@@ -90,9 +89,8 @@ class Scenario:
         source: str | None = None,
         node: NodeLike = DEFAULT,
         max_steps: int = MAX_STEPS,
-        sample_beyond: int | None = None,
-        sample_beyond_states: int | None = None,
         check_params: Mapping[str, Value] | None = None,
+        search_params: Mapping[str, Value] | None = None,
     ) -> None:
         if not callable(declare):
             raise InputError(f"a scenario is a function of an Isolate, not {declare!r}")
@@ -103,9 +101,8 @@ class Scenario:
         self.source = source
         self.version = version_named(node)
         self.max_steps = max_steps
-        self.sample_beyond = sample_beyond
-        self.sample_beyond_states = sample_beyond_states
         self.check_params = dict(check_params or {})
+        self.search_params = dict(search_params or {})
         self.builtin = False
         # What to type to name it, when it came from the command line.
         self.reference: str | None = None

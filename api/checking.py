@@ -73,7 +73,7 @@ def check(
         symmetry=symmetry,
         partial_order=partial_order,
     )
-    setup = configure(scenario, params, without, node)
+    setup = configure(scenario, params, without, node, options)
     return check_one(setup, options, trace, jobs, scheduler, progress, cancelled)
 
 
@@ -93,12 +93,14 @@ def configure(
     scenario: ScenarioLike,
     params: Mapping[str, object] | None,
     without: Iterable[str] | None,
-    node: int | str | None = None,
+    node: int | str | None,
+    options: Options,
 ) -> Setup:
     if sys.flags.optimize:
         raise InputError("under `python -O` no assert can fail, so `check` would pass anything")
     found = load(scenario)
-    return found.configure({**found.check_params, **(params or {})}, without, node)
+    defaults = found.check_params | ({} if options.samples else found.search_params)
+    return found.configure({**defaults, **(params or {})}, without, node)
 
 
 def check_one(

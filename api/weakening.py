@@ -73,8 +73,9 @@ def check_orders(
 
     `traces` is a folder for the schedules. The other options are those of `check`.
     """
-    setup = configure(scenario, params, without, node)
-    return weaken_each(setup, Options(**options), traces, jobs, scheduler)
+    chosen = Options(**options)
+    setup = configure(scenario, params, without, node, chosen)
+    return weaken_each(setup, chosen, traces, jobs, scheduler)
 
 
 def weaken_each(

@@ -101,14 +101,14 @@ def command(
         with output.only_json(json):
             found = load(scenario)
             params = output.parameters(found, settings, tier=tier, model=model)
-        setup = configure(found, params, without, node)
+        setup = configure(found, params, without, node, options)
         raise typer.Exit(check_orders(setup, options, trace, jobs, scheduler, json))
     if each or is_folder(scenario):
         from .tables import check_table, list_cases
 
         with output.only_json(json):
             cases = list_cases(
-                scenario, each or [], settings, without, node, tier=tier, model=model
+                scenario, each or [], settings, without, node, options, tier=tier, model=model
             )
         raise typer.Exit(check_table(cases, skip, options, trace, jobs, scheduler, expect, json))
     if skip:
@@ -117,7 +117,11 @@ def command(
     with output.only_json(json), showing_progress() as progress:
         found = load(scenario)
         setup = configure(
-            found, output.parameters(found, settings, tier=tier, model=model), without, node
+            found,
+            output.parameters(found, settings, tier=tier, model=model),
+            without,
+            node,
+            options,
         )
         result = check_one(setup, options, trace, jobs, scheduler, progress)
     if trace is None:

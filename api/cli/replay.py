@@ -53,7 +53,8 @@ def _debug(result: "Result") -> None:
     import pdb
 
     if result.traceback is None:
-        raise InputError(
-            "--pdb has no frame to stop in: it needs --scenario, and a failing thread in Python"
-        )
+        remedy = "it needs --scenario, and a failing thread in Python"
+        if result.scenario == "live":
+            remedy = "for a live test, use `pytest --safepoint-replay=TRACE --pdb`"
+        raise InputError(f"--pdb has no frame to stop in: {remedy}")
     pdb.post_mortem(result.traceback)

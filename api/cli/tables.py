@@ -31,6 +31,7 @@ def list_cases(
     settings: list[str] | None,
     without: list[str] | None,
     node: str | None,
+    options: Options,
     **shorthands: str | None,
 ) -> list[Case]:
     folder = is_folder(reference)
@@ -44,7 +45,9 @@ def list_cases(
             labels |= {name: str(value) for name, value in varied.items()}
             removed = [*(without or ()), varied.pop("without", _NOTHING)]
             version = node if "node" in scenario.parameters else varied.pop("node", node)
-            setup = configure(scenario, params | varied, set(removed) - {_NOTHING}, version)
+            setup = configure(
+                scenario, params | varied, set(removed) - {_NOTHING}, version, options
+            )
             cases.append(Case(setup, labels))
     return cases
 

@@ -244,3 +244,12 @@ def test_type_checkers_and_users_see_the_same_public_names():
 
     assert {alias.asname for node in imports for alias in node.names} == set(sp.__all__)
     assert all(callable(getattr(sp, name)) for name in sp.__all__)
+
+
+@pytest.mark.parametrize(("options", "small"), [({}, True), ({"runs": 1}, False)])
+def test_search_params_apply_only_to_a_search(options, small):
+    @sp.scenario(search_params={"small": True})
+    def scenario(isolate, *, small=False):
+        isolate.main(lambda thread: thread.poll())
+
+    assert sp.check(scenario, **options).params == {"small": small}

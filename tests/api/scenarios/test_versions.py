@@ -7,7 +7,7 @@ import pytest
 from schedules import cli
 
 import safepoint as sp
-from safepoint.protocol.versions import VERSIONS
+from safepoint.protocol.versions import PATCHES, VERSIONS
 
 D, OK = "deadlock", "ok"
 ONE = {"workers": 1}
@@ -143,3 +143,24 @@ def test_one_thread_may_do_anything_for_ever_in_node_24_but_not_in_26():
 
     assert sp.check("any-embedder", params=params, node=24).exhaustive
     assert not sp.check("any-embedder", params=params).ok
+
+
+def test_any_embedder_finds_node_26s_faults_unaided():
+    found = sp.check("any-embedder", all=True).violations
+
+    assert {each.verdict for each in found} == {"invariant", "livelock", "deadlock"}
+    assert all("timer" in each.explanation for each in found if each.verdict == "invariant")
+
+
+@pytest.mark.parametrize(
+    ("patch", "verdict"),
+    [
+        ("start-every-timer", "invariant"),
+        ("keep-request-bit", "deadlock"),
+        ("wake-on-refusal", "deadlock"),
+    ],
+)
+def test_no_patch_is_needless(patch, verdict):
+    params = {"patches": "+".join(sorted(PATCHES.keys() - {patch})), "only": "collect+last-resort"}
+
+    assert sp.check("any-embedder", params=params).verdict == verdict
