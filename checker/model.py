@@ -186,6 +186,11 @@ class Model:
         variable = len(self.names) + cell
         return self.cells[cell].values[state[variable] if variable < len(state) else 0]
 
+    def watched_values(self, state: Sequence[int]) -> Hashable:
+        """Equal for two states that agree on all that properties have read."""
+        variables = (len(self.names) + cell for cell in sorted(self.watched))
+        return tuple([state[each] if each < len(state) else 0 for each in variables])
+
     def is_over(self, positions: Sequence[Position]) -> bool:
         """Whether only daemons are left."""
         return bool(self.awaited) and all(positions[t].message is None for t in self.awaited)

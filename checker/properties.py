@@ -20,7 +20,7 @@ def fault(model: Model, when: When, state: Sequence[int]) -> Stop | None:
     isolation, build = model.isolation, model.isolation.common
     if not (properties := getattr(build.process, when)):
         return None
-    if (key := _key(model, when, state)) in model.judged:
+    if (key := (when, model.watched_values(state))) in model.judged:
         return model.judged[key]
     model.pulse()
     try:
@@ -31,13 +31,9 @@ def fault(model: Model, when: When, state: Sequence[int]) -> Stop | None:
     except Exception:  # The stepped driver will raise it again, after the schedule to here.
         stop = Stop("exception", 0, when)
     isolation.verify(PROPERTIES, build)
-    model.judged[_key(model, when, state)] = stop
+    model.judged[(when, model.watched_values(state))] = stop
     return stop
 
 
 def watched_variables(model: Model) -> list[int]:
     return [len(model.names) + cell for cell in sorted(model.watched)]
-
-
-def _key(model: Model, when: When, state: Sequence[int]) -> tuple[object, ...]:
-    return when, *(state[v] if v < len(state) else 0 for v in watched_variables(model))

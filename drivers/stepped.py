@@ -6,14 +6,14 @@ from collections.abc import Callable, Coroutine
 from operator import attrgetter
 from typing import Any
 
-from ..actors.faults import Abandoned, foreign_await, located, suspended_at
+from ..actors.faults import Abandoned, foreign_await, located, place, suspended_at
 from ..actors.process import Process, Property, ThreadSpec
 from ..actors.properties import breach
 from ..actors.service import ServiceActor
 from ..actors.services import Services
 from ..actors.thread_actor import ThreadActor, live_out
 from ..actors.waiters import is_blocked
-from ..protocol.errors import Violation
+from ..protocol.errors import ScenarioError, Violation
 from ..protocol.lifecycle import Choose
 from ..protocol.message import Message
 from ..protocol.values import Value
@@ -141,6 +141,8 @@ class Machine:
             except Violation as violation:
                 self.steps += 1  # An illegal message counts as a step.
                 return self._end(service.refuse(thread, violation))
+            except ScenarioError as error:
+                raise ScenarioError(f"{place(thread.site)}: {error}") from None
             if reply is BLOCKED:
                 return self._set_aside(thread)
             self.steps += 1

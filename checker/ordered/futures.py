@@ -90,7 +90,7 @@ class Futures:
     def after(self, location: Location, position: Position) -> Location:
         """The location of a position that follows another's."""
         found = self.locations.get(position) or self._locate(position)
-        if found not in location.successors:
+        if found is not location and found not in location.successors:
             raise Unforeseen
         return found
 

@@ -8,7 +8,7 @@ What memory may forget depends on what the threads can do, which is still being 
 model assumes that they do only what it has met so far. When one does more, the search starts again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 from random import Random
@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 
 from ...actors.isolate import Isolate
 from ...actors.process import Process
-from ...actors.properties import breach
 from ...actors.scenario import Setup
 from ...drivers.policies import in_bursts
 from ...protocol.cells import Cell as Name
@@ -28,11 +27,11 @@ from ...protocol.memory.uses import Foresight, Use, uses_of
 from ...protocol.memory.views import Snapshot
 from ...protocol.message import Message
 from ...protocol.values import Value
-from ..automaton import MAX_NODES, Unbounded
+from ...protocol.variables import WaitUntil, WaitWhile
+from ..automaton import MAX_NODES, Edge, Unbounded
 from ..engines import TableRun
-from ..findings import Ending
 from ..keys import key_of
-from ..model import Cell, Model, Moves, Position, Stop
+from ..model import Cell, Model, Move, Moves, Position, Stop
 from ..python.libraries import Refusal
 
 # The number of each cell's value, unless that is its first.
@@ -85,6 +84,8 @@ class OrderedModel(Model):
         self.part_of: dict[Position, int] = {}
         self.uses: dict[Position, frozenset[Use]] = {}
         self.part_numbers: dict[str, int] = {}
+        # Those that properties have read.
+        self.watched_parts: dict[str, int] = {}
         super().__init__(setup, **options)
         self.foresee()
 
@@ -97,7 +98,6 @@ class OrderedModel(Model):
         self._memory = self.first_memory()
         self.cells[1:] = [Worlds("world", World(frozenset(), self._memory.snapshot()))]
         self.learned.clear()
-        self.judged.clear()
         for position in self.uses:
             position.moves.clear()
 
@@ -116,17 +116,22 @@ class OrderedModel(Model):
         return memory
 
     def cells_in(self, state: Sequence[int]) -> dict[str, Value]:
-        world: World = self.cells[1].values[state[len(self.names) + 1]]
-        return self.cells_of(dict(world.values))
+        parts = ((self.parts[part], number) for part, number in self._values_in(state).items())
+        return self.process.cells | {part.name: part.values[number] for part, number in parts}
 
-    def value_in(self, state: Sequence[int], name: str) -> Value:
+    def value_in(self, state: Sequence[int] | Values, name: str) -> Value:
         self.watched.add(1)
-        whole = len(state) > len(self.names) + 1
-        return (self.cells_in(state) if whole else self.process.cells).get(name)
+        part = self.watched_parts.setdefault(name, self._part(name))
+        return self.parts[part].values[self._values_in(state).get(part, 0)]
 
-    def cells_of(self, values: Values) -> dict[str, Value]:
-        changed = {self.parts[part].name: self.parts[part].values[n] for part, n in values.items()}
-        return self.process.cells | changed
+    def watched_values(self, state: Sequence[int] | Values) -> Hashable:
+        return tuple(map(self._values_in(state).get, self.watched_parts.values()))
+
+    def _values_in(self, state: Sequence[int] | Values) -> Values:
+        if isinstance(state, dict):
+            return state
+        world = len(self.names) + 1
+        return dict(self.cells[1].values[state[world] if world < len(state) else 0].values)
 
     def ways(self, position: Position, values: Values, memory: Memory) -> list[Way] | Stop:
         """The ways to take a position's step."""
@@ -166,20 +171,12 @@ class OrderedModel(Model):
                 del values[part]
         return memory.made != made
 
-    def watched_names(self) -> frozenset[str]:
-        return frozenset(self.process.cells) if self.process.always else frozenset()
-
-    def judge(self, values: Values, at_end: bool) -> Ending | None:
-        """How the state fails the scenario's properties, if it does."""
-        properties = self.process.at_end if at_end else self.process.always
-        try:
-            return (
-                "invariant"
-                if properties and breach(properties, self.cells_of(values).get)
-                else None
-            )
-        except Exception:
-            return "exception"
+    def follow(self, position: Position, reply: Value, choice: int, new: int) -> Move | Stop:
+        if reply is False and isinstance(position.message, WaitUntil | WaitWhile):
+            # The wait sends its message again, and the thread's own code learns nothing of it.
+            (edge := Edge(position.node, ())).confirmed = True
+            return Move(position, new, edge)
+        return super().follow(position, reply, choice, new)
 
     def _learn(self, position: Position, value: int) -> Moves | Stop:
         if position.message is None:
@@ -202,12 +199,14 @@ class OrderedModel(Model):
         return moves
 
     def _bind(self, position: Position, message: Message) -> None:
-        cell = message.cell
-        if cell not in self.part_numbers:
-            self.part_numbers[cell] = len(self.parts)
-            self.parts.append(Cell(cell, self.process.cells.get(cell)))
-        position.cell, self.part_of[position] = 1, self.part_numbers[cell]
+        position.cell, self.part_of[position] = 1, self._part(message.cell)
         self.uses[position] = frozenset(uses_of(self.names[position.thread], message))
+
+    def _part(self, name: str) -> int:
+        if name not in self.part_numbers:
+            self.part_numbers[name] = len(self.parts)
+            self.parts.append(Cell(name, self.process.cells.get(name)))
+        return self.part_numbers[name]
 
 
 def settle(memory: Memory) -> None:

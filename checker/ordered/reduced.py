@@ -18,13 +18,14 @@ every stored state the run can end without a stale read. Otherwise this search g
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, cast
 
 from ...protocol.lifecycle import Choose, life_cell
 from ...protocol.memory.rules import MAX_BEHIND
 from ..automaton import Edge
 from ..findings import Ending, Finding, Step
 from ..model import Position, Stop
+from ..properties import When, fault
 from .futures import Futures, Location
 from .model import OrderedModel, Unforeseen, Values, settle
 from .visited import State, Trail, Visited
@@ -51,7 +52,8 @@ class Reduced:
         # Whether it has covered everything. If it has not, and has found nothing, it has given up.
         self.finished = False
         self._translate = translate
-        self._futures = Futures(model, model.watched_names())
+        self._watched = frozenset(model.watched_parts if model.process.always else ())
+        self._futures = Futures(model, self._watched)
         self._locations = self._futures.locations
         self._classes = list(self._futures.interchangeable()) if symmetry else []
         self._class_of = {life_cell(model.names[t]): each for each in self._classes for t in each}
@@ -91,12 +93,15 @@ class Reduced:
         if not movers and not all(position.resting for position in state.positions):
             raise Found("deadlock", state.trail)
         if not movers:
-            self._check(state.values, state.trail, at_end=True)
+            self._check(state.values, state.trail, "at_end")
             self._ends[number] = tuple(position.result for position in state.positions)
 
-    def _check(self, values: Values, trail: Trail, at_end: bool = False) -> None:
-        if verdict := self.model.judge(values, at_end):
-            raise Found(verdict, trail)
+    def _check(self, values: Values, trail: Trail, when: When = "always") -> None:
+        if stop := fault(self.model, when, cast(Any, values)):
+            raise Found(stop.verdict, trail)
+        if when == "always" and self.model.process.always:  # noqa: SIM102
+            if len(self.model.watched_parts) > len(self._watched):
+                raise Unforeseen
 
     def _team(self, state: State) -> tuple[set[int], list[int]]:
         """The team in which the fewest threads can step, and those threads."""
@@ -189,7 +194,8 @@ class Reduced:
         if isinstance(move, Stop):
             raise Found(move.verdict, trail)
         self._futures.after(location, move.after)
-        self._edges.setdefault(move.edge, trail)
+        if not move.edge.confirmed:
+            self._edges.setdefault(move.edge, trail)
         return move.after, trail
 
     def _store(self, state: State, after: int | None) -> None:

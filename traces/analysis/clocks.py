@@ -12,7 +12,10 @@ threads are at its root, and the others on numbered branches, which clocks share
 from collections import defaultdict
 from typing import Any, TypeAlias
 
-from .steps import Run, Step
+from ...protocol.memory.rules import MAX_BEHIND
+from ...protocol.orders import ACQUIRING, RELEASING
+from ..events import STALE
+from .steps import Lane, Run, Step
 
 # From a thread's name to a `seq`, and from a branch's number to a further Clock.
 Clock: TypeAlias = dict[str | int, Any]
@@ -33,18 +36,23 @@ class Clocks:
         """Acquire, release or both, as the step's kind of message does."""
         traits = self._traits[step.event]
         if not (traits.acquires or traits.releases):
-            return
+            return self._other(step)
         lane = self._lanes[step.actor]
         thread, theirs = lane.name, self._cells.get(step.cell)
         clock = self.known[thread]
         if theirs and theirs is not clock and traits.acquires:
             self.known[thread] = clock = joined(clock, theirs)
         if traits.releases and (step.reply or not traits.tries):
-            if thread in self.marks:
-                self.known[thread] = clock = _with(
-                    clock, lane.branch, thread, self.marks.pop(thread)
-                )
-            self._cells[step.cell] = clock
+            self._cells[step.cell] = self._released(lane) if thread in self.marks else clock
+
+    def _released(self, lane: Lane) -> Clock:
+        """What a release by the thread makes known, its own marked step included."""
+        if (mark := self.marks.pop(lane.name, None)) is not None:
+            self.known[lane.name] = _with(self.known[lane.name], lane.branch, lane.name, mark)
+        return self.known[lane.name]
+
+    def _other(self, step: Step) -> None:
+        """A step that orders nothing by its cell, or an event that is no step."""
 
     def follows(self, clock: Clock, actor: str, seq: int) -> bool:
         """Whether the clock knows of the actor's marked step with this `seq`."""
@@ -56,6 +64,43 @@ class Clocks:
     def including(self, clock: Clock, step: Step) -> Clock:
         lane = self._lanes[step.actor]
         return joined(_with(_NOTHING, lane.branch, lane.name, step.seq), clock)
+
+
+class AtomicClocks(Clocks):
+    """Clocks that also follow atomic variables and fences, by their memory orders."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        # What each of a variable's last writes releases, in modification order.
+        self._writes: defaultdict[str, list[Clock]] = defaultdict(lambda: [_NOTHING])
+        # For each thread: what an acquire fence would add, and what its last release fence knew.
+        self._acquirable: dict[str, Clock] = {}
+        self._fenced: dict[str, Clock] = {}
+        self._missed: dict[str, int] = {}
+
+    def access(self, step: Step) -> None:
+        traits, lane = self._traits[step.event], self._lanes[step.actor]
+        thread, order, writes = lane.name, step.order or "seq_cst", self._writes[step.cell]
+        index = max(0, len(writes) - 1 - self._missed.pop(thread, 0))
+        met = writes[index] if traits.acquires else _NOTHING
+        if met:
+            into = self.known if order in ACQUIRING else self._acquirable
+            into[thread] = joined(into.get(thread, _NOTHING), met)
+        if traits.releases and (step.reply or not traits.tries):
+            own = self._released(lane) if order in RELEASING else self._fenced.get(thread, _NOTHING)
+            writes.insert(index + 1, joined(own, met) if met else own)
+            del writes[: -2 * MAX_BEHIND]
+
+    def _other(self, step: Step) -> None:
+        if step.event == STALE:
+            self._missed[self._lanes[step.actor].name] = step.missed
+        elif step.event == "Fence":
+            thread = (lane := self._lanes[step.actor]).name
+            if step.order in ACQUIRING:
+                acquirable = self._acquirable.pop(thread, _NOTHING)
+                self.known[thread] = joined(self.known[thread], acquirable)
+            if step.order in RELEASING:
+                self._fenced[thread] = self._released(lane)
 
 
 def joined(mine: Clock, theirs: Clock) -> Clock:

@@ -24,7 +24,7 @@ from collections import defaultdict
 
 from ...protocol.cells import Cell
 from ..describe import cell_name
-from .clocks import Clock, Clocks, joined
+from .clocks import AtomicClocks, Clock, Clocks, joined
 from .figures import Race
 from .steps import Run, Step
 
@@ -39,7 +39,7 @@ class RaceFinder:
         self.needed = False
         self._run, self._traits, self._lanes = run, run.traits, run.lanes
         self._progress = progress
-        self.clocks = clocks = Clocks(run)
+        self.clocks = clocks = AtomicClocks(run)
         self._known, self._marks = clocks.known, clocks.marks
         # Each variable's last write, with what its thread knew; and each thread's read since.
         self._writes: dict[str, tuple[str, Step, Clock]] = {}
@@ -66,7 +66,7 @@ class RaceFinder:
 
     def _atomic(self, step: Step) -> None:
         if self.needed:
-            self.clocks.order(step)
+            self.clocks.access(step)
         # An atomic variable is how threads signal, so whoever reads one may have waited for it.
         if Cell.of(step.cell).kind == "variable":
             self._progress.order(step)
