@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable
 from itertools import islice
 from typing import Any, Generic, Protocol, TypeVar
 
-from ..protocol.errors import Violation
+from ..protocol.errors import ScenarioError, Violation
 from ..protocol.message import Message, identity
 from ..protocol.values import is_own
 from ..protocol.variables import VARIABLE
@@ -97,5 +97,5 @@ def is_blocked(process: Process, thread: str, message: Message) -> bool:
         if process.ordering.memory or message.is_weak:
             return not process.ways(thread, message)
         return process.answer(message, process.cells.get(message.cell)) is None
-    except Violation:
+    except (Violation, ScenarioError):
         return False

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..actors.scenario import Setup
 from ..checker.options import Options
-from ..weakening import OrderSite, weaken_each
 from ..traces import tables
+from ..weakening import OrderSite, weaken_each
 from . import output
 from .progress import showing_progress
 
