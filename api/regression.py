@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .actors.scenario import text_hash
 from .drivers.recording import Turn
+from .embedding import HOSTED
 from .loading import split_reference
 from .protocol.errors import InputError
 from .protocol.values import from_json
@@ -53,6 +54,11 @@ def export_test(
     end = events[-1] if events else start
     if end["event"] != "end" or end["verdict"] == "ok":
         raise InputError(f"{path} does not end in a failure, so there is nothing to test for")
+    if scenario is None and start["scenario"] == HOSTED.name and not start["builtin"]:
+        raise InputError(
+            f"{path} is a run of your own async code, so its test is the regression test. Keep the "
+            "trace beside that, and mark it `@pytest.mark.safepoint(runs=N, schedule=TRACE)`"
+        )
     scenario = scenario or _recognised(start, events)
     options = {"params": {name: from_json(value) for name, value in start["params"].items()}}
     if start["without"]:

@@ -101,7 +101,9 @@ def frames_of(actor: str, stack: Stack, recent: Sequence[Entry] | None) -> Itera
     for frame, line in stack[-_MOST_FRAMES:]:
         site = site_of(frame, line)
         innermost = frame is stack[-1][0]
-        shown = {name: brief(value) for name, value in frame.f_locals.items() if _is_data(value)}
+        # pytest's rewritten assertions leave names such as `@py_assert1`.
+        own = {name: value for name, value in frame.f_locals.items() if name.isidentifier()}
+        shown = {name: brief(value) for name, value in own.items() if _is_data(value)}
         values = _asserted(frame, site[1], actor, recent) if innermost and recent else {}
         yield Frame(actor, frame.f_code.co_name, place(site), source_line(site), shown, values)
 

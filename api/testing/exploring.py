@@ -22,7 +22,7 @@ from ..checker.shrink import Shrinker
 from ..drivers.live.clocks import TICK, ticking, virtual_time
 from ..drivers.live.isolate import Live, LiveIsolate
 from ..drivers.live.loops import current_loop
-from ..drivers.live.orders import UNTIL_IDLE, Guided, Order, Replayed, Turn
+from ..drivers.live.orders import CALM, Guided, Order, Replayed, Turn
 from ..drivers.live.run import LiveRun
 from ..drivers.live.scheduler import Scheduler
 
@@ -135,10 +135,11 @@ class Explorer:
         deadline, best = monotonic() + _SHRINKING_SECONDS, failed
         # A hang is believed sooner here, since the replay afterwards has the last word.
         timeout = min(self.timeout, 2 * self._longest_lull + 2 * TICK)
-        pace = failed.scheduler.order.pace or 0
-        if pace != UNTIL_IDLE:  # A failure that does not need its pace is the sturdier for it.
-            calm = await self.attempt(Guided(failed.scheduler.taken, UNTIL_IDLE), None, timeout)
-            best, pace = (calm, UNTIL_IDLE) if calm.kind == failed.kind else (best, pace)
+        if (
+            pace := failed.scheduler.order.pace
+        ) != CALM:  # A failure that does not need its pace is the sturdier for it.
+            calm = await self.attempt(Guided(failed.scheduler.taken, CALM), None, timeout)
+            best, pace = (calm, CALM) if calm.kind == failed.kind else (best, pace)
         codec = _Codec()
         shrinker = Shrinker(codec.steps(best.scheduler.taken))
         for bursts in islice(shrinker, _SHRINKING_RUNS):

@@ -15,6 +15,7 @@ from ..protocol.errors import InputError
 from ..traces.columns import columns
 from .options import as_typed, replay_command, trace_path
 
+FOLLOWED = "This run has followed the trace."
 NO_LONGER = (
     "The test no longer takes this schedule. If you have changed it, run it without "
     "--safepoint-replay."

@@ -12,12 +12,17 @@ from ..drivers.live.isolate import LiveIsolate
 from ..drivers.live.scheduler import Scheduler
 from ..embedding import live
 from ..protocol.errors import Violation
-from .failures import NO_LONGER, as_failure, failing_on_bad_input, post_mortem
+from .failures import FOLLOWED, NO_LONGER, as_failure, failing_on_bad_input, post_mortem
 from .options import marker_options, replayed_trace, trace_path
 
 _OPTIONS = ("expect", "without", "node", "seed", "shuffle", "trace", "logger", "runs")
 # How long, in seconds, a test may go on once its isolate has failed.
 _GRACE = 1.0
+
+
+def _unless_plain(raised: pytest.ExceptionInfo[BaseException] | None) -> bool:
+    """A plain failure shows no frame anyway, and pytest would remark that all are hidden."""
+    return raised is None or not raised.errisinstance(pytest.fail.Exception)
 
 
 class Session:
@@ -95,23 +100,24 @@ class Session:
         return test_and_close
 
     def _judge_if_stopped(self, error: BaseException | None) -> bool:
-        __tracebackhide__ = True
+        __tracebackhide__ = _unless_plain
         run = self._live.run
         if self._judged or run.ending is None:
             return False
         self._judged = True
         parting = self._replayed.parting(run.ending.verdict) if self._replayed else ""
+        remark = parting or FOLLOWED * (self._replayed is not None)
         try:
             expected = self._live.judge(error)
         except Violation as failure:
-            lines = [*failure.__notes__[1:], parting]  # The first note is the report.
+            lines = [*failure.__notes__[1:], remark]  # The first note is the report.
             raise as_failure(self._item, run, failure, lines) from None
         if error is not None and not expected:
             # Under the debugger, a violation stops in its thread's frame and not in the driver's.
             if run.has_failed and self._item.config.getoption("usepdb"):
-                raise as_failure(self._item, run, error, [parting]) from None
-            if parting:
-                error.add_note(parting)
+                raise as_failure(self._item, run, error, [remark]) from None
+            if remark:
+                error.add_note(remark)
         elif parting and not expected:
             pytest.fail(f"{parting}\n{NO_LONGER}", pytrace=False)
         return expected

@@ -9,12 +9,12 @@ import pytest
 
 from ..drivers.live.clocks import trio_clock
 from ..drivers.live.isolate import LiveIsolate
-from ..drivers.live.orders import MAX_DELAY, Guided, Order, Replayed, Shuffled
+from ..drivers.live.orders import CALM, MAX_DELAY, Guided, Order, Replayed, Shuffled
 from ..drivers.script.failure import check_expectation
 from ..embedding import HOSTED
 from ..protocol.errors import InputError
 from .exploring import Attempt, Explorer, Found
-from .failures import NO_LONGER, as_failure, failing_on_bad_input, post_mortem, saved
+from .failures import FOLLOWED, NO_LONGER, as_failure, failing_on_bad_input, post_mortem, saved
 from .options import live_trace, marker_options, replayed_trace
 
 __tracebackhide__ = True
@@ -27,7 +27,7 @@ _DEFAULTS: dict[str, Any] = {
     "max_steps": 20_000,
 }
 # Virtual time is free, but a longer delay than this would set off the timeouts that guard a test.
-_MAX_VIRTUAL_DELAY = 1.0
+_MAX_VIRTUAL_DELAY = 2.0
 
 
 class Runs:
@@ -96,7 +96,7 @@ class Runs:
     def _orders(self, options: dict[str, Any]) -> Iterator[tuple[Order, int | None]]:
         if options["schedule"] is not None:
             kept = live_trace(self._item.path.parent / options["schedule"])
-            yield Guided(kept.plan, kept.pace or 0), None
+            yield Guided(kept.plan, kept.pace or CALM), None
         for seed in range(options["seed"], options["seed"] + options["runs"]):
             yield Shuffled(seed, options["strategy"], options["max_delay"]), seed
 
@@ -105,7 +105,7 @@ class Runs:
             return
         parting = order.parting(attempt.run.result().verdict)
         if attempt.error is not None:
-            self._fail(attempt, [parting or "This is the schedule of the trace."])
+            self._fail(attempt, [parting or FOLLOWED])
         if parting:
             raise InputError(f"{parting}\n{NO_LONGER}")
         if expect is not None:

@@ -88,9 +88,14 @@ def virtual_time(loop: Loop) -> Iterator[None]:
         running.time() // 1 + 1
     )  # So that timers which are already set keep their meaning.
 
-    def rounded(when: float, *args: Any, **kwargs: Any) -> asyncio.TimerHandle:
-        """Otherwise the clock's reading would decide whether 0.1 + 0.2 comes before 0.3."""
-        return call_at(round(when, 6), *args, **kwargs)
+    def call_on_time(when: float, callback: Any, *args: Any, **kwargs: Any) -> asyncio.TimerHandle:
+        def call() -> None:
+            clock.vtime = max(clock.vtime, when)  # anyio sets a timer again if it is at all early.
+            callback(*args)
 
-    with clock.patch_loop(), patch.object(running, "call_at", rounded):
+        # Unrounded, the clock's reading would decide whether 0.1 + 0.2 comes before 0.3.
+        return call_at(round(when, 6), call, **kwargs)
+
+    # The library would fire together all timers that are within a millisecond.
+    with clock.patch_loop(), patch.multiple(running, call_at=call_on_time, _clock_resolution=5e-7):
         yield

@@ -118,10 +118,20 @@ class Witness:
         earlier = None if self.is_outdated else self.hang
         if earlier is None or current_time() - self._latest > _CASCADE:
             now = hang_of(threads, cancelled)
-            # A slow clean-up has a wave's later cancellations, but none of its waits.
-            if earlier is None or now.has_waits or (now.standings and not earlier.has_waits):
+            if earlier is None or _has_moved_on(now, earlier, threads):
                 self.hang, self.is_outdated = now._replace(time=time), False
         self._latest = current_time()
+
+
+def _has_moved_on(now: Hang, earlier: Hang, threads: Collection[LiveState]) -> bool:
+    """A slow wave has late cancellations too. But in it, only threads that clean up have moved."""
+    cleaning = {thread.name for thread in threads if thread.cause is not None}
+    moved = [
+        each
+        for each in now.standings
+        if each not in earlier.standings and each.actor not in cleaning
+    ]
+    return Hang(moved).has_waits if earlier.has_waits else bool(moved)
 
 
 def is_timeout(error: BaseException | None) -> bool:

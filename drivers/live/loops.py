@@ -13,6 +13,10 @@ from anyio import CancelScope, current_effective_deadline, get_cancelled_exc_cla
 
 from ...protocol.errors import ScenarioError
 
+# pytest then shows a timeout or a violation at the line of the test.
+__tracebackhide__ = True
+
+
 Job = Callable[[], Coroutine[Any, Any, None]]
 
 

@@ -31,6 +31,9 @@ from .state import (
     Phase,
 )
 
+# pytest then shows a timeout or a violation at the line of the test.
+__tracebackhide__ = True
+
 
 class WouldWait(Exception):
     """A clean-up cannot go on until some other thread moves."""

@@ -5,7 +5,7 @@ An Order knows threads only by name, and does no I/O. scheduler.py asks it, and 
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from heapq import heappop, heappush
+from heapq import heappop, heappush, heapreplace
 from itertools import pairwise, takewhile
 from random import Random
 from typing import NamedTuple
@@ -18,18 +18,20 @@ from ...traces.events import STALE, Event, thread_of
 STRATEGIES = ("random", "pct", "pos")
 # The note that a thread's message was kept waiting while time passed.
 DELAYED = "delayed"
-# The longest sleep, in seconds, that a message is kept waiting for.
-MAX_DELAY = 0.05
-# A pace is the most turns of the loop between two answers. Only a spinning task reaches this one.
+# For how many seconds in all a run's messages may be delayed.
+MAX_DELAY = 0.1
+# The most turns of the loop between two answers. It is reached only if some task spins.
 UNTIL_IDLE = 32
+# The pace at which the loop is idle before every answer. Any other is the seed of `turns_after`.
+CALM = 0
 
-# A run draws one of each. At a quick pace, the users' code after two answers runs side by side.
-_QUICK_PACES = (0, 0, 1, 2, 3)
-_CHANCES_OF_DELAY = (0, 0, 1 / 16, 1 / 4)
+_TURNS = (0, 0, 0, 1, 2, 4, UNTIL_IDLE, UNTIL_IDLE)
+# A run draws one of each.
+_CHANCES_OF_DELAY = (0, 1 / 16, 1 / 8, 1 / 3)
 _CHANCES_OF_DEMOTION = (0, 1 / 64, 1 / 16, 1 / 8)
 # After this many steps those who wait are put first, or a thread that spins would starve them.
 _LONGEST_LEADS = (64, 64, 256, 1024)
-_MOST_DELAYS = 2
+_CHANCE_OF_MORE_DELAY = 3 / 4
 
 
 class Turn(NamedTuple):
@@ -47,10 +49,21 @@ Sleeps = Callable[[], list[float]]
 
 
 class Order:
-    # None leaves the timing to the mailboxes, as in a run that has no Order.
-    pace: int | None = UNTIL_IDLE
     # How long to wait, in real seconds, for a thread whose turn it is.
     patience: float | None = None
+
+    def __init__(self, pace: int | None) -> None:
+        """With no `pace` the timing is left to the mailboxes, as in a run that has no Order."""
+        self.pace = pace
+        self._paces: dict[str, Random] = {}
+
+    def turns_after(self, thread: str) -> int:
+        """For how many turns the loop may run after this step. Other threads' steps have no say."""
+        if not self.pace:
+            return 0 if self.pace is None else UNTIL_IDLE
+        if thread not in self._paces:
+            self._paces[thread] = Random(f"{self.pace} {thread}")
+        return self._paces[thread].choice(_TURNS)
 
     @property
     def params(self) -> dict[str, Value]:
@@ -90,13 +103,13 @@ class Shuffled(Order):
         self._strategy = strategy or STRATEGIES[seed % len(STRATEGIES)]
         self._random = random = Random(f"order {seed}")
         # A quick pace lets the other threads catch up, and so undoes a priority.
-        quick = random.random() < (0.7 if self._strategy == "random" else 0.15)
-        self.pace = random.choice(_QUICK_PACES) if quick else UNTIL_IDLE
+        quick = random.random() < (0.8 if self._strategy == "random" else 0.25)
+        super().__init__(random.randrange(1, 10**6) if quick else CALM)
         self._chance_of_delay = random.choice(_CHANCES_OF_DELAY)
         self._chance_of_demotion = random.choice(_CHANCES_OF_DEMOTION)
         self._lead = self._longest_lead = random.choice(_LONGEST_LEADS)
-        self._max_delay = max_delay
-        self._delays = 0
+        self._time_left = max_delay
+        self._delayed: str | None = None
         self._waiting: list[tuple[float, str]] = []
         self._priorities: dict[str, float] = {}
         # The rank of the last message to be answered; and one that is behind all so far.
@@ -116,18 +129,32 @@ class Shuffled(Order):
         heappush(self._waiting, (rank, thread))
 
     def pick(self, sleeps: Sleeps) -> Turn:
+        if delay := self._delay(sleeps):
+            return delay
         random = self._random.random
-        if self._delays < _MOST_DELAYS and random() < self._chance_of_delay:
-            which = random()
-            if short := sorted(each for each in sleeps() if 0 < each <= self._max_delay):
-                self._delays += 1
-                return Turn(self._waiting[0][1], delay=short[int(which * len(short))])
         self._now, thread = heappop(self._waiting)
+        if thread == self._delayed:
+            self._delayed = None
         self._lead -= 1
         if not self._lead or (self._strategy == "pct" and random() < self._chance_of_demotion):
             self._priorities[thread] = self._last_place = self._last_place + 1
             self._lead = self._longest_lead
         return Turn(thread)
+
+    def _delay(self, sleeps: Sleeps) -> Turn | None:
+        """Perhaps let a sleep end first. Its thread may then get ahead, and even sleep again."""
+        thread, random = self._waiting[0][1], self._random.random
+        if random() >= (
+            _CHANCE_OF_MORE_DELAY if thread == self._delayed else self._chance_of_delay
+        ):
+            return None
+        if not (short := sorted(each for each in sleeps() if 0 < each <= self._time_left)):
+            return None
+        seconds = self._random.choice(short)
+        self._time_left, self._delayed = self._time_left - seconds, thread
+        rank = self._now + 8 * random() if self._strategy == "random" else self._last_place
+        heapreplace(self._waiting, (rank, thread))
+        return Turn(thread, delay=seconds)
 
 
 class Guided(Order):
@@ -137,8 +164,8 @@ class Guided(Order):
     on for a while, and then the one that has waited longest does.
     """
 
-    def __init__(self, plan: Iterable[Turn], pace: int) -> None:
-        self.pace = pace
+    def __init__(self, plan: Iterable[Turn], pace: int | None) -> None:
+        super().__init__(pace)
         self._plan = deque(plan)
         self._waiting: dict[str, None] = {}
         self._latest, self._lead = "", 0
@@ -172,10 +199,9 @@ class Replayed(Guided):
     """Holds each thread until its turn in a trace. Where the run departs from that, it says so."""
 
     def __init__(self, events: Sequence[Event]) -> None:
-        super().__init__((), UNTIL_IDLE)
-        self.pace = events[0]["params"].get("pace")
+        super().__init__((), events[0]["params"].get("pace"))
         if self.pace is not None and type(self.pace) is not int:
-            raise InputError(f"the trace's `pace` is {self.pace!r}, and not a number of turns")
+            raise InputError(f"the trace's `pace` is {self.pace!r}, and not a whole number")
         times = [event["t"] for event in events if "t" in event]
         self.patience = 2 + 2e-6 * max((b - a for a, b in pairwise(times)), default=0)
         self._parting = ""

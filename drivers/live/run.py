@@ -72,6 +72,7 @@ class LiveRun:
 
         self.has_logger = False
         self._sinks: Sequence[Sink] = ()
+        self._log: Callable[[Any], None] | None = None
         self._journal: Journal | None = None
         self._epoch = perf_counter_ns()
 
@@ -85,6 +86,7 @@ class LiveRun:
                 self.host.stop()
                 raise
         self._sinks, self.has_logger = sinks, logger is not None
+        self._log = log_to(sinks) if sinks else None
 
     # The log
 
@@ -98,7 +100,7 @@ class LiveRun:
             start["params"] |= self.params
             # A host's log may hold many runs of one scenario, and no two are alike.
             self._journal = open_journal(start, self.process, self._sinks, os.urandom(4).hex())
-            self._journal.log = log_to(self._sinks) if self._sinks else None
+            self._journal.log = self._log
             self.process.entries += self._journal.entries
             self._journal.entries, self.process.begun = self.process.entries, True
             for spec in self.process.threads.values():

@@ -14,7 +14,7 @@ depend on the speed of the machine. So the Order always chooses among the same m
 That alone would hide two kinds of bug, so an Order has two more things to decide:
 
 - Each thread's code would run alone from one message to the next. At a quicker `pace` the next
-  answer comes after only a few turns, or none, and two threads' own awaits interleave.
+  answer may come after only a few turns, or none, and two threads' own awaits interleave.
 - A thread in a `sleep` would always lose to one that is not. A `delay` lets that sleep end first.
 """
 
@@ -123,12 +123,16 @@ class Scheduler(Post):
 
     async def _schedule(self, inbox: Inbox) -> None:
         run, order = self.run, self.order
+        turns = 0 if order.pace is None else UNTIL_IDLE
         while True:
             if self._waiting:
-                await self._settle(order.pace or 0)
+                await self._settle(turns)
             turn = None
             while self._can_answer() and (turn := order.pick(sleeps)):
-                if turn.delay or self._answer(turn):
+                if turn.delay:
+                    break
+                if self._answer(turn):
+                    turns = order.turns_after(turn.thread)
                     break
             run.checkpoint()
             if run.ending is not None:

@@ -17,6 +17,10 @@ from .messaging import LiveEndpoint, WouldWait
 from .post import Post
 from .state import ACTIVE, CATCHING_UP, ENDED, STARTING, UNDOING, Mark, Phase
 
+# pytest then shows a timeout or a violation at the line of the test.
+__tracebackhide__ = True
+
+
 T = TypeVar("T")
 
 
@@ -89,7 +93,6 @@ class LiveThread(LiveEndpoint):
             await self.recover(Mark(debts, parked, depth), error)
             if isinstance(error, Violation):
                 # Its report gives the place. The driver's own frames would only bury that.
-                __tracebackhide__ = True
                 error.__traceback__ = None
             raise
         finally:

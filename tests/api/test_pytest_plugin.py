@@ -1,12 +1,11 @@
 """A suite that uses the plugin is run once, and each test here looks at one part of its report."""
 
-import os
 import shlex
 import subprocess
 import sys
-from xml.etree import ElementTree
 
 import pytest
+from suites import run_pytest
 
 import safepoint as sp
 
@@ -104,20 +103,6 @@ async def test_thread_from_a_fixture(main):
 async def test_violation_in_a_thread_from_a_fixture(main):
     await main.unpark()
 """
-
-
-def run_pytest(folder, *arguments):
-    """Each test's failure and error text, by name; empty if it passed."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
-    command = [sys.executable, "-m", "pytest", "--junitxml=report.xml", *arguments]
-    done = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=120
-    )
-    outcomes = {}
-    for case in ElementTree.parse(folder / "report.xml").iter("testcase"):
-        texts = "".join(f"{part.tag}: {part.text}" for part in case)
-        outcomes[case.get("name")] = outcomes.get(case.get("name"), "") + texts
-    return outcomes, done.stdout
 
 
 @pytest.fixture(scope="module")

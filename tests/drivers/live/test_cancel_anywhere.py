@@ -249,8 +249,8 @@ async def _plainly(work):
     await work
 
 
-async def tangle(seed):
-    async with sp.live(seed=seed) as isolate:
+async def tangle(seed, shuffle):
+    async with sp.live(seed=seed, shuffle=shuffle) as isolate:
         tangle = Tangle(isolate, seed)
         async with anyio.create_task_group() as outer:
             outer.start_soon(tangle.cancel_when_due)
@@ -267,7 +267,8 @@ async def tangle(seed):
     assert_replays(result)
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
-def test_a_thread_that_swallows_cancellations_stays_consistent(backend):
+def test_a_thread_that_swallows_cancellations_stays_consistent(backend, shuffle):
     for seed in range(10):
-        anyio.run(tangle, seed, backend=backend)
+        anyio.run(tangle, seed, shuffle, backend=backend)
