@@ -31,7 +31,7 @@ def live(
     without: Iterable[str] | None = None,
     node: int | str | None = None,
     seed: int = 0,
-    shuffle: bool | Literal["random", "pct", "pos"] = False,
+    shuffle: bool | Literal["random", "pct", "pos", "level"] = False,
     expect: str | None = None,
 ) -> "Live":
     """An isolate on the running asyncio or trio loop, for `async with`.

@@ -15,7 +15,9 @@ from ...protocol.values import Value
 from ...traces.describe import cell_name, describe, printable
 from ...traces.events import STALE, Event, thread_of
 
-STRATEGIES = ("random", "pct", "pos")
+# For each strategy, the chance that a run has a quick pace. That lets the other threads catch up,
+# and so undoes a priority.
+STRATEGIES = {"random": 0.8, "pct": 0.15, "pos": 0.25, "level": 1}
 # The note that a thread's message was kept waiting while time passed.
 DELAYED = "delayed"
 # For how many seconds in all a run's messages may be delayed.
@@ -91,6 +93,7 @@ class Shuffled(Order):
     random  A random wait that has no memory, so each in the heap is as likely as any to be next.
     pct     Its thread's priority, so one thread gets far ahead, until it is demoted at random.
     pos     A priority of its own, so one message in n + 1 is passed by n others.
+    level   About how many its thread has sent, so threads with the same code stay side by side.
 
     No decision depends on the length of other runs, so a seed means the same wherever it is used.
     """
@@ -100,10 +103,9 @@ class Shuffled(Order):
     ) -> None:
         if strategy not in (None, *STRATEGIES):
             raise unknown("strategy", str(strategy), STRATEGIES)
-        self._strategy = strategy or STRATEGIES[seed % len(STRATEGIES)]
+        self._strategy = strategy or [*STRATEGIES][seed % len(STRATEGIES)]
         self._random = random = Random(f"order {seed}")
-        # A quick pace lets the other threads catch up, and so undoes a priority.
-        quick = random.random() < (0.8 if self._strategy == "random" else 0.25)
+        quick = random.random() < STRATEGIES[self._strategy]
         super().__init__(random.randrange(1, 10**6) if quick else CALM)
         self._chance_of_delay = random.choice(_CHANCES_OF_DELAY)
         self._chance_of_demotion = random.choice(_CHANCES_OF_DEMOTION)
@@ -124,8 +126,11 @@ class Shuffled(Order):
             rank = self._now + self._random.expovariate(1)
         elif self._strategy == "pct":
             rank = self._priorities.setdefault(thread, self._random.random())
-        else:
+        elif self._strategy == "pos":
             rank = self._last_place - self._random.random()
+        else:
+            self._priorities[thread] = sent = max(self._priorities.get(thread, 0) + 1, self._now - 8)
+            rank = sent + 2 * self._random.random()
         heappush(self._waiting, (rank, thread))
 
     def pick(self, sleeps: Sleeps) -> Turn:
@@ -136,9 +141,11 @@ class Shuffled(Order):
         if thread == self._delayed:
             self._delayed = None
         self._lead -= 1
-        if not self._lead or (self._strategy == "pct" and random() < self._chance_of_demotion):
-            self._priorities[thread] = self._last_place = self._last_place + 1
-            self._lead = self._longest_lead
+        is_pct = self._strategy == "pct"
+        if not self._lead or (is_pct and random() < self._chance_of_demotion):
+            self._lead, self._last_place = self._longest_lead, self._last_place + 1
+            if is_pct:
+                self._priorities[thread] = self._last_place
         return Turn(thread)
 
     def _delay(self, sleeps: Sleeps) -> Turn | None:
@@ -152,7 +159,8 @@ class Shuffled(Order):
             return None
         seconds = self._random.choice(short)
         self._time_left, self._delayed = self._time_left - seconds, thread
-        rank = self._now + 8 * random() if self._strategy == "random" else self._last_place
+        is_by_priority = self._strategy in ("pct", "pos")
+        rank = self._last_place if is_by_priority else self._now + 8 * random()
         heapreplace(self._waiting, (rank, thread))
         return Turn(thread, delay=seconds)
 

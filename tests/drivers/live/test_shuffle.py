@@ -109,7 +109,7 @@ async def test_the_users_own_awaits_interleave_too():
     assert {await claims(seed) for seed in range(60)} == {1, 2}
 
 
-@pytest.mark.parametrize("shuffle", ["random", "pct", "pos"])
+@pytest.mark.parametrize("shuffle", ["random", "pct", "pos", "level"])
 async def test_nothing_that_spins_starves_the_rest(shuffle):
     for seed in range(4):
         async with sp.live(seed=seed, shuffle=shuffle) as isolate:
