@@ -69,11 +69,9 @@ def _until_stuck(running: "Command", deadline: float) -> "Stuck | None":
             if watcher is None:  # Only now, so that a short command pays for none of it.
                 from ..node.processes.watch import Watcher
 
-                watcher = stack.enter_context(closing(Watcher(deadline)))
+                watcher = stack.enter_context(closing(Watcher(deadline, _say)))
             if stuck := watcher.check(running.processes()):
                 return stuck
-            for warning in watcher.warnings():
-                _say(warning)
 
 
 def _report(stuck: "Stuck", which: str, save: Path | None) -> None:

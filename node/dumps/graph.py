@@ -108,7 +108,8 @@ class Graph:
         able = [t for t in self.threads if t.runs_javascript or t.may_start_javascript]
         # Ending a Worker interrupts its wait.
         ending = any(t.wait == "worker-join" for t in self.owners)
-        sure = self.whole and waiter.is_untimed and not ending
+        has_main = any(t.role != "worker" for t in able)
+        sure = self.whole and has_main and waiter.is_untimed and not ending
         return Need(able, "only a thread that runs JavaScript can wake it", guess=not sure)
 
     def _holder(self, waiter: DumpedThread) -> Need:

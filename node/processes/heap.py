@@ -56,7 +56,7 @@ def is_smi(value: int) -> bool:
 
 
 def smi(value: int) -> int:
-    return value >> 32
+    return (value >> 32 ^ 1 << 31) - (1 << 31)
 
 
 class Heap:
@@ -110,12 +110,12 @@ class Heap:
             if not pending or limit <= 0:
                 return "".join(pieces)
             value, start, size = pending.pop()
-            size = min(size, limit, self._length(value) - start)
+            size = min(size, limit, self.length(value) - start)
             kind = self.type_of(value)
             if kind & _REPRESENTATION == _CONS:
                 first, second = self.field(value, "first"), self.field(value, "second")
-                taken = max(self._length(first) - start, 0)
-                rest = (second, max(start - self._length(first), 0), size - taken)
+                taken = max(self.length(first) - start, 0)
+                rest = (second, max(start - self.length(first), 0), size - taken)
                 pending += [rest] * (size > taken) + [(first, start, size)] * (taken > 0)
             elif kind & _REPRESENTATION == _SLICED:
                 start += smi(self.field(value, "slice_offset"))
@@ -127,7 +127,7 @@ class Heap:
                 limit -= size
         raise UnreadableError
 
-    def _length(self, string: int) -> int:
+    def length(self, string: int) -> int:
         if not self.is_a(string, "String"):
             raise UnreadableError
         return self.memory.integer(self._address(string, "length"))
@@ -140,5 +140,7 @@ class Heap:
             address = self.field(string, self.constants["resource"] + WORD)
         if kind & _ONE_BYTE:
             return self.memory.read(address + start, size).decode("latin-1")
-        units = memoryview(self.memory.read(address + 2 * start, 2 * size)).cast("H")
-        return "".join(map(chr, units))
+        units = self.memory.read(address + 2 * start, 2 * size)
+        wide = bytearray(4 * size)  # As UTF-16, a pair of surrogates would become one character.
+        wide[0::4], wide[1::4] = units[0::2], units[1::2]
+        return wide.decode("utf-32-le", "surrogatepass")

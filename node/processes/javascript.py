@@ -3,13 +3,13 @@
 A frame holds its function, which leads to the name and the script. The line takes more. An
 interpreted frame holds its offset in the bytecode, and the bytecode has a table from offsets to
 positions in the source. Optimised code has such a table too, which also tells the calls that were
-inlined. Sparkplug's code has neither, so there only the line where the function begins is known.
+inlined. Sparkplug's code has neither, and Maglev's may not. Then only the line where the function
+begins is known.
 
 The thread must be stopped, since a collection moves these objects.
 """
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -19,11 +19,11 @@ from .memory import PAGE, WORD, UnreadableError, words
 from .stacks import StackCopy
 
 _MAX_FRAMES = 100
+_MAX_MARKER = 128
 _MAX_NAME = 400
 _MAX_SOURCE = 64 << 20
 _MAX_TABLE = _MAX_CODE = 1 << 20
 _MAX_INLINED = 32
-_LINE_END = re.compile("\r\n?|[\n\u2028\u2029]")
 _VARINT = re.compile(rb"[\x80-\xff]{0,9}[\x00-\x7f]")
 
 # From so many variables on, a ScopeInfo keeps their names in a table of their own.
@@ -42,33 +42,37 @@ class JavaScript:
         self._deoptimization_data, self._code_positions = (16, 24) if node < 22 else (8, 16)
         self._bytecode_positions = 32 if node < 22 else 24
         self._flag_bits = 1 if node < 25 else 2
-        self._line_starts: dict[tuple[str, int, int], list[int]] = {}
+        self._sources: dict[object, str] = {}
+        self._lines: dict[tuple[object, int], int] = {}
 
-    def frames(self, stack: StackCopy) -> tuple[JsFrame, ...]:
-        """Innermost first. A frame that is being built or torn down is left out."""
-        found: list[JsFrame] = []
-        # All but the innermost frame are at a return address, which is just past their call.
-        places = [stack.registers.rip] + [stack.at(frame + WORD) - 1 for frame in stack.frames]
-        for frame, place in zip(stack.frames, places, strict=False):
-            with suppress(UnreadableError):
-                found += self._frame(stack, frame, place)
-            if len(found) >= _MAX_FRAMES:
-                break
-        return tuple(found)
-
-    def entry(self, stack: StackCopy) -> int | None:
-        """The frame through which native code made its outermost call of JavaScript."""
+    def read(self, stack: StackCopy) -> tuple[tuple[JsFrame, ...], int | None]:
+        """The frames, innermost first; and the one through which native code entered them all."""
         marker = self._constants["EntryFrame"] << 1
-        entries = (f for f in stack.frames if self._slot(stack, f, "frame_type") == marker)
-        return max(entries, default=None)
+
+        def is_entry(frame: int) -> bool:
+            return self._slot(stack, frame, "frame_type") == marker
+
+        chain = stack.frames(self._heap.memory, is_entry)
+        # All but the innermost frame are at a return address, which is just past their call.
+        places = [stack.registers.rip] + [stack.at(frame + WORD) - 1 for frame in chain]
+        functions, entered = [], False
+        for frame, place in reversed(list(zip(chain, places, strict=False))):
+            # A function's frame has its context there, and V8's other frames a small number.
+            kind = self._slot(stack, frame, "frame_type")
+            entered = kind == marker or (entered and bool(kind & 1 or kind < _MAX_MARKER))
+            if entered and kind & 1:
+                functions.append((frame, place))
+        found: list[JsFrame] = []
+        for frame, place in functions[::-1][:_MAX_FRAMES]:
+            with suppress(UnreadableError):  # It is being built or torn down.
+                found += self._frame(stack, frame, place)
+        return tuple(found), max(filter(is_entry, chain), default=None)
 
     def _slot(self, stack: StackCopy, frame: int, name: str) -> int:
         return stack.at(frame + self._constants[name])
 
     def _frame(self, stack: StackCopy, frame: int, place: int) -> list[JsFrame]:
         heap = self._heap
-        if not self._slot(stack, frame, "frame_type") & 1:
-            return []  # A function's frame has its context there.
         shared = heap.field(self._slot(stack, frame, "function"), "shared")
         if not heap.is_a(shared, "SharedFunctionInfo"):
             return []
@@ -76,12 +80,11 @@ class JavaScript:
             bytecode = self._slot(stack, frame, "bytecode_array")
             if optimised := self._optimised(shared, place):
                 return optimised
-            if heap.is_a(bytecode, "BytecodeArray"):
-                offset = self._slot(stack, frame, "bytecode_offset")
-                exact = is_smi(offset)
-                offset = smi(offset) - self._constants["bytecodes"] + 1 if exact else -1
+            offset = self._slot(stack, frame, "bytecode_offset")
+            if heap.is_a(bytecode, "BytecodeArray") and is_smi(offset):
                 table = heap.field(bytecode, self._bytecode_positions)
-                return [self._describe(shared, self._position(table, offset), exact=exact)]
+                offset = smi(offset) - self._constants["bytecodes"] + 1
+                return [self._describe(shared, self._position(table, offset))]
         return [self._describe(shared, 0)]
 
     def _optimised(self, shared: int, place: int) -> list[JsFrame]:
@@ -146,34 +149,41 @@ class JavaScript:
             position += shift >> 1 ^ -(shift & 1)
             yield offset, position
 
-    def _describe(self, shared: int, position: int, *, exact: bool = True) -> JsFrame:
+    def _describe(self, shared: int, position: int) -> JsFrame:
         heap = self._heap
         if not heap.is_a(shared, "SharedFunctionInfo"):
             raise UnreadableError
-        name, script = self._name(shared), heap.field(shared, "script")
+        (name, start), script = self._name_and_start(shared), heap.field(shared, "script")
         if not heap.is_a(script, "Script"):
             return JsFrame(name, "")
         file = self._text(heap.field(script, "script_name")) or "<eval>"
+        # The lowest bit marks a position in V8's own source.
+        character = -1 if position & 1 else (position >> 1 & (1 << 30) - 1) - 1
         with suppress(UnreadableError):
-            # The lowest bit marks a position in V8's own source.
-            if (character := (position >> 1 & (1 << 30) - 1) - 1) >= 0 and not position & 1:
-                return JsFrame(name, file, self._line(script, file, character), exact)
+            if character >= 0:
+                return JsFrame(name, file, self._line(script, file, character))
+            if start is not None:
+                return JsFrame(name, file, self._line(script, file, start), exact=False)
         return JsFrame(name, file)
 
-    def _name(self, shared: int) -> str:
+    def _name_and_start(self, shared: int) -> tuple[str, int | None]:
         heap = self._heap
         scope = heap.field(shared, "name_or_scope_info")
         if not heap.is_a(scope, "ScopeInfo"):
-            return self._text(scope)
+            return self._text(scope), None
 
         def slot(index: int) -> int:
             return heap.field(scope, (1 + index) * WORD)
 
-        variables = smi(slot(self._constants["context_locals"]))
+        count = self._constants["context_locals"]
+        variables = smi(slot(count))
         names = variables if variables < _MAX_INLINED_NAMES else 1
         first = self._constants["first_variable"] + names + variables
-        name, number, inferred = map(slot, range(first, first + 3))
-        return (self._text(name) or self._text(inferred)) if is_smi(number) else ""
+        name, number, inferred, after = map(slot, range(first, first + 4))
+        # Node 24 moved the function's position from after these to before the variables.
+        start = slot(count + 1) if self._constants["first_variable"] > count + 1 else after
+        text = (self._text(name) or self._text(inferred)) if is_smi(number) else ""
+        return text, smi(start) if is_smi(start) else None
 
     def _text(self, value: int) -> str:
         with suppress(UnreadableError):
@@ -183,10 +193,15 @@ class JavaScript:
 
     def _line(self, script: int, file: str, character: int) -> int:
         heap = self._heap
-        key = file, heap.field(script, _SCRIPT_ID), heap.field(script, 0)
-        if key not in self._line_starts:
-            source = heap.string(heap.field(script, "source"), _MAX_SOURCE)
-            self._line_starts[key] = [0, *(found.end() for found in _LINE_END.finditer(source))]
-        return bisect_right(self._line_starts[key], character) + smi(
-            heap.field(script, _LINE_OFFSET)
-        )
+        source = heap.field(script, "source")
+        key = file, heap.field(script, _SCRIPT_ID), heap.length(source)
+        if key not in self._sources:
+            text = heap.string(source, _MAX_SOURCE).replace("\r\n", " \n")
+            for end in "\r\u2028\u2029":
+                text = text.replace(end, "\n")
+            self._sources[key] = text
+        if character > len(self._sources[key]):
+            raise UnreadableError
+        if (key, character) not in self._lines:
+            self._lines[key, character] = self._sources[key].count("\n", 0, character)
+        return 1 + self._lines[key, character] + smi(heap.field(script, _LINE_OFFSET))

@@ -38,6 +38,7 @@ class Module(NamedTuple):
     start: int
     end: int
     slide: int
+    code: tuple[range, ...]
 
 
 class Memory:
@@ -68,6 +69,12 @@ class Memory:
     def is_static(self, address: int) -> bool:
         return any(module.start <= address < module.end for module in self.modules)
 
+    def is_code_outside_v8(self, address: int) -> bool:
+        index = bisect_right(self.modules, address, key=lambda module: module.start) - 1
+        if index < 0 or (self._v8 and self.modules[index] is self._v8[0]):
+            return False
+        return any(address in span for span in self.modules[index].code)
+
     def is_in_file(self, address: int) -> bool:
         return bool((mapping := self.mapping(address)) and mapping.path)
 
@@ -82,7 +89,11 @@ class Memory:
                 if loads := list(ELFFile(file).iter_segments("PT_LOAD")):
                     slide = start - loads[0]["p_vaddr"] // PAGE * PAGE
                     end = slide + loads[-1]["p_vaddr"] + loads[-1]["p_memsz"]
-                    found.append(Module(path, start, end, slide))
+                    spans = (
+                        (slide + s["p_vaddr"], s["p_memsz"]) for s in loads if s["p_flags"] & 1
+                    )
+                    code = tuple(range(first, first + size) for first, size in spans)
+                    found.append(Module(path, start, end, slide, code))
         return found
 
     @cached_property
@@ -112,6 +123,12 @@ class Memory:
 
 def words(data: bytes) -> tuple[int, ...]:
     return struct.unpack_from(f"<{len(data) // WORD}Q", data)
+
+
+def has_node(path: str) -> bool:
+    with suppress(ELFError, ValueError):
+        return bool(_exports(path)(_NODE_METADATA))
+    return False
 
 
 def _exports(path: str) -> Callable[[str], int]:

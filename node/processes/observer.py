@@ -9,6 +9,7 @@ The kernel counts how often a thread has gone to sleep. If that count stands, th
 run, so its stack is as we copied it. That is what makes a cycle of waits a proof.
 """
 
+import os
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -24,12 +25,14 @@ from . import event_loop, procfs
 from .memory import Memory, UnreadableError
 from .ptrace import while_stopped
 from .requirements import find_debugger, require_linux
-from .samples import EPOLL, FUTEX, RESTART, Capture, Sampler
+from .samples import EPOLL, FUTEX, Capture, Sampler
 from .stacks import Registers, StackCopy
 
 # `record` takes this long, or up to the longer time if a thread may be about to count as stuck.
 WINDOW, _LONGEST_WINDOW = 1.0, 1.7
+ENDED = (ProcessLookupError, FileNotFoundError)
 _INTERVAL = 0.05
+_MOST_EXECS = 5
 _KEPT_SAMPLES = 5
 # Enough of the native frames around a callback to hold its async id and its receiver.
 _CALLER_BYTES = 2048
@@ -48,6 +51,7 @@ class Track:
     advanced: float
     runs_javascript: bool
     call: int | None = None  # The system call that it sleeps in.
+    sleeps_for_ever: bool = False  # Unless another thread wakes it.
     loop: event_loop.EventLoop | None = None
     turns: int | None = None
     caller: bytes = b""
@@ -61,29 +65,30 @@ class Track:
         self.states.clear()
         del self.captures[:-1]
 
-    @property
-    def in_futex(self) -> bool:
-        return self.call in (FUTEX, RESTART)
-
 
 @contextmanager
 def observing(pid: int) -> Iterator["Observer"]:
-    require_linux("looking into a process")
-    if not (status := procfs.status(pid, pid)):
-        raise InputError(f"there is no process {pid}")
-    try:
-        with procfs.opened(status.process) as memory:
-            yield Observer(status.process, memory)
-    except PermissionError:
-        raise procfs.denied(status.process) from None
-    except (FileNotFoundError, ProcessLookupError):
-        raise InputError(f"process {pid} has ended") from None
+    """Once the process has ended, anything may raise one of ENDED."""
+    with procfs.opened(pid) as memory:
+        yield Observer(pid, memory)
 
 
 def record(pid: int) -> SavedDump:
-    with observing(pid) as observer:
-        find_debugger()
-        return observer.record(WINDOW)
+    require_linux("--pid")
+    if not (status := procfs.status(pid, pid)):
+        raise InputError(f"there is no process {pid}")
+    if status.process == os.getpid():
+        raise InputError("a process cannot look into itself")
+    find_debugger()
+    for _ in range(_MOST_EXECS):
+        try:
+            with observing(status.process) as observer:
+                return observer.record(WINDOW)
+        except PermissionError:
+            raise procfs.denied(status.process) from None
+        except ENDED:
+            time.sleep(_INTERVAL)  # It may be a launcher that has just become Node.
+    raise InputError(f"process {pid} has ended")
 
 
 class Observer:
@@ -100,6 +105,10 @@ class Observer:
         self.now = now = time.monotonic()
         if not (statuses := procfs.threads(self.pid)):
             raise ProcessLookupError
+        try:
+            self._memory.word(self._memory.modules[0].start)
+        except UnreadableError:
+            raise ProcessLookupError from None  # It has become another program.
         if statuses.keys() - self.tracks.keys():
             self._memory.mappings = procfs.mappings(self.pid)
         self.tracks = {
@@ -118,6 +127,7 @@ class Observer:
                 self._find_loop(track, StackCopy.take(self._memory, registers))
         track.status, track.expected_sleeps = status, status.sleeps
         track.call = registers.orig_rax if registers else None
+        track.sleeps_for_ever = bool(registers and track.call == FUTEX and not registers.r10)
         if self._has_turned(track) or self._is_idle(track, registers):
             track.advance(self.now)
         track.states.append(running)
@@ -183,7 +193,9 @@ class Observer:
                     raise
             track.expected_sleeps += _SLEEPS_PER_STOP
         if not capture and (registers := procfs.sleeping_registers(self.pid, track.tid)):
-            capture = take(registers)
+            # The kernel does not show the frame pointer, which a debugger needs.
+            frames = StackCopy.take(self._memory, registers).frames(self._memory)
+            capture = take(registers._replace(rbp=frames[0] if frames else 0))
         if capture:
             track.captures.append(capture)
             track.captured = self.now

@@ -45,6 +45,12 @@ def threads(pid: int) -> dict[int, Status]:
     return {}
 
 
+def is_alive(pid: int) -> bool:
+    with suppress(OSError):
+        return bool(os.readlink(f"/proc/{pid}/exe"))
+    return False
+
+
 def sleeping_registers(pid: int, tid: int) -> Registers | None:
     """The few that the kernel shows of a thread in a system call, without stopping it."""
     with suppress(FileNotFoundError, ProcessLookupError):

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from msgspec import structs
 
 from ...protocol.errors import InputError
+from ..dumps.rules import facts
 from ..dumps.saved import Sample
+from ..dumps.symbols import UNKNOWN
 from .heap import Heap
 from .javascript import JavaScript
 from .memory import PAGE, Memory, UnreadableError
@@ -51,17 +53,16 @@ class Sampler:
     def capture(self, registers: Registers, tids: Mapping[int, int]) -> Capture:
         """`tids` goes from the ids by which the threads know each other to those that we see."""
         stack = StackCopy.take(self._memory, registers)
-        if not registers.rbp and stack.frames:  # The kernel showed no such register.
-            stack.registers = registers._replace(rbp=stack.frames[0])
-        number, script = registers.orig_rax, self._javascript
+        script, entry = self._javascript.read(stack) if self._javascript else ((), None)
+        number = registers.orig_rax
         sample = Sample(
-            javascript=script.frames(stack) if script else (),
+            javascript=script,
             call=self._call(registers),
             # The kernel restarts a call in this way only to keep its deadline.
             timed={FUTEX: bool(registers.r10), RESTART: True}.get(number),
             awaits=tids.get(self._awaited(registers)) if number == FUTEX else None,
         )
-        return Capture(stack, sample, script.entry(stack) if script else None)
+        return Capture(stack, sample, entry)
 
     def _call(self, registers: Registers) -> str:
         if verb := _ON_DESCRIPTOR.get(registers.orig_rax):
@@ -88,6 +89,12 @@ class Sampler:
         """Each thread's samples, with their native frames."""
         names = iter(unwind(self._memory, [c.stack for captures in threads for c in captures]))
         return [
-            tuple(structs.replace(c.sample, native=next(names)) for c in captures)
-            for captures in threads
+            tuple(_with_native(c.sample, next(names)) for c in captures) for captures in threads
         ]
+
+
+def _with_native(sample: Sample, names: tuple[str, ...]) -> Sample:
+    """If the debugger met no JavaScript, what we found is left over from an earlier call."""
+    if names and not any(name == UNKNOWN or facts(name).callback for name in names):
+        return structs.replace(sample, native=names, javascript=())
+    return structs.replace(sample, native=names)

@@ -1,11 +1,12 @@
 """A copy of one thread's registers and stack, on x86-64."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, takewhile
 from typing import NamedTuple, Self
 
-from .memory import WORD, Memory, UnreadableError, words
+from .memory import PAGE, WORD, Memory, UnreadableError, words
 
 _MAX_STACK = 8 << 20
 
@@ -74,27 +75,34 @@ class StackCopy:
         index = (address - self.start) // WORD
         return self.words[index] if 0 <= index < len(self.words) else 0
 
-    def chain(self, frame: int) -> Iterator[int]:
-        """A frame's address and those of its callers, for as long as each saves the next."""
-        last = self.start - 1
-        while last < frame < self.end - WORD and not frame % WORD:
-            yield frame
-            last, frame = frame, self.at(frame)
+    def frames(self, memory: Memory, through: Callable[[int], bool] = bool) -> list[int]:
+        """The addresses of a chain of frames, innermost first, of which one satisfies `through`.
 
-    @cached_property
-    def frames(self) -> list[int]:
-        """The address of each frame that keeps a frame pointer, as V8's and Node's all do.
-
-        The C library uses that register for other things, having saved it on the stack. So if it
-        leads nowhere, the longest chain on the stack is taken. Its first links may be left over
-        from calls that have returned.
+        Frames of V8 and Node each save their caller's address. Other libraries use the register
+        for other things, so the chain may have to be searched for. The buffers on a stack hold
+        pieces of old chains too, but only a live one leads all the way out to another library.
         """
-        lengths: dict[int, int] = {}
-        start, end = self.start, self.end
-        for address, saved in zip(range(end - WORD, 0, -WORD), reversed(self.words), strict=False):
-            # A return address follows the saved pointer, and that is never on the stack.
-            if address < saved < end and not start <= self.at(address + WORD) < end:
-                lengths[address] = lengths.get(saved, 0) + 1
-        longest = list(self.chain(max(lengths, key=lengths.__getitem__, default=0)))
-        own = list(self.chain(self.registers.rbp))
-        return own if own[-1:] == longest[-1:] or len(own) > len(longest) // 2 else longest
+        own = self._chain(self.registers.rbp)
+        sound = list(takewhile(lambda f: self._may_be_code(memory, self.at(f + WORD)), own))
+        if any(memory.is_code_outside_v8(self.at(frame + WORD)) for frame in sound[1:]):
+            return own if any(map(through, own)) else []
+        best: dict[int, tuple[bool, int]] = {}
+        addresses = range(self.end - 2 * WORD, self.start - 1, -WORD)
+        for address, (back, saved) in zip(addresses, pairwise(reversed(self.words)), strict=True):
+            if saved in best and self._may_be_code(memory, back):
+                found, length = best[saved]
+                best[address] = found or through(address), length + 1
+            elif back > PAGE and memory.is_code_outside_v8(back):
+                best[address] = through(address), 1
+        innermost = max(best, key=best.__getitem__, default=0)
+        return self._chain(innermost) if innermost and best[innermost][0] else []
+
+    def _may_be_code(self, memory: Memory, address: int) -> bool:
+        return not self.start <= address < self.end and bool(memory.mapping(address))
+
+    def _chain(self, frame: int) -> list[int]:
+        chain = [self.start - 1]
+        while chain[-1] < frame < self.end - WORD and not frame % WORD:
+            chain.append(frame)
+            frame = self.at(frame)
+        return chain[1:]

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from dumps import DUMPS, EXITING, gdb, recorded
+from dumps import AWAITING_GC, DRAINING, EXITING, IDLE_WORKER, gdb, recorded
 
 import safepoint as sp
 from safepoint.cli import main
@@ -29,9 +29,11 @@ def safepoint(capsys, monkeypatch, tmp_path):
         (recorded("node26-exit-hang.gdb"), 1, "deadlock", "node-exit-hang"),
         (recorded("node26-long-safepoint.gdb"), 3, "stall", None),
         (recorded("node26-idle.gdb"), 0, "none", None),
+        (recorded("node26-execsync.eu-stack"), 1, "blocked", None),
+        (recorded("node26-busy.eu-stack") * 2, 1, "spinning", None),
         (gdb(EXITING), 3, "incomplete", None),
     ],
-    ids=["deadlock", "stall", "none", "incomplete"],
+    ids=["deadlock", "stall", "none", "blocked", "spinning", "incomplete"],
 )
 def test_each_diagnosis_has_its_status(safepoint, dump, status, diagnosis, bug):
     code, text = safepoint("diagnose", "--json", stdin=dump.encode("utf-8-sig"))
@@ -41,14 +43,42 @@ def test_each_diagnosis_has_its_status(safepoint, dump, status, diagnosis, bug):
     assert safepoint("diagnose", "-", stdin=dump.encode())[1].startswith(f"{diagnosis}: ")
 
 
-@pytest.mark.parametrize("dump", ["node26-exit-hang.gdb.txt", "node26-drain.lldb.txt"])
-def test_the_command_that_it_offers_reproduces_the_deadlock(safepoint, dump):
-    offered = sp.diagnose(DUMPS / dump).bug.reproduce
+FULL, SPARE = [AWAITING_GC] * 4, [AWAITING_GC, IDLE_WORKER]
 
-    code, text = safepoint(*offered.split()[1:])
 
-    assert offered in safepoint("diagnose", DUMPS / dump)[1]
-    assert (code, "--node 26" in offered, "deadlock: " in text) == (1, True, True)
+@pytest.mark.parametrize(
+    ("abi", "stacks", "title", "command"),
+    [
+        (108, [EXITING, *SPARE], "process.exit()", "node-exit-hang --node 20"),
+        (127, [EXITING, *SPARE], "process.exit()", "node-exit-hang --node 22"),
+        (137, [EXITING, *SPARE], "process.exit()", "node-exit-hang --node 24"),
+        (147, [EXITING, *SPARE], "process.exit()", "node-exit-hang --node 26"),
+        (115, [DRAINING, *SPARE], "every worker task", "node-drain-tasks --node 20"),
+        (127, [DRAINING, *FULL], "every worker task", "node-drain-tasks --node 22"),
+        (0, [DRAINING, *SPARE], "every worker task", "node-drain-tasks --node 22"),
+        (137, [DRAINING, *FULL], "fill the pool", "node-drain-tasks --node 24"),
+        (147, [DRAINING, *FULL], "fill the pool", "node-drain-tasks --node 26"),
+        (137, [DRAINING, *SPARE], "user-blocking", "node-drain-tasks --node 24"),
+        (147, [DRAINING, *SPARE], "user-blocking", "node-drain-tasks --node 26"),
+    ],
+)
+def test_the_command_that_it_offers_reproduces_the_deadlock(safepoint, abi, stacks, title, command):
+    dump = gdb(*stacks).replace("lib.so", f"libnode.so.{abi}")
+    bug = sp.diagnose(text=dump).bug
+
+    code, text = safepoint(*bug.reproduce.split()[1:])
+
+    assert (title in bug.title, command in bug.reproduce) == (True, True)
+    assert bug.reproduce in safepoint("diagnose", stdin=dump.encode())[1]
+    assert (code, "deadlock: " in text) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "words", [["dump.txt", "--pid", "1"], ["--save", "out.json"], ["--pid", "0"]]
+)
+def test_options_that_do_not_go_together_are_refused(safepoint, words):
+    assert safepoint("diagnose", *words, stdin=gdb(EXITING).encode())[0] == 2
+    assert not os.listdir()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from pathlib import Path
 import safepoint as sp
 
 DUMPS = Path(__file__).parents[1] / "data" / "dumps"
+EXIT_HANG = Path(__file__).parents[2] / "examples" / "exit_hang.js"
 
 SLEEP = ["__futex_abstimed_wait_common", "pthread_cond_wait"]
 LOCK = ["__lll_lock_wait", "pthread_mutex_lock", "v8::base::Mutex::Lock"]

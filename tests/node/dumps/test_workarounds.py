@@ -7,7 +7,7 @@ import re
 import subprocess
 
 import pytest
-from dumps import AWAITING_GC, DRAINING, DUMPS, EXITING, POOL, gdb, recorded
+from dumps import AWAITING_GC, DRAINING, DUMPS, EXIT_HANG, EXITING, POOL, gdb, recorded
 from installed import NODE_VERSIONS, program, real_node
 
 import safepoint as sp
@@ -115,7 +115,7 @@ def test_the_flags_cure_a_hang_of_turbofan(hang, version, ending, bug):
 @pytest.mark.parametrize(
     ("job", "words"),
     [
-        ("Maglev", ["--no-concurrent-sparkplug", DUMPS / "exit_hang.js"]),
+        ("Maglev", ["--no-concurrent-sparkplug", EXIT_HANG]),
         ("Sparkplug", ["--no-concurrent-recompilation", *SPARKPLUG]),
     ],
 )
