@@ -1,11 +1,12 @@
-"""`ir`: the command, and the page's layout beside Graphviz's."""
+"""`ir`: the command, the page's layout beside Graphviz's, and a step through its phases."""
 
 import json
 import shutil
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
-from measure import SAFEPOINT, Row, command
+from measure import SAFEPOINT, Cost, Row, call, command
 
 import safepoint as sp
 from safepoint.jit.views.page import page_data
@@ -16,6 +17,7 @@ DRAW = """
 const nodes = nodesOf(data, data.models[0].phases[0].whole);
 console.log(drawGraph(arrange(nodes)));
 """
+PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
 def script(scratch: Path, loops: int) -> Path:
@@ -34,6 +36,8 @@ def rows(scratch: Path, quick: bool) -> Iterator[Row]:
         yield Row(f"{feature}, 4 loops", "command", costs[0], growth=growth)
     if shutil.which("node") and shutil.which("dot"):
         yield from (layout(path) for path in ([small] if quick else [small, script(scratch, 8)]))
+    if (chromium := shutil.which("chromium")) and find_spec("playwright"):
+        yield stepping(script(scratch, 22), chromium)
 
 
 def layout(path: Path) -> Row:
@@ -45,3 +49,22 @@ def layout(path: Path) -> Row:
     feature = f"Lay out and draw {len(graphs.phases[0].nodes):,} nodes"
     peer = command(["dot", "-Tsvg", dot], repeat=1)
     return Row(feature, "the page's script, in node", command(["node", program]), "dot", peer, 2)
+
+
+def stepping(path: Path, chromium: str) -> Row:
+    """From the key to the frame after it, with no pause in which to prepare the next phase."""
+    from playwright.sync_api import sync_playwright
+
+    graphs = sp.ir(path, model="all")
+    graphs.save(file := path.with_suffix(".html"))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.goto(f"{file.absolute().as_uri()}#checks")
+
+        def step() -> None:
+            page.keyboard.press("ArrowRight")
+            page.evaluate(PAINTED)
+
+        slowest = max(call(step, repeat=1).seconds for _ in graphs.phases)
+    feature = f"The slowest step of a phase, {len(graphs.phases[0].nodes):,} nodes in five models"
+    return Row(feature, "the page, in Chromium", Cost(slowest))

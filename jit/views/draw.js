@@ -166,6 +166,7 @@ function arrange(nodes, options = {}) {
 // The part of a graph between two heights, with the classes that some `marks` give it.
 function drawGraph({ boxes, wires, levels }, top = -Infinity, bottom = Infinity, marks = null) {
   const clip = y => Math.min(Math.max(y, top), bottom);
+  const isNear = ({ from, to }) => Boolean(marks?.isNear(from.node.id, to.node.id));
   const passing = new Map(),
     drawn = [];
   for (const wire of wires) {
@@ -174,11 +175,13 @@ function drawGraph({ boxes, wires, levels }, top = -Infinity, bottom = Infinity,
     // Hundreds of edges may leave the window along one track. One of them stands for all.
     if (to.y > bottom && lanes.length === 1) {
       const key = `${from.y < top || from.node.id} ${lanes[0].x} ${kind}`;
-      if (!passing.has(key) || marks?.isNear(from.node.id, to.node.id)) passing.set(key, wire);
+      if (!passing.has(key) || isNear(wire)) passing.set(key, wire);
     } else drawn.push(wire);
   }
+  drawn.push(...passing.values());
+  drawn.sort((a, b) => isNear(a) - isNear(b));
   return [
-    ...[...passing.values(), ...drawn].map(wire => drawWire(wire, levels, clip, marks)),
+    ...drawn.map(wire => drawWire(wire, levels, clip, marks)),
     ...[...boxes.values()].filter(box => clip(box.y) === box.y).map(box => drawBox(box, marks)),
   ].join("\n");
 }

@@ -1,6 +1,7 @@
 """The page of `view`, in Chromium, with real keys and clicks."""
 
 import re
+from pathlib import Path
 
 import pytest
 from browser import back, click, press, search, settle, text, texts
@@ -8,8 +9,9 @@ from tracing import SAMPLES, events_of, node_trace, record
 
 import safepoint as sp
 from safepoint.traces.analysis import tracker
-from safepoint.traces.events import DECLARATIONS
+from safepoint.traces.events import DECLARATIONS, STALE
 
+MEMORY = Path(__file__).parents[1] / "data" / "memory"
 COUNT_DRAWING = """() => {
   window.drawn = 0;
   const pen = CanvasRenderingContext2D.prototype;
@@ -107,6 +109,7 @@ def test_a_deadlock_opens_on_its_violation_and_answers_the_keyboard(visit, tmp_p
     event, state, *_ = shown(page)
 
     assert text(page, "#verdict") == "✕ deadlock"
+    assert text(page, "#file") == "t.jsonl · rules of Node 26 (V8 14.6)"
     assert texts(page, "#labels div")[:2] == ["main", "compiler-1"]
     assert "blocked: " in event
     assert re.search(r"stress\.py:\d+(await|async with) thread\.", event)
@@ -257,6 +260,16 @@ def test_the_list_marks_the_loop_of_a_livelock(visit, tmp_path):
     assert texts(page, ".row.loop span:first-child") == [str(event["seq"]) for event in loop]
     assert texts(page, ".row mark") == ["loop"]
     assert "repeat for ever" in text(page, "#event")
+
+
+def test_a_stale_read_stands_out_in_the_list_and_has_a_mark(visit, tmp_path):
+    seqlock, options = str(MEMORY / "seqlock.py"), {"params": {"weaken": "read_fence"}}
+    sp.check(seqlock, trace=tmp_path / "t.jsonl", **options)
+    stale = [e["seq"] for e in events_of(tmp_path / "t.jsonl") if e["event"] == STALE]
+    page = visit(page_of(tmp_path / "t.jsonl", tmp_path))
+
+    assert texts(page, ".row.stale span:first-child") == list(map(str, stale)) != []
+    assert "stale access" in texts(page, "#legend li")
 
 
 def test_what_is_cut_off_has_a_tooltip_and_no_value_is_a_python_tuple(visit, tmp_path):

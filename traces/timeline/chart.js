@@ -114,6 +114,7 @@ function drawMarks(frame) {
   for (const row of visibleRows(frame.width, DOT_ROOM)) {
     const found = search.found[row];
     paintDot(pen, found ? "blocked" : "faint", x(row), anchor(row), found ? 4 : events.target[row] < 0 ? 1.2 : 2.2);
+    if (TONES[events.tone[row]] === "stale") paintRing(pen, x(row), anchor(row));
   }
   for (const row of visibleRows(frame.width, ARROW_ROOM)) drawCause(frame, row, "ink");
   if (trace.loop >= 0) {

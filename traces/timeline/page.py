@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
+from ...protocol.versions import title_of
 from ..analysis.figures import Place
 from ..analysis.report import MODELLED, Analysis, WholeTrace, holdup_duration
 from ..analysis.spans import duration_text
@@ -32,6 +33,7 @@ def page_data(trace: WholeTrace) -> dict[str, Any]:
     return {
         **_heading(analysis, len(rows.rows)),
         "plain": rows.is_plain,
+        "rules": "" if rows.is_plain else _rules(trace),
         "events": columns,
         "extraTimes": lanes.extra_times or [analysis.duration_us],
         "duration": analysis.duration_us,
@@ -75,6 +77,10 @@ def _heading(analysis: Analysis, rows: int) -> dict[str, Any]:
         ],
         "figures": [item for item in figures.items() if item[1] not in ("0", "0 µs")],
     }
+
+
+def _rules(trace: WholeTrace) -> str:
+    return f"rules of {title_of(str(trace.events[0].get('node')))}" if trace.events else ""
 
 
 def _culpable(trace: WholeTrace, rows: Rows, tones: tuple[int, ...]) -> list[int]:

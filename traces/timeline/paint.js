@@ -126,6 +126,11 @@ function paintDot(pen, name, x, y, radius) {
   pen.fill();
 }
 
+function paintRing(pen, x, y) {
+  paintDot(pen, "blocked", x, y, 5);
+  paintDot(pen, "page", x, y, 2.5);
+}
+
 function paintCross(pen, x, y) {
   paintDot(pen, "bad", x, y, 7);
   Object.assign(pen, { strokeStyle: colour("page"), lineWidth: 2 });
@@ -146,6 +151,7 @@ function drawLegend() {
     entries.push(["message", (pen) => paintArrow(pen, "faint", 0, 7, 21, 7)]);
     entries.push(["wakes", (pen) => (pen.setLineDash([4, 3]), paintArrow(pen, "ink", 0, 7, 21, 7))]);
   }
+  if (events.tone.includes(TONES.indexOf("stale"))) entries.push(["stale access", (pen) => paintRing(pen, 11, 7)]);
   if (trace.violation >= 0) entries.push(["violation", (pen) => paintCross(pen, 11, 7)]);
   $("legend").replaceChildren(...entries.map(([name]) => element("li", "", element("canvas"), name)));
   if (trace.loop >= 0) $("legend").append(element("li", "", "↻ repeats for ever"));

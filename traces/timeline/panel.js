@@ -22,7 +22,7 @@ const breakable = (name) => name.split(/(?<=::|_)/).flatMap((part) => [part, ele
 
 function drawHeading() {
   $("title").textContent = trace.title;
-  $("file").textContent = trace.file;
+  $("file").textContent = [trace.file, trace.rules].filter(Boolean).join(" · ");
   $("axes").hidden = !trace.emulated;
   if (trace.verdict) {
     const mark = { ok: "✓", inconclusive: "?" }[trace.verdict];

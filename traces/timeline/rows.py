@@ -98,7 +98,7 @@ class Rows:
                 self.lanes[target] if target else NONE,
                 self.row_of(cause["seq"]) if cause else NONE,
                 texts[describe(event)],
-                texts[str(get("v8", ""))],
+                texts["" if self.is_plain else str(get("v8", ""))],
                 texts[get("at", "")],
                 self.cells[event["cell"]] if changes else NONE,
                 self._value(event["cell"], event["now"]) if changes else 0,
