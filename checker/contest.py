@@ -3,7 +3,7 @@
 Nothing about a scenario's text says which will win, and the loser may never finish. So they take
 turns, and whichever has covered more states for its work gets most of the next. Work is counted,
 not timed, so that the same search wins on every machine. Its unit is one look-up in numpy, of which
-a core does some fifty million a second.
+a core does some hundred million a second.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,8 +13,10 @@ from typing import Protocol
 from .findings import Finding, Reached
 
 # A search's first figures say little.
-_TRIAL = 1_000_000
-_LEAST_SHARE = 1 / 16
+_TRIAL = 8_000_000
+# The work of putting one learned pair into a decision diagram.
+PAIR_WORK = 3000
+_LEAST_SHARE = 1 / 12
 
 
 class OutOfRoom(Exception):
@@ -40,6 +42,8 @@ class Entry:
     fee: int
     promise: float
     made: Contestant | None = None
+    # The most that it has covered. One that starts again has not forgotten what it can do.
+    covered: int = 0
 
     @property
     def work(self) -> int:
@@ -47,7 +51,9 @@ class Entry:
 
     @property
     def rate(self) -> float:
-        return self.made.covered / self.work if self.made and self.work > _TRIAL else self.promise
+        if self.work < self.fee + _TRIAL:
+            return float("inf") if self.made else self.promise
+        return self.covered / self.work
 
 
 class Contest:
@@ -79,4 +85,5 @@ class Contest:
                 if not running or (entry is leader and isinstance(error, OutOfRoom)):
                     raise
             else:
+                entry.covered = max(entry.covered, entry.made.covered)
                 yield finding

@@ -1,13 +1,15 @@
 """Covering every state of a model with the search that suits it, and simplifying what it finds."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from functools import partial
 from random import Random
 from typing import Any
 
 from ..drivers.policies import in_bursts
+from ..protocol.cells import Cell
 from ..protocol.errors import InputError
-from .contest import Contest, Contestant, Entry
+from .contest import PAIR_WORK, Contest, Contestant, Entry
 from .engines import Recorded, TableRun
 from .fairness import Fairness
 from .findings import Finding, Reached
@@ -18,10 +20,9 @@ from .shrink import shrinks
 from .small import Small
 
 # Loading numpy takes as long as this many look-ups do in plain Python.
-_SMALL_LOOK_UPS = 24_000
-# In a contest's work: loading numpy, and putting one learned pair into a decision diagram.
-_NUMPY_FEE = 2_000_000
-_PAIR_FEE = 1500
+_SMALL_LOOK_UPS = 45_000
+# The same, in a contest's work.
+_NUMPY_FEE = 8_000_000
 _WARM_UP_RUNS = 20
 _WARM_UP_STEPS = 5000
 # How far to go for a shorter way to a violation that has been found, in states and in steps tried.
@@ -81,20 +82,18 @@ class Exhaustive:
 
     def _entries(self) -> list[Entry]:
         model, options, entries = self.model, self._options, list[Entry]()
-        images = 1
         if options.strategy != "symbolic":
             # Fairness is about the very order of steps, and about each thread by name.
             order, symmetry = (
                 on and not options.fair for on in (options.partial_order, options.symmetry)
             )
             plan = Plan(model, order=order, symmetry=symmetry)
-            images, promise = plan.images, plan.images / (6 * len(model.names))
+            promise = plan.images / (6 * len(model.names))
             entries.append(Entry(partial(_explicit, plan, options.fair), _NUMPY_FEE, promise))
         if options.strategy != "explicit" and not (options.all or options.fair or model.daemons):
-            # Diagrams gain from threads that are many and unlike, so there they go first.
-            promise = 1.0 if images == 1 and len(model.names) > 3 else 0.0
+            promise = float("inf") if _is_sparse(model) else 0.0
             entries.append(
-                Entry(partial(_symbolic, model), _PAIR_FEE * len(model.learned), promise)
+                Entry(partial(_symbolic, model), PAIR_WORK * len(model.learned), promise)
             )
         return entries
 
@@ -137,6 +136,13 @@ class Exhaustive:
             new_run = partial(TableRun, self.model, finding.signature if exactly else None)
             for findings[index] in shrinks(finding, new_run, _SHRINKING_STEPS, self.model.pulse):
                 pass
+
+
+def _is_sparse(model: Model) -> bool:
+    """Whether most cells are touched by few of the threads. Then the diagrams are tried first."""
+    touching = {(p.cell, p.thread) for each in model.positions for p in each if p.cell}
+    users = Counter(cell for cell, _ in touching if Cell.of(model.cells[cell].name).kind != "life")
+    return 2 * users.total() < len(users) * len(model.names)
 
 
 def _explicit(plan: Plan, fair: Fairness | None) -> Contestant:

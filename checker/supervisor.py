@@ -11,6 +11,8 @@ from ..drivers.watchdog import _resident_megabytes as resident_megabytes
 INTERRUPTED = "interrupted"
 
 _TICK = 0.05
+# A search that ends sooner need not pay for the import that measures memory.
+_SHORT = 0.3
 # How long a search gets to unwind. Inside a decision-diagram call it is left to end by itself.
 _GRACE = 0.4
 
@@ -62,9 +64,10 @@ class Supervisor:
                 return "cancelled"
             if self._timeout is not None and monotonic() - start >= self._timeout:
                 return f"the time limit of {self._timeout:g} s was reached"
-            ceiling = ceiling or resident_megabytes() + self._megabytes
-            if resident_megabytes() > ceiling:
-                return f"the memory limit of {self._megabytes:,} MB was reached"
+            if monotonic() - start > _SHORT:
+                ceiling = ceiling or resident_megabytes() + self._megabytes
+                if resident_megabytes() > ceiling:
+                    return f"the memory limit of {self._megabytes:,} MB was reached"
             tick()
         return None
 

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from ..automaton import Edge
+from ..contest import PAIR_WORK
 from ..cycles import looping_pairs
 from ..findings import Finding, Step
 from ..model import Model, Position, Stop
@@ -123,13 +124,13 @@ class Symbolic:
             len(self.model.learned) - self._pairs_seen,
             len(self.model.learned),
         )
-        self.work += 2000 + 15 * max(0, nodes - self._nodes_seen) + 1500 * pairs
+        self.work += 8000 + 60 * max(0, nodes - self._nodes_seen) + PAIR_WORK * pairs
         self._nodes_seen = nodes
         if nodes > self._collect_at:
             manager.gc()
             self._nodes_seen = manager.num_inner_nodes()
             self._collect_at = max(_GARBAGE_NODES, 2 * self._nodes_seen)
-        return (self.work**2).bit_length() > (before**2).bit_length()
+        return (self.work**4).bit_length() > (before**4).bit_length()
 
     def _wrong(self, states: Set) -> Finding | None:
         space, model = self.space, self.model
