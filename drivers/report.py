@@ -14,7 +14,8 @@ _SHOWN_THREADS = 24
 _SHOWN_VALUES = 24
 
 
-def standings(threads: Sequence[Standing], paint: Paint) -> Iterator[str]:
+def standings(threads: Sequence[Standing], paint: Paint, is_plain: bool = False) -> Iterator[str]:
+    """A run that `is_plain` uses none of V8's protocol, so Running and Parked mean nothing."""
     shown = sorted(threads, key=lambda t: t.status in ("idle", "ended") and not t.wait)
     del shown[_SHOWN_THREADS:]
     size = max((cell_len(printable(thread.actor)) for thread in shown), default=0)
@@ -23,7 +24,8 @@ def standings(threads: Sequence[Standing], paint: Paint) -> Iterator[str]:
         if thread.waits_for:
             doing += f"; waits for {', '.join(thread.waits_for[:8])}"
         name = paint(padded(printable(thread.actor), size), "bold")
-        yield f"  {name}  {printable(', '.join(filter(None, [thread.state, doing])))}"
+        words = [doing or "can run"] if is_plain else [thread.state, doing]
+        yield f"  {name}  {printable(', '.join(filter(None, words)))}"
         if thread.at:
             yield paint(f"  {'':{size}}  {printable(f'{thread.at}: {thread.text}')}", "dim")
     if len(threads) > len(shown):

@@ -17,6 +17,7 @@ from ..protocol.versions import title_of
 from ..traces.columns import Paint, columns, plain
 from ..traces.describe import printable
 from ..traces.events import Event
+from ..traces.housekeeping import without_protocol
 from ..traces.journal import KEPT_ENTRIES, Journal
 from . import report
 from .ending import Standing
@@ -118,13 +119,21 @@ class Result:
 
     def report(self, *, width: int = 120, paint: Paint = plain, events: int | None = 200) -> str:
         """The schedule, the verdict and what it covers. `events` limits the first."""
-        shown = self.journal.events() if self.journal is not None and events != 0 else []
+        shown = (
+            self.journal.events()
+            if self.journal is not None and (events != 0 or not self.ok)
+            else []
+        )
+        own = without_protocol(shown) if shown and self.journal and self.journal.whole else None
+        shown, is_plain = [] if events == 0 else own or shown, own is not None
         verdict = paint(self.verdict, "green" if self.ok else "red")
         explanation = printable(self.explanation)
         verdict = f"{verdict}: {explanation}" if explanation else verdict
-        facts = [fill(printable(fact), width, subsequent_indent="  ") for fact in self._facts()]
+        facts = [
+            fill(printable(fact), width, subsequent_indent="  ") for fact in self._facts(is_plain)
+        ]
         details = [
-            [*report.standings(() if self.ok else self.threads, paint)],
+            [*report.standings(() if self.ok else self.threads, paint, is_plain)],
             [*report.stacks(self.frames, self.error, paint)],
             [*report.variables(self.variables)],
         ]
@@ -142,10 +151,10 @@ class Result:
             options.append(f"seed {self.seed}")
         return f"{self.scenario} ({', '.join(options)})" if options else self.scenario
 
-    def _facts(self) -> Iterator[str]:
+    def _facts(self, is_plain: bool) -> Iterator[str]:
         steps = f"{self.steps:,} step{'s' * (self.steps != 1)}. " if self.steps else ""
         yield steps + self.coverage
-        if self.node:
+        if self.node and not is_plain:
             yield f"Rules: {title_of(self.node)}."
         if self.slowest_to_stop is not None:
             worst = self.time_to_safepoint

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import safepoint as sp
@@ -47,3 +49,16 @@ def test_a_run_of_plain_threads_keeps_only_their_own_steps():
 @pytest.mark.parametrize("body", [parks, polls, collects])
 def test_one_step_that_the_scenario_asks_for_is_a_use_of_the_protocol(body):
     assert without_protocol(events_of(body)) is None
+
+
+@pytest.mark.parametrize(("body", "words"), [(idle, set()), (polls, {"Park", "Parked", "Rules"})])
+def test_a_printed_result_speaks_of_the_protocol_only_if_the_run_used_it(body, words):
+    def scenario(isolate):
+        never = isolate.variable("never", 0, atomic=True)
+        isolate.main(body)
+        isolate.background(lambda thread: thread.wait_until(never, 1), name="waiter")
+
+    result = sp.check(sp.scenario(scenario))
+
+    assert result.verdict == "deadlock"
+    assert set(re.findall("Parked|Park|Running|Rules", str(result))) == words
