@@ -63,6 +63,7 @@ def export_test(
     options = {"params": {name: from_json(value) for name, value in start["params"].items()}}
     if start["without"]:
         options["without"] = start["without"]
+    options["node"] = start.get("node", "24")  # Release 0.1 named none, and was nearest to 24.
     try:
         literal_eval(repr(options))
     except ValueError:

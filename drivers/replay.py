@@ -53,7 +53,8 @@ def replay(
     except Overrun as overrun:
         error, result.explanation = overrun, str(overrun)
     finally:
-        result.steps, result.returns, result.coverage = audit.steps, audit.returns, _coverage(audit)
+        result.steps, result.returns = audit.steps, audit.returns
+        result.coverage = _coverage(audit, result.scenario)
         if isinstance(audit, Rerun) and (machine := audit.machine):
             result.reference = None if audit.scenario.builtin else audit.scenario.reference
             if error is not None:
@@ -150,7 +151,7 @@ def _gather(result: Result, event: Event, printed: list[str]) -> None:
                 raise Divergence(f"a probe is malformed ({error})") from None
 
 
-def _coverage(audit: Audit) -> str:
+def _coverage(audit: Audit, scenario: str) -> str:
     if isinstance(audit, Rerun):
         edited = " The scenario has been edited since, so lines were not compared." * audit.edited
         if audit.interrupted:
@@ -159,7 +160,9 @@ def _coverage(audit: Audit) -> str:
     trusted = ""
     if audit.trusted:
         trusted = f" The scenario's own rules ({', '.join(sorted(audit.trusted))}) were trusted."
+    # The threads of `sp.live` are a test's own tasks, and belong to no scenario.
+    way = "`pytest --safepoint-replay`" if scenario == "live" else "--scenario"
     return (
         "Every event matches the rules. The threads' code was not re-run; "
-        f"--scenario does that.{trusted}"
+        f"{way} does that.{trusted}"
     )

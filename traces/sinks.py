@@ -105,9 +105,12 @@ class FileSink:
                 ended = self._zip.flush() + flat.compress(lines) + flat.flush()
                 self._zip, lines = _gzip(), b""
             lines = ended + self._zip.compress(lines) + self._zip.flush(zlib.Z_SYNC_FLUSH)
-        with self._writing():
+        try:
             self._file.write(lines)
             self._file.flush()
+        except OSError:
+            with self._writing():  # Only now: it costs as much as a live run's write of one step.
+                raise
 
     def close(self) -> None:
         with self._writing():

@@ -30,7 +30,6 @@ from ...protocol.handles import DetachPersistentHandles
 from ...protocol.heap import RemoveGCEpilogueCallback
 from ...protocol.message import Message, sibling
 from ...protocol.mutex import Lock, Unlock
-from ...protocol.requested_gc import RequestedGC, TryRequestGCKind
 from ...protocol.safepoint import BARRIER, Disarm, LeaveSafepointScope, NotifyPark, RemoveLocalHeap
 from ...protocol.thread_state import (
     COLLECTION_REQUESTED,
@@ -43,6 +42,7 @@ from ...protocol.thread_state import (
     WithdrawSafepointRequested,
     state_cell,
 )
+from ...protocol.versions import patched
 from ...protocol.waits import AwaitSignal, NotifyOne
 from .debts import surplus, without
 from .messaging import LiveEndpoint, Refused
@@ -79,19 +79,17 @@ async def _restore(thread: LiveEndpoint, mark: Mark) -> None:
             if type(debt) is Unlock and debt not in thread.debts:
                 await thread.exchange(Lock(debt.cell, debt.owner, False))
         await _become(thread, parked=mark.parked)
-        await _ask_again(thread)
+        _keep_park_from_spinning(thread)
 
 
-async def _ask_again(thread: LiveEndpoint) -> None:
-    """Only a collection clears CollectionRequested, and a cancellation may have prevented one.
+def _keep_park_from_spinning(thread: LiveEndpoint) -> None:
+    """A cancellation may leave CollectionRequested with no request, on which Node 26's Park spins.
 
-    If its request has gone too, Node 26's Park would spin on the bit. So the request is put back.
+    That would be our fault and not V8's, so from now on the bit means a collection, as in Node 24.
+    Putting the request back instead would send a waiter that has just been woken back to sleep.
     """
-    cells, isolate = thread.run.process.cells, thread.isolate
-    if cells[thread.state_cell] & COLLECTION_REQUESTED and not isolate.version.collects_unasked:
-        barrier = isolate.collection_barrier
-        if await thread.exchange(RequestedGC(barrier)) is None:
-            await thread.exchange(TryRequestGCKind(barrier, "major"))
+    if thread.run.process.cells[thread.state_cell] & COLLECTION_REQUESTED:
+        thread.isolate.version = patched(thread.isolate.version, "collect-anyway")
 
 
 async def _become(thread: LiveEndpoint, *, parked: bool) -> None:

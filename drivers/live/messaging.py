@@ -6,11 +6,13 @@ from math import inf
 from typing import Any
 
 from anyio import CancelScope, Event, current_time, get_current_task
+from anyio.lowlevel import checkpoint_if_cancelled
 
 from ...actors.faults import place
 from ...actors.process import ThreadSpec
 from ...protocol.errors import ScenarioError, Violation
 from ...protocol.message import Message
+from ...protocol.thread_state import COLLECTION_REQUESTED
 from ...protocol.values import Value
 from ...traces.events import NOTE, Note
 from .gc_actor import Pause
@@ -136,6 +138,16 @@ class LiveEndpoint(LiveState):
         # The GC actor's steps are logged in the context of the task that it acts for.
         if self.pause is None:
             self.context = copy_context()
+
+    async def collect_for_background(self) -> None:
+        await super().collect_for_background()
+        # If the bit is still set, Node 26's Park spins. That can be cancelled, as a wait can.
+        spins = self.run.process.cells[self.state_cell] & COLLECTION_REQUESTED
+        if spins and self.phase is not UNDOING:
+            if self.interrupt is None:
+                await self.outlast(checkpoint_if_cancelled())
+            if self.interrupt is not None:
+                raise self.interrupt
 
     async def hand_over(self, pause: Coroutine[Any, Any, None]) -> None:
         if self.run.has_logger:
