@@ -109,7 +109,7 @@ def test_a_deadlock_opens_on_its_violation_and_answers_the_keyboard(visit, tmp_p
     event, state, *_ = shown(page)
 
     assert text(page, "#verdict") == "✕ deadlock"
-    assert text(page, "#file") == "t.jsonl · rules of Node 26 (V8 14.6)"
+    assert text(page, "#file") == "t.jsonl · rules: Node 26 (V8 14.6)"
     assert texts(page, "#labels div")[:2] == ["main", "compiler-1"]
     assert "blocked: " in event
     assert re.search(r"stress\.py:\d+(await|async with) thread\.", event)

@@ -80,7 +80,7 @@ def _heading(analysis: Analysis, rows: int) -> dict[str, Any]:
 
 
 def _rules(trace: WholeTrace) -> str:
-    return f"rules of {title_of(str(trace.events[0].get('node')))}" if trace.events else ""
+    return f"rules: {title_of(str(trace.events[0].get('node')))}" if trace.events else ""
 
 
 def _culpable(trace: WholeTrace, rows: Rows, tones: tuple[int, ...]) -> list[int]:
