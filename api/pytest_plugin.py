@@ -173,8 +173,8 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    __tracebackhide__ = True
     if SESSION in item.stash:
+        __tracebackhide__ = True
         yield from item.stash[SESSION].calling(shared=_SHARED in item.stash)
     elif item.get_closest_marker("safepoint") and iscoroutinefunction(getattr(item, "obj", None)):
         pytest.fail(
@@ -183,6 +183,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
             pytrace=False,
         )
     else:
+        __tracebackhide__ = True
         yield
 
 

@@ -11,11 +11,11 @@ from ..drivers.live.clocks import ticking
 from ..drivers.live.isolate import LiveIsolate
 from ..drivers.live.scheduler import Scheduler
 from ..embedding import live
-from ..protocol.errors import Violation
+from ..protocol.errors import InputError, Violation
 from .failures import FOLLOWED, NO_LONGER, as_failure, failing_on_bad_input, post_mortem
-from .options import marker_options, replayed_trace, trace_path
+from .options import RUNS_OPTIONS, marker_options, replayed_trace, trace_path
 
-_OPTIONS = ("expect", "without", "node", "seed", "shuffle", "trace", "logger", "runs")
+_OPTIONS = ("expect", "without", "node", "seed", "shuffle", "trace", "logger")
 # How long, in seconds, a test may go on once its isolate has failed.
 _GRACE = 1.0
 
@@ -29,8 +29,10 @@ class Session:
     def __init__(self, item: pytest.Function) -> None:
         self._item = item
         with failing_on_bad_input():
-            options = marker_options(item, _OPTIONS)
+            options = marker_options(item, {*_OPTIONS, *RUNS_OPTIONS})
             options.pop("runs", None)  # It is None here.
+            for name in options.keys() - _OPTIONS:
+                raise InputError(f"on an async test, `{name}` goes with `runs=`, which may be 1")
             self._replayed = replayed_trace(item)
         if self._replayed is not None:
             options["trace"] = None  # It would take the place of the one that is being replayed.

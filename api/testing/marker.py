@@ -96,10 +96,14 @@ def _checked(item: pytest.Item, scenario: Scenario, options: dict[str, Any], exp
         raise
     if result.interrupted:
         raise KeyboardInterrupt
-    if result.verdict == expect:
+    # With `all`, a violation that is expected hides no other.
+    unexpected = [each for each in result.violations or [result] if each.verdict != expect]
+    if not unexpected:
         return result
-    saved = _saved(item, scenario, options, result)
-    _fail(item, result, expect, [result.report(width=_WIDTH), *saved])
+    first, *others = unexpected
+    lines = [first.report(width=_WIDTH), *_saved(item, scenario, options, first)]
+    lines += [f"\nAlso:\n{each.report(width=_WIDTH)}" for each in others]
+    _fail(item, first, expect, lines)
 
 
 def _saved(

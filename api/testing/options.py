@@ -15,6 +15,15 @@ from ..drivers.live.orders import Replayed
 from ..protocol.errors import InputError, unknown
 from ..traces.comparison import checked_events
 
+# The options of an async test with `runs=`, and their defaults.
+RUNS_OPTIONS: dict[str, Any] = {
+    **dict.fromkeys(("runs", "strategy", "expect", "schedule", "without", "node", "trace")),
+    **dict.fromkeys(("logger", "max_delay", "virtual_time")),
+    "seed": 0,
+    "timeout": 2,
+    "max_steps": 20_000,
+}
+
 
 def marker_options(item: pytest.Item, known: Collection[str]) -> dict[str, Any]:
     """The options of every `safepoint` mark on a test, its class and its module; nearest last."""

@@ -15,17 +15,10 @@ from ..embedding import HOSTED
 from ..protocol.errors import InputError
 from .exploring import Attempt, Explorer, Found
 from .failures import FOLLOWED, NO_LONGER, as_failure, failing_on_bad_input, post_mortem, saved
-from .options import live_trace, marker_options, replayed_trace
+from .options import RUNS_OPTIONS, live_trace, marker_options, replayed_trace
 
 __tracebackhide__ = True
 
-_DEFAULTS: dict[str, Any] = {
-    **dict.fromkeys(("runs", "strategy", "expect", "schedule", "without", "node", "trace")),
-    **dict.fromkeys(("logger", "max_delay", "virtual_time")),
-    "seed": 0,
-    "timeout": 2,
-    "max_steps": 20_000,
-}
 # Virtual time is free, but a longer delay than this would set off the timeouts that guard a test.
 _MAX_VIRTUAL_DELAY = 2.0
 
@@ -134,7 +127,7 @@ class Runs:
 
 
 def _options(item: pytest.Item) -> dict[str, Any]:
-    options = _DEFAULTS | marker_options(item, _DEFAULTS)
+    options = RUNS_OPTIONS | marker_options(item, RUNS_OPTIONS)
     if check_expectation(options["expect"]) == "ok":
         options["expect"] = None
     if options["max_delay"] is None:

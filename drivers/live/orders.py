@@ -129,7 +129,9 @@ class Shuffled(Order):
         elif self._strategy == "pos":
             rank = self._last_place - self._random.random()
         else:
-            self._priorities[thread] = sent = max(self._priorities.get(thread, 0) + 1, self._now - 8)
+            self._priorities[thread] = sent = max(
+                self._priorities.get(thread, 0) + 1, self._now - 8
+            )
             rank = sent + 2 * self._random.random()
         heappush(self._waiting, (rank, thread))
 

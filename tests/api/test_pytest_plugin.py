@@ -1,11 +1,10 @@
 """A suite that uses the plugin is run once, and each test here looks at one part of its report."""
 
-import shlex
 import subprocess
 import sys
 
 import pytest
-from suites import run_pytest
+from suites import replay_words, run_pytest
 
 import safepoint as sp
 
@@ -41,6 +40,30 @@ def test_inconclusive():
 @sp.scenario
 def test_decorated(isolate):
     exit_hang(isolate)
+
+@pytest.mark.safepoint(all=True, fair="weak", expect="deadlock")
+def test_one_violation_hides_another(isolate):
+    shared = isolate.variable("shared", 0)
+    mutexes = [isolate.mutex(name) for name in "mn"]
+
+    async def worker(thread, first, second):
+        async with thread.lock(first), thread.lock(second):
+            pass
+        await thread.write(shared, 1)
+
+    isolate.background(worker, *mutexes)
+    isolate.background(worker, *mutexes[::-1])
+
+@pytest.mark.safepoint
+def test_a_thread_raises(isolate):
+    @isolate.main
+    async def main(thread):
+        return [1][await thread.choose(2)]
+
+@pytest.mark.safepoint(virtual_time=True)
+@pytest.mark.asyncio
+async def test_an_option_of_runs(isolate):
+    pass
 
 @pytest.mark.safepoint(expetc="ok")
 def test_misspelt(isolate):
@@ -127,6 +150,7 @@ def test_these_pass(project, name):
         ("test_not_as_expected", "expected race, but found ok"),
         ("test_inconclusive", "inconclusive"),
         ("test_decorated", "deadlock"),
+        ("test_one_violation_hides_another", "expected deadlock, but found race"),
         ("test_misspelt", "Did you mean 'expect'"),
         ("test_marked_but_checks_nothing", "only configures `isolate`"),
         ("test_left_to_deadlock[asyncio]", "main, joining compiler, needs compiler"),
@@ -148,14 +172,22 @@ def test_these_fail_once_and_say_why(project, name, text):
 
 def test_the_fixture_says_what_it_needs(project):
     assert "needs an async test" in project[1]["test_no_loop"]
+    assert "`virtual_time` goes with `runs=`" in project[1]["test_an_option_of_runs"]
+
+
+def test_the_way_to_a_threads_exception_is_saved_and_runs_again(project):
+    folder, outcomes, _ = project
+
+    again, _ = run_pytest(folder, *replay_words(outcomes["test_a_thread_raises"]))
+
+    assert "IndexError" in again["test_a_thread_raises"]
 
 
 def test_the_printed_command_runs_exactly_that_schedule(project):
     folder, outcomes, _ = project
     failure = outcomes["test_checked[a b]"]
-    command = failure.partition("To run exactly this schedule: ")[2].splitlines()[0]
 
-    again, _ = run_pytest(folder, *shlex.split(command)[1:])
+    again, _ = run_pytest(folder, *replay_words(failure))
 
     def schedule(text):
         return [line.split() for line in text.splitlines() if line[:5].strip().isdigit()]

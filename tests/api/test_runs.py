@@ -1,6 +1,5 @@
 """`runs=N` on async tests. One suite is run once, and each test here reads a part of its report."""
 
-import shlex
 import shutil
 import subprocess
 import sys
@@ -8,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from suites import run_pytest
+from suites import replay_words, run_pytest
 
 import safepoint as sp
 
@@ -179,10 +178,6 @@ def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     (folder / "test_suite.py").write_text(SUITE)
     return folder, *run_pytest(folder, "--safepoint-traces=traces")
-
-
-def replay_words(text):
-    return shlex.split(text.partition("To run exactly this schedule: ")[2].splitlines()[0])[1:]
 
 
 @pytest.mark.parametrize(

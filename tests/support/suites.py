@@ -1,6 +1,7 @@
 """Running pytest on a suite of its own."""
 
 import os
+import shlex
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -23,3 +24,8 @@ def run_pytest(folder, *arguments, **variables):
         texts = "".join(f"{part.tag}: {part.text}" for part in case)
         outcomes[case.get("name")] = outcomes.get(case.get("name"), "") + texts
     return outcomes, done.stdout
+
+
+def replay_words(text):
+    """The arguments of the command that a failure prints."""
+    return shlex.split(text.partition("To run exactly this schedule: ")[2].splitlines()[0])[1:]
