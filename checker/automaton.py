@@ -19,7 +19,7 @@ from collections.abc import Awaitable, Hashable
 from contextlib import suppress
 from operator import attrgetter
 from types import CoroutineType, FrameType
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -40,6 +40,9 @@ from .python.isolation import Build, Isolation
 from .python.lasting import owner_name, tasks_of
 from .python.libraries import Refusal
 from .python.parts import Opaque, opaque, reader_for
+
+# Whether to merge equal nodes. "history" merges only those that have been given equal results.
+Merge = bool | Literal["history"]
 
 MAX_NODES = 400_000
 ANY_TWIN = "\0twin\0"
@@ -118,7 +121,7 @@ class LearnedThread(ThreadActor):
 class Node:
     __slots__ = (
         *("build", "depth", "edges", "history", "live", "message", "parent", "parked", "reply"),
-        *("result", "site", "unconfirmed"),
+        *("result", "site"),
     )
 
     def __init__(self, thread: LearnedThread, parent: "Node | None", reply: Value) -> None:
@@ -135,31 +138,49 @@ class Node:
         # A kind of message may be a new class in each build, which only that build's rules know.
         self.build = thread.build
         self.edges: dict[Hashable, Edge] = {}
-        # How many of those no whole run has taken yet.
-        self.unconfirmed = 0
+
+
+class Stretch:
+    """What the scenario's own code does from one `await` to the next, given one result.
+
+    An operation may take many ways to one result, as Unpark does. Its edges then share a stretch.
+    """
+
+    __slots__ = ("confirmed",)
+
+    def __init__(self, confirmed: bool = False) -> None:
+        # Whether a whole run has taken it.
+        self.confirmed = confirmed
+
+
+# For an edge inside an operation, on which none of that code runs.
+NO_STRETCH = Stretch(confirmed=True)
 
 
 class Edge:
-    __slots__ = ("after", "confirmed", "places")
+    __slots__ = ("after", "places", "stretch")
 
-    def __init__(self, after: Node | None, places: tuple[str, ...]) -> None:
+    def __init__(self, after: Node | None, places: tuple[str, ...], stretch: Stretch) -> None:
         # None if the thread raises an exception.
         self.after = after
         # The slow paths, V8 functions and pause points on the way.
         self.places = places
-        self.confirmed = False
+        self.stretch = stretch
 
 
 class Automaton:
     """Of the thread `name`, and of its twins if it is `shared`."""
 
-    def __init__(self, name: str, isolation: Isolation, *, merge: bool, shared: bool) -> None:
+    def __init__(self, name: str, isolation: Isolation, *, merge: Merge, shared: bool) -> None:
         self.nodes: list[Node] = []
+        # By the history that each ends.
+        self.stretches: dict[int, Stretch] = {}
         self.shared = shared
         self._name = name
         self._isolation = isolation
         self._owner = owner_name(name)
         self._merge = merge and frames_are_readable()
+        self._by_value = merge is True and not isolation.sees_frames
         self._by_key: dict[Hashable, Node] = {}
         self._histories: dict[tuple[int, Hashable], int] = {}
         self._keys = Keys(isolation.habits)
@@ -171,7 +192,6 @@ class Automaton:
         if edge is None:
             thread, node.live = node.live or self._rerun(node), None
             node.edges[key] = edge = self._advance(thread, node, reply)
-            node.unconfirmed += 1
         return edge
 
     def close(self) -> None:
@@ -214,7 +234,7 @@ class Automaton:
     def _advance(self, thread: LearnedThread, parent: Node | None, reply: Value) -> Edge:
         if not thread.open or thread.open[-1] is None:
             thread.results.append(("replied", reply))  # No operation will sum this reply up.
-        node, isolation = None, self._isolation
+        node, isolation, stretch = None, self._isolation, NO_STRETCH
         try:
             message = isolation.run(thread.build, resume, thread, reply)
         except Refusal:
@@ -222,12 +242,15 @@ class Automaton:
         except Exception:  # The stepped driver will raise it again, after the schedule to here.
             pass
         else:
-            node = self._node(thread, message, parent, reply)
+            before = parent.history if parent else 0
+            if (history := self._extend(before, thread.results)) != before and parent:
+                stretch = self.stretches.setdefault(history, Stretch())
+            node = self._node(thread, message, history, parent, reply)
         finally:
             if node is None or node.live is not thread:
                 abandon(thread.coroutine)
         self._verify(thread)
-        return Edge(node, _places(parent, thread.notes))
+        return Edge(node, _places(parent, thread.notes), stretch)
 
     def _verify(self, thread: LearnedThread) -> None:
         common = self._isolation.common
@@ -240,9 +263,13 @@ class Automaton:
             self._isolation.verify(self._owner, common)
 
     def _node(
-        self, thread: LearnedThread, message: Message | None, parent: Node | None, reply: Value
+        self,
+        thread: LearnedThread,
+        message: Message | None,
+        history: int,
+        parent: Node | None,
+        reply: Value,
     ) -> Node:
-        history = self._extend(parent.history if parent else 0, thread.results)
         key = self._key(thread, message, history)
         if key is not None and (node := self._by_key.get(key)):
             return node
@@ -270,7 +297,7 @@ class Automaton:
         if not self._merge:
             return None
         own, fixed = _OWN_STATE(thread), thread.build.fixed
-        if not self._isolation.sees_frames and not _holds_opaque(thread.coroutine):
+        if self._by_value and not _holds_opaque(thread.coroutine):
             tasks = tasks_of(thread.build.process.threads[self._name]).values()
             with suppress(Opaque):
                 roots = [*tasks, message, thread.coroutine]

@@ -1,9 +1,10 @@
-"""Before `ok`: steer whole runs of the real code until every learned edge has been taken.
+"""Before `ok`: steer whole runs of the real code until all that was learned of it has been run.
 
 The tables were learned a thread at a time, and nodes that looked equal were merged. If something
 in `checker.python` has been fooled, the threads will behave otherwise when they run together. So
 each run is planned on the tables, taken by the stepped driver, and compared step by step to its
-end. A run prefers the edges that none has taken yet, so a few runs cover many.
+end. It goes on until every `Stretch` has been taken: only there does the scenario's own code run,
+so only there can it share or hide anything. A run prefers new ones, so a few runs cover many.
 """
 
 from random import Random
@@ -23,15 +24,14 @@ _MOST_STEPS = 200_000
 
 
 class Confirmation(NamedTuple):
-    edges: int
+    stretches: int
     schedules: list[list[Step]]
     # A real violation that the tables do not have.
     finding: Finding | None
 
 
 def confirm(setup: Setup, model: Model, reached: Reached) -> Confirmation:
-    nodes = [node for automaton in dict.fromkeys(model.automata) for node in automaton.nodes]
-    edges = sum(len(node.edges) for node in nodes)
+    stretches = [s for each in dict.fromkeys(model.automata) for s in each.stretches.values()]
     schedules: list[list[Step]] = []
 
     def run(first: list[Step]) -> Finding | None:
@@ -42,10 +42,10 @@ def confirm(setup: Setup, model: Model, reached: Reached) -> Confirmation:
 
     finding = run([])
     for edge, way in reached.ways():
-        if finding is None and not edge.confirmed:
+        if finding is None and not edge.stretch.confirmed:
             finding = run(way())
-    assert finding or not any(node.unconfirmed for node in nodes), "the search has lost an edge"
-    return Confirmation(edges, schedules, finding)
+    assert finding or all(each.confirmed for each in stretches), "the search has lost an edge"
+    return Confirmation(len(stretches), schedules, finding)
 
 
 def _plan(model: Model, first: list[Step], random: Random) -> tuple[list[Step], list[Position]]:
@@ -62,9 +62,7 @@ def _plan(model: Model, first: list[Step], random: Random) -> tuple[list[Step], 
             return False
         if choice is None:
             choice = random.randrange(len(moves)) if len(moves) > 1 else 0
-        if not (move := moves[choice]).edge.confirmed:
-            move.edge.confirmed = True
-            run.positions[thread].node.unconfirmed -= 1
+        (move := moves[choice]).edge.stretch.confirmed = True
         steps.append((thread, choice))
         positions.append(move.after)
         run.take(thread, move)
@@ -77,20 +75,24 @@ def _plan(model: Model, first: list[Step], random: Random) -> tuple[list[Step], 
             take(*step)
             continue
         # A thread that is about to take a new edge, given some other reply, is worth keeping there.
-        free = [each for each in run.ready if not run.positions[each].node.unconfirmed]
+        free = [each for each in run.ready if not _has_news(run.positions[each])]
         choices = free if free and random.random() < 0.9 else run.ready
         thread = choices[int(random.random() * len(choices))]
-        while take(thread, None) and not positions[-1].node.unconfirmed and random.random() < 0.8:
+        while take(thread, None) and not _has_news(positions[-1]) and random.random() < 0.8:
             pass
     return steps, positions
 
 
+def _has_news(position: Position) -> bool:
+    return not all([edge.stretch.confirmed for edge in position.node.edges.values()])  # noqa: C419
+
+
 def _unconfirmed(run: TableRun) -> Step | None:
     for thread in run.ready:
-        if run.positions[thread].node.unconfirmed:
+        if _has_news(run.positions[thread]):
             moves = run.moves(thread)
             for choice, move in enumerate(() if isinstance(moves, Stop) else moves):
-                if not move.edge.confirmed:
+                if not move.edge.stretch.confirmed:
                     return thread, choice
     return None
 

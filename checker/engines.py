@@ -40,8 +40,9 @@ class TableRun:
         self._sleepers: dict[int, list[int]] = {}
         self._verdict: Ending | None = None
         self._only = only
+        self._always = model.process.always
         self.signature: Hashable = None
-        if not self._breaks("always"):
+        if not self._breaks("always") and model.has_racy_positions:
             self._look_for_race()
 
     def value(self, cell: int) -> int:
@@ -53,20 +54,24 @@ class TableRun:
 
     def take(self, thread: int, move: Move) -> None:
         """Take a move of a thread that is ready."""
-        cell, after = self.positions[thread].cell, move.after
-        self.positions[thread] = after
+        cell = self.positions[thread].cell
+        self.positions[thread] = move.after
         self.steps += 1
         changes, self._values[cell] = move.new != self._values.get(cell, 0), move.new
-        if changes and self._model.process.always and self._breaks("always"):
+        self._follow_up(thread, cell, changes)
+
+    def _follow_up(self, thread: int, cell: int, changes: bool) -> None:
+        position = self.positions[thread]
+        if changes and self._always and self._breaks("always"):
             return
-        if after.message is None and self._model.is_over(self.positions):
+        if position.message is None and self._model.is_over(self.positions):
             return self.ready.clear()
         for sleeper in sorted(self._sleepers.pop(cell, ())) if changes else ():
             waiting = self.ready if self.moves(sleeper) else self._sleepers.setdefault(cell, [])
             waiting.append(sleeper)
-        if after.message is None:
+        if position.message is None:
             self.ready.remove(thread)
-        elif after.racy:
+        elif position.racy:
             self._look_for_race()
 
     def block(self, thread: int) -> None:
@@ -74,19 +79,26 @@ class TableRun:
         self._sleepers.setdefault(self.positions[thread].cell, []).append(thread)
 
     def advance(self, thread: int, count: int, choose: Callable[[int], int]) -> None:
-        for _ in range(count):
-            if isinstance(moves := self.moves(thread), Stop):
-                self.steps += 1
+        """As `take`, many times. A long sample spends its time here."""
+        positions, values, sleepers = self.positions, self._values, self._sleepers
+        position = positions[thread]
+        while count:
+            count -= 1
+            value = values.get(cell := position.cell, 0)
+            if not (moves := position.moves.get(value) or self._model.moves(position, value)):
+                return self.block(thread)
+            self.steps += 1
+            if isinstance(moves, Stop):
                 if moves.choice:
                     choose(~moves.choice)
-                position = self.positions[thread]
                 return self._end(moves.verdict, signatures.of_stop(self._model, position, moves))
-            if not moves:
-                return self.block(thread)
-            choosing = len(moves) > 1 or type(self.positions[thread].message) is Choose
-            self.take(thread, move := moves[choose(len(moves)) if choosing else 0])
-            if self._verdict or move.after.message is None:
-                return
+            choosing = len(moves) > 1 or type(position.message) is Choose
+            position, values[cell], _ = move = moves[choose(len(moves)) if choosing else 0]
+            positions[thread] = position
+            if cell in sleepers or position.racy or position.message is None or self._always:
+                self._follow_up(thread, cell, move.new != value)
+                if self._verdict or position.message is None:
+                    return
 
     def finish(self) -> tuple[Ending, Outcome]:
         if self._verdict is None and any(self.moves(thread) for thread in self.ready):

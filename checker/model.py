@@ -17,7 +17,7 @@ from ..protocol.lifecycle import Choose
 from ..protocol.message import NO_CELL, Answer, Message, identity
 from ..protocol.values import Value, canonical, is_own
 from ..protocol.variables import may_race
-from .automaton import ANY_TWIN, MAX_NODES, Automaton, Edge, Node, NotTwins, Unbounded
+from .automaton import ANY_TWIN, MAX_NODES, Automaton, Edge, Merge, Node, NotTwins, Unbounded
 from .findings import Ending
 from .keys import key_of
 from .python.isolation import Isolation
@@ -108,7 +108,7 @@ class Model:
         self,
         setup: Setup,
         *,
-        merge: bool = True,
+        merge: Merge = True,
         twins: bool = True,
         goal: str | None = None,
         pulse: Callable[[], None] = lambda: None,
@@ -145,7 +145,7 @@ class Model:
             self.close()
             raise
 
-    def _begin(self, merge: bool, twins: bool) -> None:
+    def _begin(self, merge: Merge, twins: bool) -> None:
         kinds: dict[Hashable, list[str]] = {}
         for name, spec in self.process.threads.items():
             role = spec.isolate.suffix, spec.main, spec.started, spec.registered

@@ -135,7 +135,10 @@ class Search:
         if confirmation.finding is not None:
             report.method, report.shortest = "confirmation", False
             return self._shrink_on_real_code(confirmation.finding)
-        report.confirmed, report.confirming_runs = confirmation.edges, len(confirmation.schedules)
+        report.confirmed, report.confirming_runs = (
+            confirmation.stretches,
+            len(confirmation.schedules),
+        )
         self._compare_hash_seeds(model, confirmation.schedules)
         report.outcomes = reached.outcomes()
         if self._options.list_outcomes:
@@ -162,18 +165,19 @@ class Search:
         report, tally, first = self._report, self._tally, self._options.seed
         report.method, report.planned_runs, report.uses = policy, runs, None
         seeds, sampler = range(first, first + runs), Sampler(self._setup, policy, self._max_steps)
-        if self._spread is None:
-            sampler.sample(seeds, tally, self._pulse)
-        else:
-            size = max(1, min(2000, len(seeds) // 40))
-            parts, sent = tee(seeds[i : i + size] for i in range(0, len(seeds), size))
-            tallies: Any = self._spread(policy, self._max_steps, sent)
-            with closing(tallies):
-                for part, found in zip(parts, tallies, strict=True):
-                    self._pulse()
-                    tally.add(found or sampler.sample(part, Tally(), self._pulse))
-                    if tally.verdict != "ok":
-                        break
+        with closing(sampler):
+            if self._spread is None:
+                sampler.sample(seeds, tally, self._pulse)
+            else:
+                size = max(1, min(2000, len(seeds) // 40))
+                parts, sent = tee(seeds[i : i + size] for i in range(0, len(seeds), size))
+                tallies: Any = self._spread(policy, self._max_steps, sent)
+                with closing(tallies):
+                    for part, found in zip(parts, tallies, strict=True):
+                        self._pulse()
+                        tally.add(found or sampler.sample(part, Tally(), self._pulse))
+                        if tally.verdict != "ok":
+                            break
         if self._options.list_outcomes:
             report.results = sorted(tally.outcomes)
         if tally.verdict == "inconclusive":

@@ -80,7 +80,7 @@ class Stored:
             for pair in reversed(phase.symmetry.derived if phase.symmetry else phase.met):
                 moves = pair[0].moves[pair[1]]
                 for choice, move in enumerate(() if isinstance(moves, Stop) else moves):
-                    if not move.edge.confirmed:
+                    if not move.edge.stretch.confirmed:
                         yield move.edge, partial(self._way, phase, pair, choice)
 
     def _way(self, phase: Phase, pair: Pair, choice: int) -> list[Step]:

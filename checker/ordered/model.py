@@ -28,7 +28,7 @@ from ...protocol.memory.views import Snapshot
 from ...protocol.message import Message
 from ...protocol.values import Value
 from ...protocol.variables import WaitUntil, WaitWhile
-from ..automaton import MAX_NODES, Edge, Unbounded
+from ..automaton import MAX_NODES, NO_STRETCH, Edge, Unbounded
 from ..engines import TableRun
 from ..keys import key_of
 from ..model import Cell, Model, Move, Moves, Position, Stop
@@ -174,8 +174,7 @@ class OrderedModel(Model):
     def follow(self, position: Position, reply: Value, choice: int, new: int) -> Move | Stop:
         if reply is False and isinstance(position.message, WaitUntil | WaitWhile):
             # The wait sends its message again, and the thread's own code learns nothing of it.
-            (edge := Edge(position.node, ())).confirmed = True
-            return Move(position, new, edge)
+            return Move(position, new, Edge(position.node, (), NO_STRETCH))
         return super().follow(position, reply, choice, new)
 
     def _learn(self, position: Position, value: int) -> Moves | Stop:

@@ -194,7 +194,7 @@ class Reduced:
         if isinstance(move, Stop):
             raise Found(move.verdict, trail)
         self._futures.after(location, move.after)
-        if not move.edge.confirmed:
+        if not move.edge.stretch.confirmed:
             self._edges.setdefault(move.edge, trail)
         return move.after, trail
 

@@ -9,7 +9,7 @@ import gc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from operator import attrgetter, is_
 from types import CellType, FunctionType, MethodType
 from typing import Any
@@ -23,6 +23,7 @@ from .reach import Bindings, Found
 
 # Stands between two objects' referents, so that one cannot pass for the other's.
 _GAP = (Leaf(),)
+_GAP_TABLE = {"": _GAP}
 _NAME = attrgetter("__name__")
 
 
@@ -38,9 +39,11 @@ class Watch:
     def __init__(self, fixed: Tokens) -> None:
         self._fixed = fixed
         self._items: list[Item] = []
-        # What the quick look covers: objects by their referents, dictionaries, and the rest.
+        # What the quick look covers: objects by their referents, dictionaries, names, and the rest.
         self._holders: list[Any] = []
         self._dicts: list[dict[Any, Any]] = []
+        self._tables: list[dict[str, Any]] = []
+        self._names: list[str] = []
         self._classes: list[type] = []
         self._readers: list[Callable[[], Any]] = []
         self._keys: list[Any] = []
@@ -69,11 +72,19 @@ class Watch:
 
     def add_state(self, about: Bindings | str, read: Callable[[], list[Any]]) -> None:
         self._items.append(Item(about, read, read()))
-        self._readers.append(read)
+        if isinstance(about, str) or about.whole:
+            self._readers.append(read)
+        else:
+            table = about.namespace
+            self._tables += [table if type(table) is dict else gc.get_referents(table)[0]] * len(
+                about.names
+            )
+            self._names += about.names
 
     def begin(self) -> None:
         """Call once, after the last `add`."""
         self._keys = [self._key(item.parts) for item in self._items]
+        self._parted = [part for each in self._dicts for part in (each, _GAP_TABLE)]
         self._held = self._look()
 
     def changes(self) -> list[Item]:
@@ -86,11 +97,10 @@ class Watch:
 
     def _look(self) -> list[Any] | None:
         held = gc.get_referents(*self._holders)
+        held += map(dict.get, self._tables, self._names, repeat(_GAP))
         held += map(_NAME, self._classes)
         held += chain.from_iterable(self._dicts)
-        for each in self._dicts:
-            held += each.values()
-            held.append(_GAP)
+        held += chain.from_iterable(map(dict.values, self._parted))
         try:
             for read in self._readers:
                 held += read()

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from generated_hiding import CASES, generate
-from schedules import ROOT, cli
+from schedules import LITERATURE, ROOT, cli
 
 import safepoint as sp
 from safepoint.checker import automaton, search
@@ -89,6 +89,24 @@ def test_a_sample_stops_at_the_first_seed_that_fails(name, seed):
     result = sp.check(FAULTS / f"{name}.py", runs=1000)
 
     assert (result.verdict, result.runs) == ("invariant", seed + 1)
+
+
+def test_a_long_sample_has_the_outcomes_of_its_seeds_with_or_without_tables(monkeypatch):
+    def sample():
+        return sp.check(f"{LITERATURE}:lock", params={"n": 3}, runs=600, list_outcomes=True).results
+
+    with_tables = sample()
+    monkeypatch.setattr("safepoint.checker.sampling._REAL_RUNS", 10**9)
+
+    assert sample() == with_tables
+
+
+@pytest.mark.parametrize("name", ["log_handler", "set_pop", "re_match"])
+def test_tables_never_hide_a_seed_that_fails(name, monkeypatch):
+    first = sp.check(FAULTS / f"{name}.py", runs=1000).runs
+    monkeypatch.setattr("safepoint.checker.sampling._REAL_RUNS", 1)
+
+    assert sp.check(FAULTS / f"{name}.py", runs=1000).runs == first
 
 
 @pytest.mark.parametrize("seed", ["0", "6"])
