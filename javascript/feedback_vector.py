@@ -37,6 +37,10 @@ class Tiered:
         """The tier that would run, if it were entered now."""
         return self.code.tier if self.code else "interpreter"
 
+    def feedback_changes(self) -> int:
+        """A count that grows whenever the feedback from which it was compiled changes."""
+        return sum(vector.changes for vector in self.compiled_from)
+
 
 class Loop(Tiered):
     """Its code takes over a frame that is already running: on-stack replacement, or OSR."""
@@ -44,6 +48,12 @@ class Loop(Tiered):
     def __init__(self, site: Site) -> None:
         super().__init__(f"{site.vector.name} (OSR at line {site.instruction.line})")
         self.site = site  # The back edge.
+
+    def feedback_changes(self) -> int:
+        vector = self.site.vector
+        span = vector.bytecode.span(self.site.offset)
+        own = sum(vector.sites[offset].changes for offset in span if offset in vector.sites)
+        return super().feedback_changes() - vector.changes + own
 
 
 class Site:
@@ -60,6 +70,7 @@ class Site:
         accumulator = (vector.accumulator,) * (instruction.op in READS_ACCUMULATOR)
         self.loop = Loop(self) if instruction.op is Op.JumpLoop else None
         self.inputs = _reader(((CLOSURE,) if self.loop else instruction.registers) + accumulator)
+        self.changes = 0
         self.clear()
 
     def clear(self) -> None:
@@ -73,7 +84,8 @@ class Site:
 
     def changed(self) -> None:
         self.vector.sites_run += not self.has_run
-        self.vector.changes += 1
+        self.changes += 1
+        self.vector.changed()
         self.has_run = True
         self.remake_handler()
 
@@ -81,6 +93,13 @@ class Site:
         """The handler before it goes too, as that may include this instruction."""
         for offset in range(max(self.offset - 1, 0), self.offset + 1):
             self.vector.handlers[offset] = self.vector.stubs[offset]
+
+    def record_run(self) -> None:
+        """For a global, whose handler holds a cell that may have been replaced."""
+        if self.has_run:
+            self.remake_handler()
+        else:
+            self.changed()
 
     def record_hint(self, hint: int) -> None:
         if hint & ~self.hint:
@@ -136,6 +155,8 @@ class Dispatch(Protocol):
 
     def stub(self, vector: FeedbackVector, offset: int) -> Handler: ...
 
+    def request_stack_check(self) -> None: ...
+
 
 class FeedbackVector(Tiered):
     """All closures of one function share it, and so share their optimised code.
@@ -146,7 +167,7 @@ class FeedbackVector(Tiered):
     def __init__(self, bytecode: Bytecode, dispatch: Dispatch, flags: Flags) -> None:
         anonymous = f"(anonymous, line {bytecode.line})" if bytecode.id else "(script)"
         super().__init__(from_code_units(bytecode.name) or anonymous)
-        self.bytecode = bytecode
+        self.bytecode, self._dispatch = bytecode, dispatch
         self.sites = Sites(self, dispatch)
         self.sites_run = self.changes = 0
         # No call has -1 arguments, so each takes the long way through `new_frame`.
@@ -178,7 +199,11 @@ class FeedbackVector(Tiered):
             site.clear()
         self.handlers[:] = self.stubs
         self.failed_checks.clear()
+        self.changed()
+
+    def changed(self) -> None:
         self.changes += 1
+        self._dispatch.request_stack_check()
 
     @property
     def is_warm(self) -> bool:

@@ -26,8 +26,12 @@ class Host:
     async def handle_interrupts(self) -> None:
         """Called now and then in any loop or recursion."""
 
-    async def look_for_code(self, entering: Tiered, site: Site) -> None:
-        """Called at every stack check while a job is outstanding. `site` calls, or loops."""
+    async def look_for_code(self, entering: Tiered, site: Site) -> bool:
+        """A stack check while a job is outstanding. `site` calls, or loops.
+
+        Returns whether the very next call or back edge should be one too.
+        """
+        return False
 
     async def collect(self, requested: bool) -> None:
         """Collects garbage: for `gc()`, or else because the young generation is full."""

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NoReturn
 
-from ..actors.compiler import CompilerPool, Compilers
+from ..actors.compiler import CompilerPool, Compilers, Queues
 from ..actors.endpoint import endpoint_of
 from ..actors.isolate import Isolate
 from ..actors.objects import Heap
@@ -50,7 +50,8 @@ def declare_script(
         pool = CompilerPool(isolate, pipelines, blockable=blockable, repeats_polls=every_turn)
 
     async def main(thread: Thread) -> None:
-        await MainThread(thread, script, flags, pool, oracle, every_turn).run()
+        if queues := await MainThread(thread, script, flags, pool, oracle, every_turn).run():
+            await queues.tear_down()
 
     isolate.main(main)
 
@@ -76,9 +77,10 @@ class MainThread(Host):
         self.tiering = TieringManager(rt.realm, Compilers(pool, heap), flags) if pool else None
         self._points = None
         if self.tiering and not every_turn:
-            self._points = InstallPoints(self.tiering.compilers)
+            self._points = InstallPoints(self.tiering.compilers, rt)
 
-    async def run(self) -> None:
+    async def run(self) -> Queues | None:
+        """Runs the script, and gives what is left to tear down."""
         try:
             await segmented(self._interpreter.run_script())
         except Exception as crash:
@@ -86,8 +88,7 @@ class MainThread(Host):
             raise
         await self._observe(END)
         endpoint_of(self._thread).source = None
-        if self.tiering:
-            await self.tiering.compilers.tear_down()
+        return self.tiering.compilers.without_heap() if self.tiering else None
 
     async def _report_type_confusion(self, crash: Exception) -> None:
         """Code that trusts a stale layout would crash V8. Here it raises a Python exception.
@@ -123,7 +124,7 @@ class MainThread(Host):
         elif self._points:
             await self._thread.pause_point("StackCheck")  # So an endless loop meets the step limit.
 
-    async def look_for_code(self, entering: Tiered, site: Site) -> None:
+    async def look_for_code(self, entering: Tiered, site: Site) -> bool:
         assert self.tiering
         if self._points:
             return await self._points.stack_check(entering, site)
@@ -131,6 +132,7 @@ class MainThread(Host):
         for _ in range(EXTRA_POLLS if self._checks_with_jobs > CHECKS_BEFORE_EXTRA_POLLS else 0):
             await self._thread.poll()
         await self.tiering.compilers.handle_interrupts()
+        return True
 
     async def collect(self, requested: bool) -> None:
         if requested:
@@ -142,5 +144,5 @@ class MainThread(Host):
         if self._oracle:
             self._oracle.record_answer(truth)
         if self._points:
-            self._points.questions += 1
+            self._points.begin_epoch()
         return truth

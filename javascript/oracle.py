@@ -8,11 +8,15 @@ prints 1 where the reference prints 2, the run fails there with a "wrong answer"
 A script may ask a question that does depend on the schedule, such as `isOptimized(f)`. The
 reference is given the answers that the run under test got, so any other difference is the fault of
 compiled code. Until such code has run there is nothing to doubt, and the reference is not started.
+
+A search runs the script hundreds of times. What the reference does next follows from what it has
+done and been told, so that is remembered from one run to the next.
 """
 
 import types
 from collections import deque
 from collections.abc import Generator
+from functools import lru_cache
 from typing import Any, NoReturn
 
 from msgspec import Struct
@@ -72,6 +76,23 @@ class _Reference(Host):
         return self.answers.popleft()
 
 
+class _Memory:
+    """A *path* numbers one sequence of the answers given and the observations asked for."""
+
+    def __init__(self) -> None:
+        self._paths: dict[tuple[int, int | None], int] = {}
+        # What the reference does at the end of a path, and after how many interrupt checks.
+        self.observations: dict[int, tuple[Observation, int]] = {}
+
+    def extend(self, path: int, answer: int | None) -> int:
+        return self._paths.setdefault((path, answer), len(self._paths) + 1)
+
+
+@lru_cache(maxsize=1)
+def _memory_of(script: Script, flags: Flags) -> _Memory:
+    return _Memory()
+
+
 class Oracle:
     def __init__(self, thread: Thread, script: Script, flags: Flags) -> None:
         self._thread, self._script = thread, script
@@ -79,9 +100,12 @@ class Oracle:
         self._run: Generator[Any, Any, None] | None = None
         self._unchecked: deque[Observation] = deque()
         self._allowance = 0
+        self._memory, self._path = _memory_of(script, flags), 0
+        self._behind = 0  # Observations that were remembered, which the reference has yet to make.
 
     def record_answer(self, answer: int) -> None:
         self._host.answers.append(answer)
+        self._path = self._memory.extend(self._path, answer)
 
     def record_interrupt_check(self) -> None:
         self._allowance += _CHECKS_PER_CHECK
@@ -96,16 +120,34 @@ class Oracle:
                 await self._thread.check(False, text)
 
     async def _next(self) -> Observation:
+        self._path = self._memory.extend(self._path, None)
+        if known := self._memory.observations.get(self._path):
+            self._behind += 1
+            for _ in range(known[1]):
+                await self._spend_check()
+            return known[0]
+        while self._behind:
+            self._behind -= self._resume() is not None
+        checks = 0
+        while (observation := self._resume()) is None:
+            checks += 1
+            await self._spend_check()
+        self._memory.observations[self._path] = observation, checks
+        return observation
+
+    async def _spend_check(self) -> None:
+        self._allowance -= 1
+        if self._allowance < -_CHECKS_PER_CHECK:  # An endless loop meets the step limit.
+            await self._thread.pause_point("StackCheck")
+
+    def _resume(self) -> Observation | None:
+        """Runs the reference to its next observation, or else interrupt check."""
         source = endpoint_of(self._thread).source
         try:
             if self._run is None:
                 reference = Interpreter(self._thread, Heap(None), self._script, self._host)
                 self._run = segmented(reference.run_script())
-            while (observation := next(self._run, END)) is None:
-                self._allowance -= 1
-                if self._allowance < -_CHECKS_PER_CHECK:  # An endless loop meets the step limit.
-                    await self._thread.pause_point("StackCheck")
-            return observation
+            return next(self._run, END)
         except _Stopped as stopped:
             return stopped.observation
         finally:

@@ -110,7 +110,7 @@ class Runtime(ABC):
         running = code.tier if code else "interpreter"
         if vector.osr_budget < 0:
             await tiering.on_osr_budget_spent(closure, site.loop, running)
-            self._watch_jobs()
+            self.request_stack_check()
         return site.loop.code is not None and is_above(site.loop.tier, running)
 
     async def catch(self, thrown: Thrown) -> Value:
@@ -134,19 +134,21 @@ class Runtime(ABC):
             for _ in range(min(1 + -self._until_step // MAX_INTERVAL, MAX_INTERVAL)):
                 await host.handle_interrupts()
             self._until_step = min(INSTRUCTIONS_PER_STEP // length, MAX_INTERVAL)
+        is_watchful, jobs = False, tiering.compilers.prepared if tiering else 0
         if tiering and tiering.compilers.pending:
-            await host.look_for_code(entering, site)
+            is_watchful = await host.look_for_code(entering, site)
         if function.feedback.budget < 0:
             if tiering:
                 await tiering.on_budget_spent(function, at_entry=entering is function.feedback)
             else:
                 function.feedback.budget = SMI_MAX
-        self._watch_jobs()
+        self.budget = self._interval = self._until_step
+        self.overdraft = -CALL_OVERDRAFT
+        if tiering and (is_watchful or tiering.compilers.prepared > jobs):
+            self.request_stack_check()
 
-    def _watch_jobs(self) -> None:
-        """While a job is outstanding, every call and back edge is a stack check."""
+    def request_stack_check(self) -> None:
+        """If a job is outstanding, the next call or back edge is a stack check."""
         if self.host.tiering and self.host.tiering.compilers.pending:
+            self._until_step -= self._interval - self.budget
             self.budget = self._interval = self.overdraft = 0
-        else:
-            self.budget = self._interval = self._until_step
-            self.overdraft = -CALL_OVERDRAFT

@@ -50,5 +50,6 @@ def script_scenario(text: str, filename: str = "script.js") -> Scenario:
         name=Path(filename).name,
         source=text,
         max_steps=MAX_STEPS,
-        check_params={"oracle": True, "every_turn": False},
+        check_params={"oracle": True},
+        search_params={"every_turn": False},
     )

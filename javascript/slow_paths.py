@@ -24,12 +24,12 @@ CONS_COST = 4  # Loop turns.
 
 
 async def _load_global(rt: Runtime, site: Site) -> Value:
-    site.changed()
+    site.record_run()
     return await properties.load_global(rt, site.operand)
 
 
 async def _store_global(rt: Runtime, site: Site, value: Value) -> Value:
-    site.changed()
+    site.record_run()
     await properties.store_global(rt, site.operand, value, site.vector.bytecode.is_strict)
     return value
 

@@ -1,50 +1,39 @@
-"""The main thread's side of compiling: prepare, finalise, flush and tear down."""
+"""The main thread's side of compiling: prepare a job, and finalise it."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 
 from ...protocol.installs import TakeJobsUpTo
 from ...protocol.jobs import (
-    AwaitCompileTasks,
-    BlockAt,
     ExecutedJob,
-    FlushInputQueue,
     Job,
     NewPersistentHandles,
     QueueJob,
-    Resume,
     SetFinalize,
-    TakeFinishedJobs,
-    WaitUntilBlocked,
 )
 from ...protocol.values import Blob
 from ..objects.code import Code, Optimizable
 from ..objects.heap import Heap
 from .dependencies import commit
-from .job import TIER_OF_PHASE, execute
+from .job import execute
 from .pool import INSTALL_INTERRUPTS, CompilerPool, handles_of
+from .queues import Queues
 
 QUEUE_CAPACITY = {"maglev": None, "turbofan": 8}
 
 
-class Compilers:
+class Compilers(Queues):
     """Both of V8's dispatchers. Make it inside the main thread's coroutine."""
 
     def __init__(self, pool: CompilerPool, heap: Heap) -> None:
         assert heap.thread
-        self.pool = pool
+        super().__init__(pool, heap.thread)
         self.heap = heap
-        self.thread = heap.thread
         self.pending = 0  # Jobs that are not yet finalised.
         # Called with the function, the tier, "installed", "discarded" or "declined", and why.
         self.on_finalized: Callable[[Optimizable, str, str, str], None] | None = None
         self.jobs: dict[int, tuple[Optimizable, str]] = {}  # With the tier, by number.
         self._abandoned: dict[int, str] = {}  # Why each is to be discarded when it arrives.
-        self._prepared = 0
-        # A worker may still be busy after its job is finalised: it has yet to raise the interrupt.
-        self._maybe_busy = dict.fromkeys(pool.queues, False)
-        # TurboFan comes first wherever V8 deals with both.
-        self._queues = dict(sorted(pool.queues.items(), reverse=True))
+        self.prepared = 0  # All jobs so far.
 
     async def compile(
         self, function: Optimizable, tier: str, unit: Blob, concurrent: bool = True
@@ -91,16 +80,6 @@ class Compilers:
             await self._finalize_finished_jobs("turbofan")
         await self.hold_finished_jobs()
 
-    async def hold_finished_jobs(self) -> None:
-        """From now on TurboFan's jobs wait for `finalize`."""
-        if "turbofan" in self._queues:
-            await self.thread.send(SetFinalize(self._queues["turbofan"], False))
-
-    async def wait_for_background(self) -> None:
-        """%WaitForBackgroundOptimization."""
-        for tier in self._queues:
-            await self._await_tasks(tier)
-
     async def finalize(self) -> None:
         """%FinalizeOptimization."""
         for tier, queue in self._queues.items():
@@ -109,79 +88,17 @@ class Compilers:
             if tier == "turbofan":
                 await self.thread.send(SetFinalize(queue, True))
 
-    async def flush(self, blocking: bool = True) -> None:
-        """Discard jobs. One that is running is not interrupted, and without blocking it arrives."""
-        for tier in self._queues:
-            await self._flush_input(tier)
-            if blocking:
-                await self._await_tasks(tier)
-            await self._flush_output(tier)
-
-    async def tear_down(self) -> None:
-        await self.thread.start_teardown()
-        for tier in self._queues:
-            await self._flush_input(tier, close=True)
-            # A worker that wants a collection is now refused, so Maglev need not park for this.
-            await self._await_tasks(tier, park=tier == "turbofan")
-            await self._flush_output(tier)
-        for worker in self.pool.threads:
-            await self.thread.join(worker)
-
-    async def block_at(self, phase: str) -> None:
-        """%BlockAt. Waiting for the jobs lifts the block, as its timeout would."""
-        if queue := self._queue_of(phase):
-            await self.thread.send(BlockAt(queue, phase))
-
-    async def wait_until_blocked(self, phase: str) -> bool:
-        """%WaitUntilBlocked. Returns False if no job can get to the phase."""
-        if not (queue := self._queue_of(phase)):
-            return False
-        async with self.thread.parked():
-            return bool(await self.thread.send(WaitUntilBlocked(queue, phase, self.pool.workers)))
-
-    async def resume(self, phase: str) -> None:
-        """%Resume."""
-        if queue := self._queue_of(phase):
-            await self.thread.send(Resume(queue, phase))
-
-    def _queue_of(self, phase: str) -> str | None:
-        assert self.pool.blockable, "the pool was made without `blockable`"
-        return self._queues.get(TIER_OF_PHASE.get(phase, ""))
-
     async def _prepare(self, function: Optimizable, tier: str, unit: Blob) -> Job:
         self.thread.note("job", tier=tier, function=function.name, stage="prepare")
         protector = self.heap.ref(self.heap.no_elements_protector)
         await self.heap.mirror.publish()
-        self._prepared += 1
-        await self.thread.send(NewPersistentHandles(handles_of(self._prepared).cell))
-        self.jobs[self._prepared] = function, tier
+        self.prepared += 1
+        await self.thread.send(NewPersistentHandles(handles_of(self.prepared).cell))
+        self.jobs[self.prepared] = function, tier
+        self._outstanding[self.prepared] = function.name, tier
         self.pending = self.heap.mirror.readers = len(self.jobs)
         function.tiering_in_progress = True
-        return Job(self._prepared, tier, function.name, unit, protector)
-
-    async def _await_tasks(self, tier: str, park: bool = True) -> None:
-        if not self._maybe_busy[tier]:
-            return
-        self._maybe_busy[tier] = False
-        if self.pool.blockable:
-            await self.thread.send(Resume(self._queues[tier], None))
-        # Parked, so that a worker which needs a collection is refused rather than left waiting.
-        async with self.thread.parked() if park else nullcontext():
-            await self.thread.send(AwaitCompileTasks(self._queues[tier]))
-
-    async def _take_finished_jobs(self, tier: str) -> tuple[ExecutedJob, ...]:
-        if all(tier != each for _, each in self.jobs.values()):
-            return ()
-        jobs: tuple[ExecutedJob, ...] = await self.thread.send(TakeFinishedJobs(self._queues[tier]))
-        return jobs
-
-    async def _flush_input(self, tier: str, close: bool = False) -> None:
-        for job in await self.thread.send(FlushInputQueue(self._queues[tier], close)):
-            await self._end(job.number, "discarded", "flushed")
-
-    async def _flush_output(self, tier: str) -> None:
-        for job in await self._take_finished_jobs(tier):
-            await self._end(job.number, "discarded", "flushed")
+        return Job(self.prepared, tier, function.name, unit, protector)
 
     async def _finalize_finished_jobs(self, tier: str) -> None:
         for job in await self._take_finished_jobs(tier):
@@ -207,7 +124,6 @@ class Compilers:
         function, tier = self.jobs.pop(number)
         self.pending = self.heap.mirror.readers = len(self.jobs)
         function.tiering_in_progress = any(function is each for each, _ in self.jobs.values())
-        self.thread.note("job", tier=tier, function=function.name, stage=stage, reason=reason)
         if self.on_finalized:
             self.on_finalized(function, tier, stage, reason)
-        await self.thread.destroy(handles_of(number))
+        await super()._end(number, stage, reason)

@@ -15,7 +15,7 @@ and a compiler can run between it and the next, unless a lock keeps it out.
 """
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ...jit.js.cons_string import ConsString
@@ -57,7 +57,7 @@ class Mirror:
     def __init__(self, thread: Thread | None) -> None:
         self.thread = thread
         self.readers = 0  # Jobs that have been prepared and not yet finalised.
-        self.stores = 0  # Those that a job could have seen.
+        self.on_store: Callable[[], None] | None = None  # Called for each that a job could see.
         self._refs: dict[HeapThing, Ref] = {}
         self._things: dict[str, HeapThing] = {}
         self._uses: Counter[str] = Counter()
@@ -122,7 +122,8 @@ class Mirror:
         if not self.readers:
             self._due[thing] = None
             return False
-        self.stores += 1
+        if self.on_store:
+            self.on_store()
         # As with a release store, what the new word points to becomes visible first.
         await self._publish(_reachable([thing], skip=self._published)[1:])
         return True
