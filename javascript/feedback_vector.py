@@ -29,6 +29,8 @@ class Tiered:
         self.code: Code | None = None
         self.tiering_in_progress = False
         self.compiled_from: dict[FeedbackVector, int] = {}  # `sites_run`, as the last job saw it.
+        self.was_asked_for = False  # Whether the script asked for that job.
+        self.widenings_at_start = 0
         self.declined: set[str] = set()
         self.jobs = self.deoptimizations = 0
 
@@ -37,9 +39,9 @@ class Tiered:
         """The tier that would run, if it were entered now."""
         return self.code.tier if self.code else "interpreter"
 
-    def feedback_changes(self) -> int:
-        """A count that grows whenever the feedback from which it was compiled changes."""
-        return sum(vector.changes for vector in self.compiled_from)
+    def widenings(self) -> int:
+        """A count that grows when an instruction that it was compiled from meets something new."""
+        return sum(vector.widened for vector in self.compiled_from)
 
 
 class Loop(Tiered):
@@ -49,11 +51,11 @@ class Loop(Tiered):
         super().__init__(f"{site.vector.name} (OSR at line {site.instruction.line})")
         self.site = site  # The back edge.
 
-    def feedback_changes(self) -> int:
+    def widenings(self) -> int:
         vector = self.site.vector
         span = vector.bytecode.span(self.site.offset)
-        own = sum(vector.sites[offset].changes for offset in span if offset in vector.sites)
-        return super().feedback_changes() - vector.changes + own
+        own = sum(vector.sites[offset].widened for offset in span if offset in vector.sites)
+        return super().widenings() - vector.widened + own
 
 
 class Site:
@@ -70,7 +72,7 @@ class Site:
         accumulator = (vector.accumulator,) * (instruction.op in READS_ACCUMULATOR)
         self.loop = Loop(self) if instruction.op is Op.JumpLoop else None
         self.inputs = _reader(((CLOSURE,) if self.loop else instruction.registers) + accumulator)
-        self.changes = 0
+        self.widened = 0
         self.clear()
 
     def clear(self) -> None:
@@ -84,8 +86,9 @@ class Site:
 
     def changed(self) -> None:
         self.vector.sites_run += not self.has_run
-        self.changes += 1
-        self.vector.changed()
+        if self.has_run:
+            self.widened += 1
+            self.vector.on_widened()
         self.has_run = True
         self.remake_handler()
 
@@ -169,7 +172,7 @@ class FeedbackVector(Tiered):
         super().__init__(from_code_units(bytecode.name) or anonymous)
         self.bytecode, self._dispatch = bytecode, dispatch
         self.sites = Sites(self, dispatch)
-        self.sites_run = self.changes = 0
+        self.sites_run = self.widened = 0
         # No call has -1 arguments, so each takes the long way through `new_frame`.
         self._usual_count = -1 if bytecode.takes_all_arguments else bytecode.parameter_count
         self.accumulator = bytecode.register_count
@@ -199,10 +202,9 @@ class FeedbackVector(Tiered):
             site.clear()
         self.handlers[:] = self.stubs
         self.failed_checks.clear()
-        self.changed()
 
-    def changed(self) -> None:
-        self.changes += 1
+    def on_widened(self) -> None:
+        self.widened += 1
         self._dispatch.request_stack_check()
 
     @property

@@ -39,3 +39,6 @@ class Host:
     def answer(self, truth: int) -> Value:
         """The answer to a question, such as a function's tier, that may depend on the schedule."""
         return truth
+
+    def on_intrinsic(self) -> None:
+        """The script is about to look at the compilers, or to steer them."""

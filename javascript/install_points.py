@@ -2,11 +2,11 @@
 
 A finished job can be installed at any call or back edge, so a loop of a thousand turns has a
 thousand schedules for one job, and a million for two. Nearly all of them differ only in how many
-turns ran in the interpreter first. A job and the script can tell the turns apart only by:
+turns ran in the interpreter first. Just three things tell one turn from the next:
 
-- a store to something that the job can read, a question about tiers, or a wait for the workers;
-- a change in the feedback that the job was made from, after which its code may deoptimise;
-- the place from which its code is entered.
+- a store to something that the job can read;
+- an intrinsic, or a question about tiers;
+- wider feedback than the job was given, which means that its code would have deoptimised.
 
 Between two of those, code that is installed at the first chance runs every turn that code installed
 later would. So there the search tries the first chance, and none at all. In
@@ -16,61 +16,84 @@ later would. So there the search tries the first chance, and none at all. In
     print(f());
 
 the code is installed at turn 41, or at the call after the store, or never.
+
+Code that deoptimises in one call does not run the next. So if that can happen, or if the script
+asked for the job, the first call from each other place is a chance too.
 """
 
+from collections import Counter
+from collections.abc import Hashable
 from typing import Any
 
 from ..actors.compiler import Compilers
+from ..actors.objects.model import HeapThing
 from .feedback_vector import Site, Tiered
 from .runtime import Runtime
 
 # After so many in a row that offer nothing new, checks stop until something happens.
 MAX_IDLE_CHECKS = 32
+# Steps that only mark time are there so that an endless loop meets a limit. The first few can go.
+FREE_TICKS = 4_000
 
 
 class InstallPoints:
     def __init__(self, compilers: Compilers, rt: Runtime) -> None:
         self._compilers, self._rt = compilers, rt
-        self._epoch = 0  # Stores, questions and waits each begin one.
-        self._checked_epoch = -1
-        self._tried: set[tuple[Any, ...]] = set()
-        self._collected: set[tuple[int, ...]] = set()
-        self._idle_checks = 0
-        compilers.on_wait = compilers.heap.mirror.on_store = self.begin_epoch
+        self._questions = self._idle_checks = self._ticks = 0
+        self._stores: Counter[int] = Counter()  # By the job that could see them.
+        self._tried: set[Hashable] = set()
+        compilers.heap.mirror.on_store = self._on_store
+        compilers.heap.is_new_allocation = self.is_new_allocation
 
-    def begin_epoch(self) -> None:
-        self._epoch += 1
+    async def tick(self) -> None:
+        self._ticks += 1
+        if self._ticks > FREE_TICKS:
+            await self._compilers.thread.pause_point("StackCheck")
+
+    def on_question(self) -> None:
+        self._questions += 1
         self._rt.request_stack_check()
+
+    def _on_store(self, thing: HeapThing, now_reachable: list[HeapThing]) -> None:
+        for number in self._compilers.jobs:
+            if thing in (reach := self._compilers.reach[number]):
+                reach.update(now_reachable)
+                self._stores[number] += 1
+                self._rt.request_stack_check()
 
     async def stack_check(self, entering: Tiered, site: Site) -> bool:
         """Returns whether the next call or back edge may offer something new."""
-        compilers, is_new_epoch = self._compilers, self._epoch != self._checked_epoch
-        if is_new_epoch:
-            self._checked_epoch = self._epoch
-            self._tried.clear()
+        compilers = self._compilers
+        jobs: dict[int, Any] = {number: target for number, (target, _) in compilers.jobs.items()}
         due = [
-            number
-            for number, (target, _) in compilers.jobs.items()
-            if self._is_new(number, target, site if target is entering else None)
+            n
+            for n, each in jobs.items()
+            if self._is_due(n, each, site if each is entering else None)
         ]
-        self._idle_checks = 0 if due or is_new_epoch else self._idle_checks + 1
-        if is_new_epoch:
+        self._idle_checks = 0 if due else self._idle_checks + 1
+        if any(jobs[number].was_asked_for for number in due):
             await compilers.handle_interrupts()
-        else:
+        elif due:
+            # A worker's collection changes nothing for the script, so one chance of it is enough.
+            if self._is_new("poll"):
+                await compilers.thread.poll()
             for number in due:
                 await compilers.finalize_if_finished(number)
         return self._idle_checks < MAX_IDLE_CHECKS
 
-    def _is_new(self, job: int, target: Any, entered_from: Site | None) -> bool:
-        changes = target.feedback_changes()
-        if (job, changes, entered_from) in self._tried:
-            return False
-        self._tried |= {(job, changes, entered_from), (job, changes, None)}
-        return True
+    def _is_due(self, job: int, target: Tiered, entered_from: Site | None) -> bool:
+        widenings = target.widenings()
+        state = job, self._stores[job], self._questions, widenings
+        is_due = self._is_new(state)
+        if entered_from and (target.was_asked_for or widenings > target.widenings_at_start):
+            is_due |= self._is_new((state, entered_from))
+        return is_due
 
-    def is_new_collection(self) -> bool:
-        """Whether a collection now could meet the jobs in a state that no earlier one could."""
-        key = self._epoch, *self._compilers.jobs
-        is_new = key not in self._collected
-        self._collected.add(key)
+    def is_new_allocation(self, what: str) -> bool:
+        """Whether a collection here could meet the jobs in a state that no earlier one could."""
+        return self._is_new((what, *((n, self._stores[n]) for n in self._compilers.jobs)))
+
+    def _is_new(self, key: Hashable) -> bool:
+        is_new = key not in self._tried
+        self._tried.add(key)
         return is_new

@@ -118,11 +118,11 @@ class MainThread(Host):
     async def handle_interrupts(self) -> None:
         if self._oracle:
             self._oracle.record_interrupt_check()
-        if not (self.tiering and self.tiering.compilers.pending):
+        if self._points:
+            await self._points.tick()
+        elif not (self.tiering and self.tiering.compilers.pending):
             self._checks_with_jobs = 0
             await self._thread.poll()
-        elif self._points:
-            await self._thread.pause_point("StackCheck")  # So an endless loop meets the step limit.
 
     async def look_for_code(self, entering: Tiered, site: Site) -> bool:
         assert self.tiering
@@ -137,12 +137,15 @@ class MainThread(Host):
     async def collect(self, requested: bool) -> None:
         if requested:
             await self._thread.collect()
-        elif not self._points or self._points.is_new_collection():
+        elif not self._points or self._points.is_new_allocation("objects"):
             await self._thread.allocate(fails=True)
 
     def answer(self, truth: int) -> Value:
         if self._oracle:
             self._oracle.record_answer(truth)
-        if self._points:
-            self._points.begin_epoch()
+        self.on_intrinsic()
         return truth
+
+    def on_intrinsic(self) -> None:
+        if self._points:
+            self._points.on_question()

@@ -53,6 +53,7 @@ class TieringManager:
         tier, concurrent = request or (self._next_tier(vector, vector, vector.tier), True)
         is_script = vector.bytecode.id == 0  # Nothing calls it again.
         if not is_script and not (concurrent and vector.tiering_in_progress):
+            vector.was_asked_for = request is not None
             await self._compile(function, vector, tier, concurrent)
 
     async def on_osr_budget_spent(self, function: JSFunction, loop: Loop, running: str) -> None:
@@ -104,6 +105,7 @@ class TieringManager:
             osr_offset=target.site.offset if isinstance(target, Loop) else None,
         )
         target.compiled_from = {each: each.sites_run for each in self._vectors(unit.payload)}
+        target.widenings_at_start = target.widenings()
         is_blocked = concurrent and flags.block_concurrent_recompilation
         if is_blocked:
             await compilers.hold_finished_jobs()

@@ -13,6 +13,7 @@ from ...protocol.jobs import (
 from ...protocol.values import Blob
 from ..objects.code import Code, Optimizable
 from ..objects.heap import Heap
+from ..objects.model import HeapThing
 from .dependencies import commit
 from .job import execute
 from .pool import INSTALL_INTERRUPTS, CompilerPool, handles_of
@@ -32,6 +33,7 @@ class Compilers(Queues):
         # Called with the function, the tier, "installed", "discarded" or "declined", and why.
         self.on_finalized: Callable[[Optimizable, str, str, str], None] | None = None
         self.jobs: dict[int, tuple[Optimizable, str]] = {}  # With the tier, by number.
+        self.reach: dict[int, set[HeapThing]] = {}  # All that each job can read.
         self._abandoned: dict[int, str] = {}  # Why each is to be discarded when it arrives.
         self.prepared = 0  # All jobs so far.
 
@@ -91,8 +93,8 @@ class Compilers(Queues):
     async def _prepare(self, function: Optimizable, tier: str, unit: Blob) -> Job:
         self.thread.note("job", tier=tier, function=function.name, stage="prepare")
         protector = self.heap.ref(self.heap.no_elements_protector)
-        await self.heap.mirror.publish()
         self.prepared += 1
+        self.reach[self.prepared] = await self.heap.mirror.publish()
         await self.thread.send(NewPersistentHandles(handles_of(self.prepared).cell))
         self.jobs[self.prepared] = function, tier
         self._outstanding[self.prepared] = function.name, tier
@@ -122,6 +124,7 @@ class Compilers(Queues):
 
     async def _end(self, number: int, stage: str, reason: str = "") -> None:
         function, tier = self.jobs.pop(number)
+        del self.reach[number]
         self.pending = self.heap.mirror.readers = len(self.jobs)
         function.tiering_in_progress = any(function is each for each, _ in self.jobs.values())
         if self.on_finalized:

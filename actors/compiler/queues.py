@@ -4,7 +4,6 @@ None of it needs the heap. So a search need not learn the teardown again for eac
 script, if main lets go of its heap first.
 """
 
-from collections.abc import Callable
 from contextlib import nullcontext
 
 from ...protocol.jobs import (
@@ -26,8 +25,6 @@ class Queues:
     def __init__(self, pool: CompilerPool, thread: Thread) -> None:
         self.pool = pool
         self.thread = thread
-        # Called when main waits for the workers, after which some job is sure to have finished.
-        self.on_wait: Callable[[], None] | None = None
         self._outstanding: dict[int, tuple[str, str]] = {}  # Each job's function and tier.
         # A worker may still be busy after its job is finalised: it has yet to raise the interrupt.
         self._maybe_busy = dict.fromkeys(pool.queues, False)
@@ -77,8 +74,6 @@ class Queues:
         """%WaitUntilBlocked. Returns False if no job can get to the phase."""
         if not (queue := self._queue_of(phase)):
             return False
-        if self.on_wait:
-            self.on_wait()
         async with self.thread.parked():
             return bool(await self.thread.send(WaitUntilBlocked(queue, phase, self.pool.workers)))
 
@@ -95,8 +90,6 @@ class Queues:
         if not self._maybe_busy[tier]:
             return
         self._maybe_busy[tier] = False
-        if self.on_wait:
-            self.on_wait()
         if self.pool.blockable:
             await self.thread.send(Resume(self._queues[tier], None))
         # Parked, so that a worker which needs a collection is refused rather than left waiting.

@@ -21,7 +21,7 @@ from typing import Any
 
 from ...protocol.objects import DOUBLE, ELEMENTS_KINDS, NULL, changes_in_place
 from .code import FIELD_CONST_GROUP, FIELD_REPRESENTATION_GROUP, FIELD_TYPE_GROUP
-from .model import ELEMENTS_TRANSITION, Field, JSObject, Map
+from .model import ELEMENTS_TRANSITION, Boilerplate, Field, JSObject, Map
 from .state import HeapState
 from .transitions import (
     MAX_NUMBER_OF_TRANSITIONS,
@@ -125,12 +125,12 @@ class MapUpdater:
         return target
 
     async def _construct_new_map(self, split_map: Map) -> Map:
-        await self.heap.allocate()  # The merged descriptors.
+        await self.heap.allocate("merged descriptors")
         missing = self._merged_fields(split_map)
         if outdated := split_map.transitions.get(missing[0].key):
             await deprecate_transition_tree(self.heap, outdated)
         await notify_leaf_map_layout_change(self.heap, self.old_map)
-        await self.heap.allocate()  # The maps. A collection here finds no replacement yet.
+        await self.heap.allocate("maps")  # A collection here finds no replacement yet.
         map = split_map
         for field in missing:
             map = await copy_with_field(self.heap, map, field)
@@ -177,7 +177,8 @@ async def migrate_to_map(heap: HeapState, holder: JSObject, target: Map) -> None
     """If a field needs a box, rewrite them all. The map is stored last."""
     values = list(map(boxed, target.descriptors, holder.fields))
     if any(map(is_not, values, holder.fields)):
-        await heap.allocate()  # The boxes. No collection can happen after this.
+        await heap.allocate("boxes of a boilerplate" if type(holder) is Boilerplate else "boxes")
+        # No collection can happen after this.
         for index, value in enumerate(values):
             holder.fields[index] = value
             await heap.mirror.write_field(holder, index)

@@ -57,7 +57,8 @@ class Mirror:
     def __init__(self, thread: Thread | None) -> None:
         self.thread = thread
         self.readers = 0  # Jobs that have been prepared and not yet finalised.
-        self.on_store: Callable[[], None] | None = None  # Called for each that a job could see.
+        # Called for each store that a job could see, with all that the thing now leads to.
+        self.on_store: Callable[[HeapThing, list[HeapThing]], None] | None = None
         self._refs: dict[HeapThing, Ref] = {}
         self._things: dict[str, HeapThing] = {}
         self._uses: Counter[str] = Counter()
@@ -87,11 +88,12 @@ class Mirror:
             return self._things[value.name]
         return ODDBALLS[value.name] if isinstance(value, Oddball) else value
 
-    async def publish(self) -> None:
-        """Bring up to date all that a new job can reach, and all that changed unseen."""
+    async def publish(self) -> set[HeapThing]:
+        """Bring up to date, and return, all that a new job can reach or that changed unseen."""
         due, self._due = self._due, {}
         things = _reachable(due, skip=())
         await self._publish([each for each in things if each in due or self._may_be_behind(each)])
+        return set(things)
 
     def _may_be_behind(self, thing: HeapThing) -> bool:
         """The fast paths change objects and cells without a word to the mirror, but never maps."""
@@ -123,7 +125,7 @@ class Mirror:
             self._due[thing] = None
             return False
         if self.on_store:
-            self.on_store()
+            self.on_store(thing, _reachable([thing], skip=()))
         # As with a release store, what the new word points to becomes visible first.
         await self._publish(_reachable([thing], skip=self._published)[1:])
         return True

@@ -3,7 +3,7 @@
 The algorithms are in the modules around this one, and `Heap` offers them as methods.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
@@ -40,6 +40,10 @@ from .model import (
 EMPTY_OBJECT_SLOTS = 4
 
 
+def _always(what: str) -> bool:
+    return True
+
+
 class HeapState:
     keyed_by_history = True
 
@@ -51,6 +55,8 @@ class HeapState:
         # Whether allocating maps and boxes needs a collection while a job is outstanding.
         # None leaves it to the schedule.
         self.allocation_fails: bool | None = None
+        # A search leaves out an allocation that would only repeat the schedules of an earlier one.
+        self.is_new_allocation: Callable[[str], bool] = _always
         self.globals: dict[str, PropertyCell] = {}
         self.no_elements_protector = PropertyCell("NoElementsProtector", True, CONSTANT)
         self.dependent_code: dict[tuple[HeapThing, str], list[Code]] = {}
@@ -138,7 +144,7 @@ class HeapState:
         # A cancellation in the block would hand the lock to a compiler with a map half updated.
         return for_caller(self.thread, lock, getattr(self.thread.isolate, mutex)).indivisibly()
 
-    async def allocate(self) -> None:
+    async def allocate(self, what: str) -> None:
         """With no job outstanding there is nobody for a poll or a collection to meet."""
-        if self.thread and self.mirror.readers:
+        if self.thread and self.mirror.readers and self.is_new_allocation(what):
             await for_caller(self.thread, self.thread.allocate, fails=self.allocation_fails)
