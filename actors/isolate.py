@@ -277,10 +277,14 @@ class Isolate(IsolateData):
 
     def patch(self, name: str) -> None:
         """Try a fix of V8's protocol, in every isolate. The gallery's are named in the manual."""
-        self.process.version = version = patched(self.process.version, name)
-        for isolate in self.process.isolates:
-            self.process.redeclare(isolate.collection_barrier, version.barrier)
-            isolate.version = version
+        process = self.process
+        barriers = [isolate.collection_barrier for isolate in process.isolates]
+        if any(process.cells[cell] != process.version.barrier for cell in barriers):
+            raise ScenarioError("V8 is patched before any thread collects or asks for a collection")
+        process.version = patched(process.version, name)
+        for isolate in process.isolates:
+            process.redeclare(isolate.collection_barrier, process.version.barrier)
+            isolate.version = process.version
 
     def persistent_handles(self, name: str) -> PersistentHandles:
         """Add an empty container of persistent handles, attached to nobody."""

@@ -76,9 +76,7 @@ _NODE_26 = replace(
     failed_maglev_job="Running",
 )
 # Only the barrier has been read in V8 after 14.6. The rest is taken to be as in Node 26.
-_NEXT = replace(
-    _NODE_26, node="next", title="Node 26 with V8's later fix", **PATCHES["start-every-timer"]
-)
+_NEXT = replace(_NODE_26, node="next", title="V8 after Node 26", **PATCHES["start-every-timer"])
 
 VERSIONS = {version.node: version for version in (_NODE_20, _NODE_22, _NODE_24, _NODE_26, _NEXT)}
 DEFAULT = _NODE_26

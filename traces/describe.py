@@ -194,6 +194,7 @@ _STEPS: dict[str, Callable[[Event], str]] = {
     "AwaitDrain": lambda e: "woken from the drain" if e["reply"] else "drain times out",
     "StopPool": lambda e: "stop the pool",
     "TryRequestGCKind": lambda e: "GC refused" if e["reply"] is None else f"want {e['wanted']} GC",
+    "RequestedGC": lambda e: f"{e['reply'] or 'no'} GC is requested",
     "IsStillRequested": lambda e: "join the waiters" if e["reply"] else "request lapsed",
     "AwaitCollectionOfKind": lambda e: "wake: collected" if e["reply"] else "wake: no collection",
     "ResumeThreadsAwaitingKind": lambda e: f"resume waiters for {e['wanted']} GC",

@@ -2,12 +2,14 @@ from .output import Json, emit_json, paint
 
 
 def command(json: Json = False) -> None:
-    """List the built-in scenarios, and the protections that --without removes."""
+    """List the built-in scenarios, the protections for --without, and the versions for --node."""
     from ..actors.scenario import PROTECTIONS
+    from ..protocol.versions import VERSIONS
     from ..scenarios import BUILTINS, builtin
     from ..traces.tables import table
 
     scenarios = [builtin(name) for name in BUILTINS]
+    titles = {node: version.title for node, version in VERSIONS.items()}
     if json:
         described = [
             {
@@ -18,7 +20,7 @@ def command(json: Json = False) -> None:
             }
             for scenario in scenarios
         ]
-        return emit_json({"scenarios": described, "without": PROTECTIONS})
+        return emit_json({"scenarios": described, "without": PROTECTIONS, "node": titles})
     rows = [("SCENARIO", "WHAT HAPPENS, AND --set PARAMETERS (DEFAULT FIRST)")]
     for scenario in scenarios:
         rows.append((scenario.name, scenario.summary))
@@ -26,4 +28,5 @@ def command(json: Json = False) -> None:
             values = dict.fromkeys([p.default, *p.choices])
             rows.append(("", f"  {p.name}={'|'.join(map(str, values))}"))
     protections = [("--without", "REMOVES"), *PROTECTIONS.items()]
-    print(table(rows, paint), table(protections, paint), sep="\n\n")
+    versions = [("--node", "RUNS THE RULES OF"), *titles.items()]
+    print(*(table(each, paint) for each in (rows, protections, versions)), sep="\n\n")

@@ -100,7 +100,7 @@ async def operate(thread: sp.Thread, menu: Menu, left: int) -> int:
     while left and menu and (choice := await thread.choose(len(menu) + 1, "operation")):
         if left != NO_BOUND:
             left -= 1
-        thread.note("operation", chosen=menu[choice - 1])
+        thread.note("chooses", operation=menu[choice - 1])
         match menu[choice - 1]:
             case "poll":
                 await thread.poll()

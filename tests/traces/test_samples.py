@@ -12,6 +12,7 @@ EXPECTED = {
     "deadlock": ("deadlock", 0),
     "lucky": ("ok", 1),
     "livelock": ("livelock", 0),
+    "spinning": ("livelock", 0),
     "live": ("ok", 0),
 }
 

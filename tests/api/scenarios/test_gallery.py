@@ -38,9 +38,15 @@ FAILURES = {
     "late-waiter": {"none": "deadlock"},
 }
 # A client that loops keeps the run going. A search without merging never closes a loop.
-LOOPING = {"no-interrupt", "sliced-wait", "timed-wait", "cleanup-task-loop", "go-tight-loop"}
-# Without merging, these have too many states as well.
-LOOPING |= {"spinning-park", "lost-wakeup", "late-waiter", "unstarted-timer"}
+LOOPING = {
+    "no-interrupt",
+    "sliced-wait",
+    "timed-wait",
+    "cleanup-task-loop",
+    "go-tight-loop",
+    "spinning-park",
+}
+TOO_LARGE_UNMERGED = {"lost-wakeup", "late-waiter", "unstarted-timer"}
 
 
 def cases():
@@ -67,7 +73,7 @@ def test_each_fix_has_its_verdict(name, params, tmp_path):
     assert result.verdict == expected(name, params)
     assert result.exhaustive or not result.ok
     assert sp.replay(tmp_path / "trace.jsonl").verdict == result.verdict
-    if not LOOPING & {name, *params.values()}:
+    if not (LOOPING | TOO_LARGE_UNMERGED) & {name, *params.values()}:
         if "workers" in sp.load(name).parameters:
             params = params | {"workers": 1}
             result = sp.check(name, params=params)

@@ -81,6 +81,7 @@ def test_a_background_allocations_third_try_is_a_last_resort_from_26_on(node, co
 def which(isolate):
     @isolate.add_isolate("other").main
     async def main(thread):
+        await thread.poll()
         return thread.isolate.version.node
 
 
@@ -114,7 +115,7 @@ def test_a_table_has_a_row_for_each_version_in_any_process(capsys, tmp_path):
 
     rows = cli(capsys, *words, "--jobs", 2).json["results"]
 
-    assert [row["node"] for row in rows] == list(VERSIONS)
+    assert [row["node"] for row in rows] == list(cli(capsys, "list", "--json").json["node"])
     assert [row["node"] for row in rows if row["verdict"] != "ok"] == ["26"]
 
 
@@ -138,11 +139,23 @@ def test_any_embedder_refuses_what_it_does_not_know(params, message):
         sp.run("any-embedder", params=params)
 
 
-def test_one_thread_may_do_anything_for_ever_in_node_24_but_not_in_26():
+def test_one_thread_may_do_anything_for_ever_in_node_24():
     params = {"threads": 1, "operations": 0}
 
-    assert sp.check("any-embedder", params=params, node=24).exhaustive
-    assert not sp.check("any-embedder", params=params).ok
+    result = sp.check("any-embedder", params=params, node=24)
+
+    assert (result.verdict, result.exhaustive) == ("ok", True)
+
+
+def test_a_live_isolate_is_not_patched_under_a_request():
+    async def test():
+        async with sp.live() as isolate, isolate.attach("main", main=True) as thread:
+            isolate.patch("collect-anyway")
+            await thread.start_teardown()
+            with pytest.raises(sp.InputError, match="patched before"):
+                isolate.patch("start-every-timer")
+
+    asyncio.run(test())
 
 
 def test_any_embedder_finds_node_26s_faults_unaided():
