@@ -10,8 +10,10 @@ from .drivers.recording import Turn
 from .embedding import HOSTED
 from .loading import split_reference
 from .protocol.errors import InputError
+from .protocol.memory.rules import Way
 from .protocol.values import from_json
 from .scenarios import BUILTINS
+from .traces.audit import Audit
 from .traces.comparison import checked_events
 from .traces.describe import printable
 from .traces.events import Event, thread_of
@@ -26,7 +28,7 @@ _TEST = """\
 
 SCENARIO = {scenario}
 OPTIONS = {options!r}
-# Each turn is a thread, how many steps it takes, and the answer to any `choose` among them.
+# Each turn is a thread, how many steps it takes, and perhaps a choice or a stale read.
 SCHEDULE = [
 {turns}]
 
@@ -74,22 +76,36 @@ def export_test(
         imports="from pathlib import Path\n\n" * (scenario not in BUILTINS),
         scenario=_expression(scenario, Path(output)),
         options=options,
-        turns="".join(f"    {turn!r},\n" for turn in _turns(events)),
+        turns="".join(f"    {turn!r},\n" for turn in _turns([start, *events[:-1]])),
         sample="runs=200, " * is_large,
     )
     write_file(output, text, inputs=[path])
 
 
+class _Choices(Audit):
+    """A trace says which write a stale access met. Only the rules know which choice that is."""
+
+    latest = 0
+
+    def choice(self, thread: str, cell: str, ways: list[Way]) -> int:
+        self.latest = super().choice(thread, cell, ways)
+        return self.latest
+
+
 def _turns(events: list[Event]) -> list[Turn]:
+    """`events` are a trace without its end."""
     turns: list[Turn] = []
+    audit = _Choices()
     for event in events:
+        audit.latest = 0
+        audit.feed(event)
         if "reply" not in event and "violation" not in event:
             continue
         thread = thread_of(event["actor"])
-        if event["event"] == "Choose":
-            turns.append((thread, 1, event.get("reply", 0)))
-        elif turns and turns[-1][0] == thread:
-            turns[-1] = (thread, turns[-1][1] + 1, *turns[-1][2:])  # type: ignore[assignment]
+        if choice := event.get("reply", 0) if event["event"] == "Choose" else audit.latest:
+            turns.append((thread, 1, choice))
+        elif turns and turns[-1][0] == thread and len(turns[-1]) == 2:
+            turns[-1] = (thread, turns[-1][1] + 1)
         else:
             turns.append((thread, 1))
     return turns

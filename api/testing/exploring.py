@@ -6,7 +6,7 @@ from its trace, just as the user will replay it, and the report says if that did
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -159,7 +159,7 @@ class _Codec:
         self._numbers: dict[Turn, int] = {}
         self._turns: list[Turn] = []
 
-    def steps(self, turns: list[Turn]) -> list[tuple[int, int]]:
+    def steps(self, turns: Iterable[Turn]) -> list[tuple[int, int]]:
         return [(self._number(turn._replace(choice=None)), turn.choice or 0) for turn in turns]
 
     def turn(self, step: tuple[int, int]) -> Turn:

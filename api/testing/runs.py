@@ -113,6 +113,8 @@ class Runs:
         lines[0] += f" It was shrunk from {before:,} steps to {after:,}." * (after < before)
         if options["expect"] is not None:
             lines.append(f"It is not the {options['expect']} that was expected.")
+        if found.shrunk.scheduler.has_hung:
+            lines.append("It hangs. If it is only slow, raise `timeout=`.")
         if found.doubt:
             lines.append(found.doubt.strip())
         if self._fixtures:

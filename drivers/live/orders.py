@@ -30,7 +30,7 @@ CALM = 0
 _TURNS = (0, 0, 0, 1, 2, 4, UNTIL_IDLE, UNTIL_IDLE)
 # A run draws one of each.
 _CHANCES_OF_DELAY = (0, 1 / 16, 1 / 8, 1 / 3)
-_CHANCES_OF_DEMOTION = (0, 1 / 64, 1 / 16, 1 / 8)
+_CHANCES_OF_DEMOTION = (0, 1 / 64, 1 / 16, 1 / 8, 1 / 4)
 # After this many steps those who wait are put first, or a thread that spins would starve them.
 _LONGEST_LEADS = (64, 64, 256, 1024)
 _CHANCE_OF_MORE_DELAY = 3 / 4
@@ -219,7 +219,7 @@ class Replayed(Guided):
         steps = [
             event | {"missed": before["missed"] if before["event"] == STALE else 0}
             for before, event in pairwise(e for e in events if "t" in e or e is events[0])
-            if _is_turn(event)
+            if _is_step(event) or (self.pace is not None and _is_delay(event))
         ]
         self._steps = steps[: len([*takewhile(_is_allowed, steps)]) + 1]
         self._position = 0
@@ -282,10 +282,12 @@ class Replayed(Guided):
         )
 
 
-def _is_turn(event: Event) -> bool:
-    kind = event["event"]
-    is_delay = kind == DELAYED and type(event.get("seconds")) is float
-    return is_delay or "reply" in event or "violation" in event or kind in ("blocked", "pending")
+def _is_step(event: Event) -> bool:
+    return "reply" in event or "violation" in event or event["event"] in ("blocked", "pending")
+
+
+def _is_delay(event: Event) -> bool:
+    return event["event"] == DELAYED and type(event.get("seconds")) is float
 
 
 def _is_allowed(event: Event) -> bool:

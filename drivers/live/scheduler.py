@@ -18,6 +18,7 @@ That alone would hide two kinds of bug, so an Order has two more things to decid
 - A thread in a `sleep` would always lose to one that is not. A `delay` lets that sleep end first.
 """
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -44,7 +45,8 @@ class Scheduler(Post):
         super().__init__(run)
         self.order = order
         # All that the Order has decided, with each choice: a plan that gives this run again.
-        self.taken: list[Turn] = []
+        # A run that has no limit is not shrunk, and may be long.
+        self.taken: deque[Turn] = deque(maxlen=None if run.max_steps else 1)
         self.has_hung = False
         # In seconds: the longest that the run has been without a step, and then gone on.
         self.longest_lull = 0.0
