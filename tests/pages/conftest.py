@@ -1,13 +1,19 @@
+from itertools import count
+
 import pytest
 from installed import program
 from playwright.sync_api import sync_playwright
+
+# Starting processes and emulating a GPU would take more time than the pages do.
+_FLAGS = ["--disable-gpu", "--disable-site-isolation-trials", "--process-per-site"]
+_visits = count()
 
 
 @pytest.fixture(scope="package")
 def browser():
     # Playwright holds this thread's event loop until it stops, so it cannot outlive the package.
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=_FLAGS)
 
 
 @pytest.fixture(scope="package")
@@ -28,9 +34,9 @@ def visit(tab):
     }
 
     def visit(path, address="", width=1280):
-        tab.goto("about:blank")
         tab.set_viewport_size({"width": width, "height": 800})
-        tab.goto(path.as_uri() + address)
+        # The same address but for its # would not be loaded again.
+        tab.goto(f"{path.as_uri()}?{next(_visits)}{address}")
         return tab
 
     for event, watcher in watchers.items():

@@ -124,7 +124,7 @@ def test_a_deadlock_opens_on_its_violation_and_answers_the_keyboard(visit, tmp_p
     assert len({press(page, key) or pixels(page) for key in "0+t"}) == 3
     search(page, "gc ARM barrier::")
     assert texts(page, "#matches, #event .what") == ["1 of 1", "Arm"]
-    search(page, "no such thing")
+    search(page, "zq")
     assert text(page, "#matches") == "no match"
 
 
@@ -151,7 +151,7 @@ def test_the_address_holds_the_view_for_a_link_a_reload_and_back(visit, stress):
 def test_the_address_catches_up_after_more_steps_than_a_browser_would_record(visit, stress):
     page = visit(stress[0])
 
-    press(page, "Home", *["ArrowRight"] * 40)
+    press(page, "Home", *["ArrowRight"] * 32)
 
     page.wait_for_url(re.compile(f"#{text(page, '.row.chosen span:first-child')}&"))
 
@@ -167,7 +167,7 @@ def test_search_finds_kinds_words_of_the_page_and_whole_names(visit, stress):
     page, events = visit(stress[0]), [e for e in stress[1] if e["event"] not in DECLARATIONS]
 
     def found(words):
-        search(page, words)
+        page.fill("#search", words)  # Other tests type, which paints a frame for each letter.
         return int(text(page, "#matches").rpartition(" ")[2].replace(",", ""))
 
     def of(*kinds):
@@ -188,7 +188,7 @@ def test_search_finds_kinds_words_of_the_page_and_whole_names(visit, stress):
 def test_the_steps_of_the_collector_are_said_to_be_those_of_main(visit, stress):
     page = visit(stress[0])
 
-    search(page, "BeginCollection")
+    search(page, "BeginC")
 
     assert text(page, "#event strong") == "main (gc)"
     assert "steps that main takes" in text(page, "#event")
