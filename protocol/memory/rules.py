@@ -192,8 +192,6 @@ class Memory(Views):
         passed = sum(1 << write.block for write in writes[1 : index + 1])
         tokens = passed << READ | (passed << WRITTEN if wrote else 0)
         to_fence = tokens | met.view >> (TO_WRITE if wrote else TO_READER) & lane
-        if cell in self.lanes:
-            to_fence |= view >> self.lanes[cell] & lane
         view |= passed | to_fence << TO_FENCE
         before = fences = view >> FENCES & lane
         if order == "seq_cst":

@@ -47,7 +47,8 @@ def test_seeds_give_only_outcomes_that_herd7_allows(program):
     assert outcomes <= litmus.as_recorded(program)
 
 
-@pytest.mark.parametrize("seed", [*range(20)])
+# The last two need `psc` to lead through a release and an acquire on another variable.
+@pytest.mark.parametrize("seed", [*range(20), 53, 668])
 def test_a_generated_program_has_the_outcomes_that_the_axioms_allow(seed):
     threads = litmus.generate(seed)
 
