@@ -152,7 +152,7 @@ class Process:
         if cell in self.services:
             taken = Cell.of(cell)
             raise ScenarioError(f"there is a {taken.kind} named {taken.label!r} already")
-        self.cells[cell] = checked(initial)
+        self.cells[cell] = self.ordering.first_values[cell] = checked(initial)
         self.services[cell] = service
         return cell
 

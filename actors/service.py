@@ -70,8 +70,8 @@ class ServiceActor(Generic[S]):
             self._waiters.add(sender)
             return BLOCKED
         sender.waiting = False
-        log((message, sender.actor, sender.site, reply, new, clock and clock()))
-        ordering.noted.append((sender.name, sender.site, message, old, new, reply))
+        log(entry := (message, sender.actor, sender.site, reply, new, clock and clock()))
+        ordering.noted.append(entry)
         if new is not old:
             cells[cell] = new
         if cell in awaited and (new is not old or message.queues):

@@ -99,7 +99,7 @@ class Thread:
 
     # Variables. An access to an atomic one is seq_cst, unless `order` says otherwise.
 
-    def read(self, variable: Variable[T], *, order: MemoryOrder | None = None) -> Awaitable[T]:
+    def read(self, variable: Variable[T], order: MemoryOrder | None = None) -> Awaitable[T]:
         """The variable's value. One step."""
         endpoint = self._endpoint
         read = variable.reads[endpoint.is_parked]
@@ -108,7 +108,7 @@ class Thread:
         return self._begin(endpoint.exchange(read))
 
     def write(
-        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+        self, variable: Variable[T], value: T, order: MemoryOrder | None = None
     ) -> Awaitable[None]:
         """Store a value. One step."""
         endpoint = self._endpoint
@@ -119,7 +119,7 @@ class Thread:
         return self._begin(endpoint.exchange(write))
 
     def compare_exchange(
-        self, variable: Variable[T], old: T, new: T, *, order: MemoryOrder | None = None
+        self, variable: Variable[T], old: T, new: T, order: MemoryOrder | None = None
     ) -> Awaitable[bool]:
         """Store `new` if the variable holds `old`. Returns whether it stored."""
         endpoint = self._endpoint
@@ -130,42 +130,42 @@ class Thread:
         return self._begin(endpoint.exchange(swap))
 
     def exchange(
-        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+        self, variable: Variable[T], value: T, order: MemoryOrder | None = None
     ) -> Awaitable[T]:
         """Store a value, in one step. Returns the old value."""
         order = order_for(self._endpoint, "exchange", variable, order)
         return self._begin(variables.modify(self._endpoint, variable, "exchange", value, order))
 
     def fetch_add(
-        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+        self, variable: Variable[T], value: T, order: MemoryOrder | None = None
     ) -> Awaitable[T]:
         """Add to the variable, in one step. Returns the old value."""
         order = order_for(self._endpoint, "fetch_add", variable, order)
         return self._begin(variables.modify(self._endpoint, variable, "fetch_add", value, order))
 
     def fetch_sub(
-        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+        self, variable: Variable[T], value: T, order: MemoryOrder | None = None
     ) -> Awaitable[T]:
         """Subtract from the variable, in one step. Returns the old value."""
         order = order_for(self._endpoint, "fetch_sub", variable, order)
         return self._begin(variables.modify(self._endpoint, variable, "fetch_sub", value, order))
 
     def fetch_and(
-        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+        self, variable: Variable[T], value: T, order: MemoryOrder | None = None
     ) -> Awaitable[T]:
         """Keep only these bits, in one step. Returns the old value."""
         order = order_for(self._endpoint, "fetch_and", variable, order)
         return self._begin(variables.modify(self._endpoint, variable, "fetch_and", value, order))
 
     def fetch_or(
-        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+        self, variable: Variable[T], value: T, order: MemoryOrder | None = None
     ) -> Awaitable[T]:
         """Set these bits, in one step. Returns the old value."""
         order = order_for(self._endpoint, "fetch_or", variable, order)
         return self._begin(variables.modify(self._endpoint, variable, "fetch_or", value, order))
 
     def fetch_xor(
-        self, variable: Variable[T], value: T, *, order: MemoryOrder | None = None
+        self, variable: Variable[T], value: T, order: MemoryOrder | None = None
     ) -> Awaitable[T]:
         """Flip these bits, in one step. Returns the old value."""
         order = order_for(self._endpoint, "fetch_xor", variable, order)
@@ -180,7 +180,6 @@ class Thread:
         self,
         variable: Variable[T],
         value: T | Callable[[T], object],
-        *,
         order: MemoryOrder | None = None,
     ) -> Awaitable[T | None]:
         """Block, without parking, until the variable holds the value.

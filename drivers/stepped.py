@@ -85,7 +85,7 @@ class Machine:
         self.steps = 0
         self.ending: Ending | None = None
         self.services: Services[SteppedThread] = Services(process, journal.entries.append)
-        self._owners = self.services.owners
+        self._at_hand = self.services.owners, process.ordering, process.always
         self._tickets = itertools.count(len(self.ready))
         self._find_races = process.ordering.find_races = find_races
         self._daemons = [name for name, spec in process.threads.items() if spec.daemon]
@@ -128,7 +128,7 @@ class Machine:
         """Let a ready thread take up to `count` steps. With a `crowd`, a policy is driving."""
         if crowd and len(self.journal.entries) > _BATCH:
             self.journal.flush()
-        owners, ordering, always = self._owners, self.process.ordering, self.process.always
+        owners, ordering, always = self._at_hand
         message: Any = thread.message
         racy = message.access and not message.atomic
         while count:

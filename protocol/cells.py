@@ -35,3 +35,9 @@ class Cell(NamedTuple):
     def thread(self) -> str | None:
         """The thread whose ThreadState or life this is."""
         return self.label if self.kind in _OF_A_THREAD else None
+
+
+@lru_cache(maxsize=16384)
+def thread_of(actor: str) -> str:
+    """The thread whose identity an actor has: the GC actor acts as main."""
+    return f"main{actor[2:]}" if actor.partition("@")[0] == "gc" else actor

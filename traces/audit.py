@@ -127,7 +127,7 @@ class Audit:
             return message, BLOCKED, None
         new, reply = answer
         if "now" in event:
-            ordering.noted.append((thread, None, message, old, new, reply))
+            ordering.noted.append((message, thread, None, reply, new, None))
         return message, _chosen(message, event, reply), new
 
     def choice(self, thread: str, cell: str, ways: list[Way]) -> int:
@@ -162,9 +162,7 @@ class Audit:
         if message.cell.startswith(VARIABLE) and self.ordering.memory is not None:
             self._in_order(thread, message, event, self._as_logged(thread, event))
         elif message.cell.startswith(VARIABLE):
-            self.ordering.noted.append(
-                (thread, None, message, self.cells[message.cell], new, reply)
-            )
+            self.ordering.noted.append((message, thread, None, reply, new, None))
         return None, reply, new
 
     def _as_logged(self, thread: str, event: Event) -> Rule:
@@ -191,7 +189,8 @@ class Audit:
             case "breach":
                 self._breached = True
             case "cell":
-                self.cells[event["cell"]] = from_json(event["now"])
+                self.cells[event["cell"]] = first = from_json(event["now"])
+                self.ordering.first_values[event["cell"]] = first
             case "thread":
                 self._alive.add(event["actor"])
                 self._known.add(event["actor"])

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
+from ..protocol.cells import thread_of as thread_of
 from ..protocol.message import Message
 from ..protocol.values import Value
 
@@ -92,12 +93,6 @@ RESERVED = frozenset(
 def declaration(kind: str, /, **fields: Any) -> Entry:
     """The entry for one of DECLARATIONS. Its fields are JSON already."""
     return Note(kind, fields), "", ("", 0), DECLARATION, None, None
-
-
-@lru_cache(maxsize=16384)
-def thread_of(actor: str) -> str:
-    """The thread whose identity an actor has: the GC actor acts as main."""
-    return f"main{actor[2:]}" if actor.partition("@")[0] == "gc" else actor
 
 
 @lru_cache(maxsize=1024)

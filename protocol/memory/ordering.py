@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..cells import thread_of
 from ..message import Answer, Message
 from ..values import Value
 from .rules import MAX_BEHIND, Memory, Way
@@ -33,8 +34,10 @@ class Miss(NamedTuple):
 class Ordering:
     def __init__(self) -> None:
         self.memory: Memory | None = None
-        # Each step's thread, site, message, the cell's old and new values, and the reply.
-        self.noted: deque[tuple[str, Any, Any, Value, Value, Value]] = deque(maxlen=_NOTED_STEPS)
+        # As a log's entries: the message, actor, site, reply, new value and time. A thread that is
+        # added in between is just its name.
+        self.noted: deque[Any] = deque(maxlen=_NOTED_STEPS)
+        self.first_values: dict[str, Value] = {}
         self.find_races = True
         self._first_threads: list[str] = []
         self._tidy_at = 0
@@ -43,7 +46,7 @@ class Ordering:
         if self.memory is not None:
             self.memory.admit(thread)
         elif self.noted:
-            self.noted.append((thread, None, None, None, None, None))
+            self.noted.append(thread)
         else:
             self._first_threads.append(thread)
 
@@ -51,13 +54,22 @@ class Ordering:
         """With `foresight`, memory is tidied at every step, just as the checker's is."""
         if self.memory is None:
             self.memory = self._empty(self._first_threads, foresight)
-            for thread, site, message, old, new, reply in self.noted:
-                if message is None:
-                    self.admit(thread)
-                else:
-                    self.take(thread, site, message, old, Way(0, new, reply))
-            self.noted.clear()
+            self._catch_up()
         return self.memory
+
+    def _catch_up(self) -> None:
+        values = self.first_values if len(self.noted) < _NOTED_STEPS else {}
+        for entry in self.noted:
+            if isinstance(entry, str):
+                self.admit(entry)
+                continue
+            message, actor, site, reply, new, _ = entry
+            cell = message.cell
+            self.take(thread_of(actor), site, message, values.get(cell, new), Way(0, new, reply))
+            if cell not in values and (writes := self.begin().writes.get(cell)):
+                del writes[:-1]  # What it overwrote is no longer known.
+            values[cell] = new
+        self.noted.clear()
 
     def ways(
         self, thread: str, message: Message, latest: Value, rule: Callable[[Message, Value], Answer]

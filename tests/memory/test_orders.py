@@ -113,6 +113,24 @@ def test_an_order_that_only_a_rare_schedule_names_is_not_overlooked():
     assert sp.check(two_threads(writer, reader, data=False, ready=True)).verdict == "race"
 
 
+@pytest.mark.parametrize("before", [0, 3000])
+def test_a_run_remembers_the_steps_before_its_first_order(before, tmp_path):
+    async def writer(thread, data, ready):
+        for _ in range(before):
+            await thread.write(data, 1)
+        await thread.write(data, 2)
+        await thread.write(ready, 1, order="relaxed")
+
+    async def reader(thread, data, ready):
+        await thread.wait_until(ready, 1)
+        await thread.read(data)
+
+    scenario = two_threads(writer, reader, data=False, ready=True)
+
+    assert sp.run(scenario, trace=tmp_path / "t").verdict == "race"
+    assert sp.replay(tmp_path / "t").verdict == "race"
+
+
 def test_a_scenario_that_names_only_seq_cst_sends_the_same_messages_as_one_that_names_nothing():
     result = sp.check(publish, params={"store": "seq_cst", "load": "seq_cst"})
     events = sp.run(publish, params={"store": "seq_cst", "load": "seq_cst"}).events
