@@ -60,6 +60,7 @@ def stepping(path: Path, chromium: str) -> Row:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.goto(f"{file.absolute().as_uri()}#checks")
+        page.evaluate(PAINTED)
 
         def step() -> None:
             page.keyboard.press("ArrowRight")
