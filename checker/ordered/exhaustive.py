@@ -5,7 +5,11 @@ from math import inf
 from typing import Any, cast
 
 from ...actors.scenario import Setup
+from ...protocol.cells import Cell
 from ...protocol.lifecycle import Choose
+from ...protocol.memory.rules import MAX_BEHIND
+from ...protocol.memory.uses import OVERRUN_BEHIND
+from ..automaton import Unbounded
 from ..engines import SteppedRun
 from ..exhaustive import Exhaustive
 from ..findings import Reached, Step
@@ -36,13 +40,22 @@ class OrderedExhaustive(Exhaustive):
                 self._shrink()
             except Unforeseen:
                 continue
+            if model.foresight.overrun and not report.findings:
+                raise Unbounded(
+                    f"a thread can fall more than {MAX_BEHIND} writes behind on "
+                    f"{Cell.of(model.foresight.overrun[0]).label}, and no schedule fails in which "
+                    f"it falls at most {OVERRUN_BEHIND} behind. For a proof, bound the loop that "
+                    "writes it"
+                )
             return reached
 
     def _search(self) -> Reached | None:
         model, options, report = self.model, self._options, self._report
         if options.fair:
             return super().run()
-        reducible = options.partial_order and not (options.all or model.goal or model.daemons)
+        reducible = options.partial_order and not (
+            options.all or model.goal or model.daemons or model.foresight.overrun
+        )
         self._searches = [small := Small(model)]
         report.shortest = True
         if self._collect(small.search(_SHORTEST_STATES if reducible else inf)):

@@ -18,12 +18,11 @@ from ...actors.isolate import Isolate
 from ...actors.process import Process
 from ...actors.scenario import Setup
 from ...drivers.policies import in_bursts
-from ...protocol.cells import Cell as Name
 from ...protocol.errors import Violation
 from ...protocol.lifecycle import Choose
 from ...protocol.memory.rules import MAX_BEHIND, Memory, Way
 from ...protocol.memory.tidying import tidy
-from ...protocol.memory.uses import Foresight, Use, uses_of
+from ...protocol.memory.uses import OVERRUN, Foresight, Use, uses_of
 from ...protocol.memory.views import Snapshot
 from ...protocol.message import Message
 from ...protocol.values import Value
@@ -84,6 +83,7 @@ class OrderedModel(Model):
         self.part_of: dict[Position, int] = {}
         self.uses: dict[Position, frozenset[Use]] = {}
         self.part_numbers: dict[str, int] = {}
+        self._overruns: set[Use] = set()
         # Those that properties have read.
         self.watched_parts: dict[str, int] = {}
         super().__init__(setup, **options)
@@ -94,7 +94,7 @@ class OrderedModel(Model):
         for thread, automaton in enumerate(self.automata):
             for node in automaton.nodes:
                 self.position(thread, node)  # What one twin has done, any of them may.
-        self.foresight = Foresight(frozenset().union(*self.uses.values()))
+        self.foresight = Foresight(self._overruns.union(*self.uses.values()))
         self._memory = self.first_memory()
         self.cells[1:] = [Worlds("world", World(frozenset(), self._memory.snapshot()))]
         self.learned.clear()
@@ -177,6 +177,13 @@ class OrderedModel(Model):
             return Move(position, new, Edge(position.node, (), NO_STRETCH))
         return super().follow(position, reply, choice, new)
 
+    def settle(self, memory: Memory) -> None:
+        tidy(memory)
+        for cell, writes in memory.writes.items():
+            if len(writes) > MAX_BEHIND + 1:
+                self._overruns.add(("", cell, OVERRUN))
+                raise Unforeseen
+
     def _learn(self, position: Position, value: int) -> Moves | Stop:
         if position.message is None:
             return []
@@ -190,7 +197,7 @@ class OrderedModel(Model):
             if choice:
                 memory.restore(world.memory)
             self.take(position, values := dict(world.values), memory, way)
-            settle(memory)
+            self.settle(memory)
             new = self.cells[1].number(World(frozenset(values.items()), memory.snapshot()))
             if isinstance(move := self.follow(position, way.reply, choice, new), Stop):
                 return move
@@ -206,13 +213,3 @@ class OrderedModel(Model):
             self.part_numbers[name] = len(self.parts)
             self.parts.append(Cell(name, self.process.cells.get(name)))
         return self.part_numbers[name]
-
-
-def settle(memory: Memory) -> None:
-    tidy(memory)
-    for cell, writes in memory.writes.items():
-        if len(writes) > MAX_BEHIND + 1:
-            raise Unbounded(
-                f"a thread can fall more than {MAX_BEHIND} writes behind on {Name.of(cell).label}, "
-                "and could still read each of them. If a loop keeps writing it, bound that loop"
-            )

@@ -27,7 +27,7 @@ from ..findings import Ending, Finding, Step
 from ..model import Position, Stop
 from ..properties import When, fault
 from .futures import Futures, Location
-from .model import OrderedModel, Unforeseen, Values, settle
+from .model import OrderedModel, Unforeseen, Values
 from .visited import State, Trail, Visited
 
 # Turns a Trail's steps into those of the tables, and perhaps goes on until all threads are stuck.
@@ -206,7 +206,7 @@ class Reduced:
             if len(writes := memory.writes[cell]) > MAX_BEHIND:
                 self._disturb(cell)
             memory.rewrite((~sum(1 << write.block for write in writes[1:])).__and__)
-        settle(memory)
+        self.model.settle(memory)
         self._visited.add(state, after)
 
     def _disturb(self, cell: str) -> NoReturn:

@@ -37,7 +37,7 @@ from .views import (
 # Without foresight, further variables share these lanes. That rules out a few legal runs, and lets
 # in no illegal one.
 _LANES = 24
-# No step misses more writes than this. The checker gives up where one could.
+# No step misses more writes than this. Where one could, the checker has no proof.
 MAX_BEHIND = 32
 _ATOMIC = ("load", "store", "update")
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from ..message import NO_CELL
 from .rules import Memory
-from .uses import Foresight
+from .uses import OVERRUN_BEHIND, Foresight
 from .views import (
     ACQUIRABLE,
     CHANNEL,
@@ -27,7 +27,7 @@ Known = Callable[..., int]
 
 
 def tidy(memory: Memory) -> None:
-    """This changes no thread's ways, but that two which do the same may become one."""
+    """This costs no thread a way but on an overrun variable, or where two do the same."""
     foresight, known_to = memory.foresight, cache(memory.known_to)
     everyone = frozenset(memory.threads)
 
@@ -46,6 +46,10 @@ def tidy(memory: Memory) -> None:
         if not any(merged):
             break
         known_to.cache_clear()
+    if foresight and foresight.overrun:
+        for cell in foresight.overrun:
+            del memory.writes.get(cell, [])[: -1 - OVERRUN_BEHIND]
+        _renumber(memory)
     for cell in [cell for cell, each in memory.writes.items() if not (each[1:] or each[0].view)]:
         del memory.writes[cell]
     _drop_repeats(memory)

@@ -17,6 +17,9 @@ from ..variables import VARIABLE, Access, Fence, Free, ReadModifyWrite, Write
 Role: TypeAlias = Literal["load", "store", "update", "read", "write", "free", "fence", "other"]
 # A thread, a cell or channel, and a Role, or "acquire" or "seq_cst". A fence has no cell.
 Use: TypeAlias = tuple[str, str, str]
+# The use, by no thread, of a variable that has too many writes to keep. Only the last few are.
+OVERRUN = "overrun"
+OVERRUN_BEHIND = 3
 
 
 def role_of(message: Message) -> Role:
@@ -73,6 +76,7 @@ class Foresight:
         for thread, cell, use in self.uses:
             self._threads[cell, use].add(thread)
         self.storers = {thread for thread, _, use in self.uses if use in ("store", "update")}
+        self.overrun = sorted(cell for cell, use in self._threads if use == OVERRUN)
         self.sequential = sorted(cell for cell, use in self._threads if cell and use == "seq_cst")
 
     def threads(self, cell: str, *uses: str) -> frozenset[str]:

@@ -188,6 +188,25 @@ def test_endless_writes_that_could_all_be_read_late_are_no_proof():
     assert "more than 32 writes behind on flag" in result.explanation
 
 
+def test_a_lock_that_is_taken_without_end_starves_a_thread(tmp_path):
+    def scenario(isolate):
+        lock = isolate.variable("lock", 0, atomic=True)
+
+        async def worker(thread, again):
+            while True:
+                while await thread.exchange(lock, 1, order="acquire"):
+                    pass
+                await thread.write(lock, 0, order="release")
+                if not again:
+                    return
+
+        isolate.background(worker, False)
+        isolate.background(worker, True, daemon=True)
+
+    assert sp.check(scenario, fair="strong", trace=tmp_path / "t").verdict == "starvation"
+    assert sp.replay(tmp_path / "t", scenario=scenario).verdict == "starvation"
+
+
 @pytest.mark.parametrize("how", ["mutex", "semaphore", "start", "safepoint", "task"])
 def test_the_waits_release_and_acquire(how):
     def scenario(isolate):
