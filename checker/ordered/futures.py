@@ -28,7 +28,16 @@ class Future(NamedTuple):
 
 
 class Location:
-    __slots__ = ("future", "is_watched", "marks", "needs", "only_reads", "position", "successors")
+    __slots__ = (
+        "future",
+        "is_watched",
+        "marks",
+        "may_wait",
+        "needs",
+        "only_reads",
+        "position",
+        "successors",
+    )
 
     def __init__(self, model: OrderedModel, position: Position, watched: frozenset[str]) -> None:
         self.position = position
@@ -38,11 +47,14 @@ class Location:
         self.needs: frozenset[Mark] = frozenset()
         # No step of another thread has to come after it, unless it turns out to store.
         self.only_reads = True
-        self.is_watched = False
+        self.is_watched = self.may_wait = False
         message: Any = position.message
         if message is None or not (cell := message.cell):
             return
         role, standard = role_of(message), model.is_standard(message)
+        self.may_wait = (
+            role == "other" or not standard or isinstance(message, WaitUntil | WaitWhile)
+        )
         marks, needs = set(), set()
         if role == "other":
             looks = standard and message.read_only and not message.channels()[1]

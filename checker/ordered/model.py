@@ -26,7 +26,7 @@ from ...protocol.memory.uses import OVERRUN, Foresight, Use, uses_of
 from ...protocol.memory.views import Snapshot
 from ...protocol.message import Message
 from ...protocol.values import Value
-from ...protocol.variables import WaitUntil, WaitWhile
+from ...protocol.variables import Access, WaitUntil, WaitWhile
 from ..automaton import MAX_NODES, NO_STRETCH, Edge, Unbounded
 from ..engines import TableRun
 from ..keys import key_of
@@ -144,7 +144,7 @@ class OrderedModel(Model):
         latest = self.parts[part].values[values.get(part, 0)]
         try:
             ways = memory.ways(name, message, latest, partial(self._answer, position))
-            for way in ways:
+            for way in () if isinstance(message, Access) else ways:
                 key_of((way.new, way.reply))
         except Violation as violation:
             return [] if self.goal else Stop(violation.verdict, 0, violation.rule)

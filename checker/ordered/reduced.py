@@ -113,7 +113,8 @@ class Reduced:
             if thread not in able:
                 position = positions[thread]
                 able[thread] = not self._is_held(position, positions) and bool(
-                    self.model.ways(position, state.values, state.memory)
+                    not locations[thread].may_wait
+                    or self.model.ways(position, state.values, state.memory)
                 )
             return able[thread]
 
@@ -145,8 +146,10 @@ class Reduced:
 
     def _is_held(self, position: Position, positions: Sequence[Position]) -> bool:
         """Whether it joins one of some twins while another of them has yet to end."""
-        twins = self._class_of.get(_cell(position), ())
-        return position.thread not in twins and any(positions[t].message for t in twins)
+        twins = self._class_of and self._class_of.get(_cell(position))
+        return bool(
+            twins and position.thread not in twins and any(positions[t].message for t in twins)
+        )
 
     def _strides(self, state: State, thread: int, team: set[int]) -> Iterator[tuple[State, bool]]:
         """Each state that a stride leads to, and whether it met only the latest values."""

@@ -131,7 +131,7 @@ class Memory(Views):
             return way.new
         self.views[thread, CURRENT] = self._entered(thread, cell)
         self.last[thread], origin = cell, (thread, site)
-        if role not in _ATOMIC or not self.foresight or self.foresight.threads(cell, "free"):
+        if role not in _ATOMIC or not self.foresight or self.foresight.users(cell).plain_writers:
             self._note_access(thread, cell, role in ("write", "free"), site)
         if role in _ATOMIC:
             self._access(thread, message, role, latest, way, origin)

@@ -1,17 +1,15 @@
 """Forgetting all that can no longer matter, so that a spin loop comes back to the same state."""
 
 from collections.abc import Callable
-from functools import cache
 
 from ..message import NO_CELL
 from .rules import Memory
-from .uses import OVERRUN_BEHIND, Foresight
+from .uses import OVERRUN_BEHIND, Foresight, Users
 from .views import (
     ACQUIRABLE,
     CHANNEL,
     CURRENT,
     ELSEWHERE,
-    FENCED,
     FENCES,
     READ,
     TO_ACCESS,
@@ -22,30 +20,34 @@ from .views import (
     Stored,
 )
 
-# What every thread knows that may yet use a cell in one of some ways.
-Known = Callable[..., int]
+
+class _Known(dict[frozenset[str], int]):
+    """What all of some threads know."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def __missing__(self, threads: frozenset[str]) -> int:
+        self[threads] = known = self._memory.known_to(threads)
+        return known
 
 
 def tidy(memory: Memory) -> None:
     """This costs no thread a way but on an overrun variable, or where two do the same."""
-    foresight, known_to = memory.foresight, cache(memory.known_to)
-    everyone = frozenset(memory.threads)
-
-    def known(cell: str, *uses: str) -> int:
-        return known_to(foresight.threads(cell, *uses) if foresight else everyone)
-
+    foresight, known, seen = memory.foresight, _Known(memory), memory.masks.seen
+    anyone = None if foresight else Users(*[frozenset(memory.threads)] * len(Users._fields))
+    users: Callable[[str], Users] = foresight.users if foresight else lambda cell: anyone  # type: ignore[assignment,return-value]
+    used = _used_bits(memory, foresight) if foresight else -1
     # To miss a write whose token leads to an earlier fence would close a cycle.
-    seen = memory.masks.seen
-    memory.rewrite(lambda view: view | view >> FENCES + READ & seen)
+    memory.rewrite(lambda view: (view | view >> FENCES + READ & seen) & used)
     if foresight:
         _drop_unused(memory, foresight)
-    _drop_accesses(memory, known)
-    while True:
-        merged = [_merge_writes(memory, cell, known) for cell in memory.writes]
+    _drop_accesses(memory, known, users)
+    merged = _merge_all(memory, known, users)
+    _renumber(memory)
+    # Without the blocks that have gone, more views may be equal.
+    while merged and (merged := _merge_all(memory, _Known(memory), users)):
         _renumber(memory)
-        if not any(merged):
-            break
-        known_to.cache_clear()
     if foresight and foresight.overrun:
         for cell in foresight.overrun:
             del memory.writes.get(cell, [])[: -1 - OVERRUN_BEHIND]
@@ -55,42 +57,38 @@ def tidy(memory: Memory) -> None:
     _drop_repeats(memory)
 
 
+def _used_bits(memory: Memory, foresight: Foresight) -> int:
+    """All but those that serve a kind of event of which there will be no more."""
+    masks, fences = memory.masks, foresight.has_fences
+    used = -1 if fences else ~masks.lanes(TO_FENCE, TO_READER, TO_LATER_READER)
+    if foresight.sequential:
+        return used
+    return ~masks.written if fences else masks.seen | masks.lane << FENCES & ~masks.written
+
+
 def _drop_unused(memory: Memory, foresight: Foresight) -> None:
-    """Views that nobody will acquire, and the bits that serve a kind of event that is over."""
-    live, masks = memory.threads, memory.masks
-    fencing = live.intersection(foresight.threads(NO_CELL, "acquire"))
-    for holder in list(memory.views):
-        name, part = holder
-        if (
-            (part == ACQUIRABLE and name not in fencing)
-            or (part == FENCED and name not in foresight.storers)
-            or (part == CHANNEL and live.isdisjoint(foresight.threads(name, "acquire")))
-        ):
-            del memory.views[holder]
+    """Views that nobody will acquire."""
+    live, views = memory.threads, memory.views
+    fencing = live & foresight.users(NO_CELL).acquirers
     accesses = sum(1 << each.block for cell in memory.accesses.values() for each in cell)
-    for channel in foresight.last_channels:
-        if (channel, CHANNEL) in memory.views:
-            memory.views[channel, CHANNEL] &= accesses
+    for holder in [holder for holder in views if holder[1] != CURRENT]:
+        name, part = holder
+        if part != CHANNEL:
+            wanted = name in (fencing if part == ACQUIRABLE else foresight.storers)
+        elif wanted := not live.isdisjoint(foresight.users(name).acquirers):
+            views[holder] &= accesses if name in foresight.last_channels else -1
+        if not wanted:
+            del views[holder]
     for cell, writes in memory.writes.items():
-        if live.isdisjoint(foresight.threads(cell, "acquire")) and fencing.isdisjoint(
-            foresight.threads(cell, "load", "update")
-        ):
+        users = foresight.users(cell)
+        if live.isdisjoint(users.acquirers) and fencing.isdisjoint(users.atomic):
             for write in writes:
-                write.view &= ~masks.carried
-    unused = 0
-    if not foresight.threads(NO_CELL, "seq_cst"):
-        unused |= masks.lanes(TO_FENCE, TO_READER, TO_LATER_READER)
-        if not foresight.sequential:
-            unused = ~(masks.seen | masks.lanes(FENCES))
-    if not foresight.sequential:
-        unused |= masks.written
-    memory.rewrite((~unused).__and__)
+                write.view &= ~memory.masks.carried
 
 
-def _drop_accesses(memory: Memory, known: Known) -> None:
+def _drop_accesses(memory: Memory, known: _Known, users: Callable[[str], Users]) -> None:
     for cell, accesses in list(memory.accesses.items()):
-        to_writers = known(cell, "write", "free")
-        to_all = to_writers & known(cell, "read", "load", "store", "update")
+        to_writers, to_all = known[users(cell).plain_writers], known[users(cell).everyone]
         kept = [a for a in accesses if not (to_all if a.wrote else to_writers) >> a.block & 1]
         if kept:
             memory.accesses[cell] = sorted(kept, key=_by_thread)
@@ -102,10 +100,15 @@ def _by_thread(access: Accessed) -> tuple[bool, str]:
     return not access.wrote, access.thread
 
 
-def _merge_writes(memory: Memory, cell: str, known: Known) -> bool:
+def _merge_all(memory: Memory, known: _Known, users: Callable[[str], Users]) -> bool:
+    cells = [cell for cell, writes in memory.writes.items() if len(writes) > 1]
+    return sum(_merge_writes(memory, cell, known, users(cell)) for cell in cells) > 0
+
+
+def _merge_writes(memory: Memory, cell: str, known: _Known, users: Users) -> bool:
     """Merge into its successor each write that no store can follow and no load needs."""
     writes = memory.writes[cell]
-    to_loaders, to_storers = known(cell, "load"), known(cell, "store", "update")
+    to_loaders, to_storers = known[users.loaders], known[users.storers]
     kept = [writes[0]]
     for write in writes[1:]:
         earlier, block = kept[-1], write.block
@@ -151,7 +154,10 @@ def _renumber(memory: Memory) -> None:
             new |= view >> distance & bits
         return new
 
-    memory.rewrite(moved)
+    if list(moves) == [size]:
+        memory.rewrite(moves[size].__and__)
+    else:
+        memory.rewrite(moved)
     memory.resize(len(kept))
 
 

@@ -6,7 +6,8 @@ checker does know, and with that `Foresight` far more states turn out to be equa
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeAlias
+from functools import cache
+from typing import Literal, NamedTuple, TypeAlias
 
 from ..message import Message
 from ..orders import ACQUIRING
@@ -64,6 +65,18 @@ def uses_of(thread: str, message: Message) -> Iterator[Use]:
             yield thread, cell, "acquire"
 
 
+class Users(NamedTuple):
+    """The threads that use one cell, by how."""
+
+    loaders: frozenset[str]
+    storers: frozenset[str]
+    # Those that read it atomically, if only to update it.
+    atomic: frozenset[str]
+    acquirers: frozenset[str]
+    plain_writers: frozenset[str]
+    everyone: frozenset[str]
+
+
 class Foresight:
     """All the uses that there will ever be."""
 
@@ -72,16 +85,24 @@ class Foresight:
         self.last_channels = frozenset(last_channels)
         self.uses = frozenset(uses)
         self._threads: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self._found: dict[tuple[str, ...], frozenset[str]] = {}
+        self.users = cache(self._users)
         for thread, cell, use in self.uses:
             self._threads[cell, use].add(thread)
         self.storers = {thread for thread, _, use in self.uses if use in ("store", "update")}
+        self.has_fences = ("", "seq_cst") in self._threads
         self.overrun = sorted(cell for cell, use in self._threads if use == OVERRUN)
         self.sequential = sorted(cell for cell, use in self._threads if cell and use == "seq_cst")
 
-    def threads(self, cell: str, *uses: str) -> frozenset[str]:
+    def _using(self, cell: str, *uses: str) -> frozenset[str]:
         """Those that use the cell in any of these ways."""
-        if (found := self._found.get(key := (cell, *uses))) is None:
-            each = (self._threads.get((cell, use), ()) for use in uses)
-            found = self._found[key] = frozenset().union(*each)
-        return found
+        return frozenset().union(*[self._threads.get((cell, use), ()) for use in uses])
+
+    def _users(self, cell: str) -> Users:
+        return Users(
+            loaders=self._using(cell, "load"),
+            storers=self._using(cell, "store", "update"),
+            atomic=self._using(cell, "load", "update"),
+            acquirers=self._using(cell, "acquire"),
+            plain_writers=self._using(cell, "write", "free"),
+            everyone=self._using(cell, "load", "store", "update", "read", "write", "free"),
+        )
