@@ -18,7 +18,6 @@ import pytest
 
 from ..actors.faults import raised_at
 from ..actors.scenario import Setup
-from ..checker.shrink import Shrinker
 from ..drivers.live.clocks import TICK, ticking, virtual_time
 from ..drivers.live.isolate import Live, LiveIsolate
 from ..drivers.live.loops import current_loop
@@ -132,6 +131,8 @@ class Explorer:
         )
 
     async def _shrink(self, failed: Attempt) -> Attempt:
+        from ..checker.shrink import Shrinker  # A test that passes need not load the checker.
+
         deadline, best = monotonic() + _SHRINKING_SECONDS, failed
         # A hang is believed sooner here, since the replay afterwards has the last word.
         timeout = min(self.timeout, 2 * self._longest_lull + 2 * TICK)

@@ -13,7 +13,6 @@ import pytest
 
 from ..drivers.live.orders import Replayed
 from ..protocol.errors import InputError, unknown
-from ..traces.comparison import checked_events
 
 # The options of an async test with `runs=`, and their defaults.
 RUNS_OPTIONS: dict[str, Any] = {
@@ -65,6 +64,8 @@ def replay_command(item: pytest.Item, trace: Path) -> str:
 
 
 def live_trace(path: Path) -> Replayed:
+    from ..traces.comparison import checked_events
+
     events = list(checked_events(path, None))
     if (driver := events[0]["driver"]) not in ("asyncio", "trio"):
         raise InputError(f"{path} is not the trace of an async test: its driver was {driver!r}")

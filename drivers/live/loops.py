@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import copy_context
 from functools import partial
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from anyio import CancelScope, current_effective_deadline, get_cancelled_exc_class
 
@@ -20,6 +20,14 @@ __tracebackhide__ = True
 Job = Callable[[], Coroutine[Any, Any, None]]
 
 
+class Alarm(Protocol):
+    def set(self) -> None: ...
+
+    def is_set(self) -> bool: ...
+
+    async def wait(self) -> object: ...
+
+
 class Loop(NamedTuple):
     name: str
     # Starts a task outside any task group. Calls back when it ends, even if it never began.
@@ -30,6 +38,10 @@ class Loop(NamedTuple):
     turn: Callable[[], Awaitable[None]]
     # Raises if the task has been cancelled. None where `turn` does that.
     probe: Callable[[], Awaitable[None]] | None
+    # An Event whose wait is cancelled only as `turn` is. anyio's would double the cost of a step.
+    alarm: Callable[[], Alarm]
+    # Whether any timer may be set.
+    has_timers: Callable[[], bool]
     # A block in which tasks run in a fixed order. It gives a test of whether no other task can run.
     ordered: Callable[[], AbstractContextManager[Callable[[], bool]]]
     # Gives a function with which another Python thread can have the loop make a call.
@@ -65,14 +77,23 @@ def _asyncio(loop: asyncio.AbstractEventLoop) -> Loop:
         ready = getattr(loop, "_ready", True)
         return nullcontext(lambda: not ready)
 
-    turn = partial(asyncio.sleep, 0)
-    return Loop("asyncio", start, running, turn, None, ordered, lambda: loop.call_soon_threadsafe)
+    return Loop(
+        "asyncio",
+        start,
+        running,
+        turn=partial(asyncio.sleep, 0),
+        probe=None,
+        alarm=asyncio.Event,
+        has_timers=lambda: bool(getattr(loop, "_scheduled", True)),
+        ordered=ordered,
+        thread_safe_caller=lambda: loop.call_soon_threadsafe,
+    )
 
 
 def _trio() -> Loop:
     from trio import lowlevel
 
-    from .on_trio import ordered
+    from .on_trio import ShieldedEvent, ordered
 
     def start(job: Job, name: str, done: Callable[[], None]) -> object:
         async def task() -> None:
@@ -83,11 +104,17 @@ def _trio() -> Loop:
 
         return lowlevel.spawn_system_task(task, name=name, context=copy_context())
 
-    def caller() -> Callable[[Callable[[], None]], object]:
-        return lowlevel.current_trio_token().run_sync_soon
-
-    turn, probe = lowlevel.cancel_shielded_checkpoint, lowlevel.checkpoint_if_cancelled
-    return Loop("trio", start, lowlevel.current_task, turn, probe, ordered, caller)
+    return Loop(
+        "trio",
+        start,
+        lowlevel.current_task,
+        turn=lowlevel.cancel_shielded_checkpoint,
+        probe=lowlevel.checkpoint_if_cancelled,
+        alarm=ShieldedEvent,
+        has_timers=lambda: lowlevel.current_statistics().seconds_to_next_deadline < inf,
+        ordered=ordered,
+        thread_safe_caller=lambda: lowlevel.current_trio_token().run_sync_soon,
+    )
 
 
 def is_cancellation(error: BaseException) -> bool:

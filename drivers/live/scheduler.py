@@ -20,11 +20,11 @@ That alone would hide two kinds of bug, so an Order has two more things to decid
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from anyio import CancelScope, ClosedResourceError, Event, get_current_task, move_on_after
+from anyio import ClosedResourceError, move_on_after
 
 from ...actors.faults import place
 from ...protocol.lifecycle import Fail
@@ -85,11 +85,9 @@ class Scheduler(Post):
         if thread.name not in self._waiting:
             return await self.run.loop.turn()
         self.wake()
-        thread.sleep = (alarm := Event()), get_current_task()
+        thread.sleep = (alarm := self.run.loop.alarm()), None
         try:
-            # As `turn` is: trio's cancellations come only before an operation, or in a real wait.
-            with CancelScope(shield=True) if self.run.loop.probe else nullcontext():
-                await alarm.wait()
+            await alarm.wait()
         finally:
             thread.sleep = None
 
@@ -116,8 +114,8 @@ class Scheduler(Post):
         """A message that has not come from `_schedule`: from a mailbox, or by `serve_now`."""
         if holds and self.run.ending is None:
             self._keep(thread)
-            while self._can_answer() and (turn := self.order.pick(sleeps)):
-                self._answer(turn)
+            while self._take_a_turn():
+                pass
         else:
             self._waiting.pop(thread.name, None)
             self._try(thread, holds)
@@ -127,26 +125,29 @@ class Scheduler(Post):
         run, order = self.run, self.order
         turns = 0 if order.pace is None else UNTIL_IDLE
         while True:
-            if self._waiting:
-                await self._settle(turns)
-            turn = None
-            while self._can_answer() and (turn := order.pick(sleeps)):
-                if turn.delay:
-                    break
-                if self._answer(turn):
-                    turns = order.turns_after(turn.thread)
-                    break
+            await self._settle(turns)
+            turn = self._take_a_turn()
             run.checkpoint()
-            if run.ending is not None:
-                while self._waiting:
-                    self._try(self._waiting.pop(next(iter(self._waiting))), True)
-            elif turn is not None and turn.delay:
+            while run.ending is not None and self._waiting:
+                self._try(self._waiting.popitem()[1], True)
+            if turn is not None and turn.delay and run.ending is None:
                 await self._delay(turn, inbox)
-                continue
-            if run.watchers.frozen:
+            elif turn is not None:
+                turns = order.turns_after(turn.thread)
+            elif run.watchers.frozen:
                 await run.loop.turn()
-            elif turn is None or not self._waiting:
+            else:
                 await self._sleep(inbox)
+
+    def _take_a_turn(self) -> Turn | None:
+        """Returns a step that has been taken, or a delay that has yet to be."""
+        while self._can_answer() and (turn := self.order.pick(self._sleeps)):
+            if turn.delay or self._answer(turn):
+                return turn
+        return None
+
+    def _sleeps(self) -> list[float]:
+        return sleeps() if self.run.loop.has_timers() else []
 
     def _can_answer(self) -> bool:
         return bool(self._waiting) and self.run.ending is None and not self.run.watchers.frozen

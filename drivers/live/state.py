@@ -19,7 +19,7 @@ from sys import _getframe
 from traceback import walk_stack
 from typing import NamedTuple
 
-from anyio import CancelScope, Event, TaskInfo
+from anyio import CancelScope, TaskInfo
 
 from ...actors.faults import Whereabouts, awaiting, is_users, place, suspended_at
 from ...actors.process import ThreadSpec
@@ -32,7 +32,7 @@ from ...traces.events import INTERRUPTED, source_line
 from ..ending import Standing, standing
 from ..postmortem import Stack
 from .gc_actor import Pause
-from .loops import Interruptible, is_cancellation
+from .loops import Alarm, Interruptible, is_cancellation
 
 
 class Phase(Enum):
@@ -89,8 +89,8 @@ class LiveState(ThreadActor, Interruptible):
         self.status = ANSWERED
         self.reply: Value = None
         self.waiting = self.patient = False  # As for any Sender.
-        # While it sleeps: what wakes it, and its task.
-        self.sleep: tuple[Event, TaskInfo] | None = None
+        # While it sleeps: what wakes it; and its task, if it sleeps because it must wait.
+        self.sleep: tuple[Alarm, TaskInfo | None] | None = None
         self.pause: Pause | None = None
         # The context variables as of its last message, if a logger may want them.
         self.context: Context | None = None
@@ -126,7 +126,7 @@ class LiveState(ThreadActor, Interruptible):
         if self.status is not BLOCKED or self.sleep is None or self.interrupt is not None:
             return False
         alarm, task = self.sleep
-        return not alarm.is_set() and not task.has_pending_cancellation()
+        return not alarm.is_set() and task is not None and not task.has_pending_cancellation()
 
     def mark(self) -> Mark:
         return Mark((self.owed or self).debts, self.is_parked, self.no_safepoints)

@@ -86,6 +86,22 @@ async def test_the_same_seed_gives_the_same_run():
     assert len(runs) == 15
 
 
+async def test_trio_shuffles_its_tasks_again_afterwards(anyio_backend):
+    async def first_to_run():
+        names = []
+
+        async def note(name):
+            names.append(name)
+
+        await together((note, "a"), (note, "b"))
+        return names[0]
+
+    async with sp.live(shuffle=True):
+        assert {await first_to_run() for _ in range(40)} == {"a"}
+
+    assert len({await first_to_run() for _ in range(40)}) == 1 + (anyio_backend == "trio")
+
+
 async def test_the_users_own_awaits_interleave_too():
     """No message comes between the check and the act."""
 
