@@ -39,9 +39,6 @@ def diagnose_text(text: str, source: str = "the dump") -> Diagnosis:
 
 def _judge_all(dumps: list[Process]) -> Diagnosis:
     """Nothing leaves a deadlock, so a later dump without it is of another run with the same ids."""
-    if len(dumps) == 1 or any(stack.course for stack in dumps[-1].stacks):
-        latest = judge(dumps[-1])
-    else:
-        latest = judge(compared(dumps))
+    latest = judge(compared(dumps) if dumps[1:] and not dumps[-1].is_live else dumps[-1])
     every = (latest, *map(judge, dumps[:-1]))
     return next((found for found in every if found.diagnosis == "deadlock"), latest)

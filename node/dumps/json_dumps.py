@@ -12,6 +12,7 @@ from .processes import Heading, Process, Stack, from_saved
 from .saved import JsFrame, Sample, SavedDump
 from .symbols import UNKNOWN, function_names
 
+_MAX_CALL = 600
 _START = re.compile(r'\{\s*"(safepoint_dump|header(?="\s*:\s*\{\s*"(?:reportVersion|event)"))"')
 _CALL = re.compile(
     r"\s*at (?:async )?(?:(?P<function>.*?) \()?(?P<file>.*?)(?::(?P<line>\d{1,9}):\d+)?\)?"
@@ -60,7 +61,9 @@ def _processes(text: str, source: str) -> Iterator[Process]:
 def _from_report(report: _Report) -> Process:
     header = report.header
     names = [name for frame in report.native_stack for name in function_names(frame.symbol)]
-    calls = filter(None, map(_CALL.fullmatch, report.javascript_stack.stack))
+    calls = filter(
+        None, (_CALL.fullmatch(line[:_MAX_CALL]) for line in report.javascript_stack.stack)
+    )
     frames = tuple(
         JsFrame(c["function"] or "", c["file"] if c["line"] else "", int(c["line"] or 0) or None)
         for c in calls

@@ -45,10 +45,6 @@ def place(thread: DumpedThread) -> str:
     return f", in {thread.function}" if thread.function else ""
 
 
-def span(thread: DumpedThread) -> str:
-    return thread.course.span if thread.course and thread.course.held else ""
-
-
 def summarise(thread: DumpedThread) -> ThreadSummary:
     state: Literal["waiting", "working", "idle", "unknown"] = "unknown"
     if thread.kind:

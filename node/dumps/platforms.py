@@ -27,8 +27,8 @@ _OFFSETS = [
     for pattern in (
         r"^\s*\d{1,4}\s+(?P<module>\S.{0,60}?)\s+0x[\da-f]+ (?P<frame>.* \+ (?P<ten>\d{1,12}))\b",
         r"^[\s+!:|*]*\d{1,9} (?P<frame>.*?  \(in (?P<module>[^)]{1,60})\) \+ (?P<ten>\d{1,12}))\b",
-        r"0x[\da-f]+ (?P<module>[^`]{1,60})`(?P<frame>.* \+ (?P<ten>\d{1,12}))$",
-        rf"(?<![\w.-])(?P<module>{_MODULE})!(?P<frame>.*?\+(?:0x)?(?P<hex>[\da-f]{{1,12}}))\b",
+        r"[^`]{0,60}?0x[\da-f]+ (?P<module>[^`]{1,60})`(?P<frame>.* \+ (?P<ten>\d{1,12}))$",
+        rf"{_COLUMNS}(?P<module>{_MODULE})!(?P<frame>.*?\+(?:0x)?(?P<hex>[\da-f]{{1,12}}))\b",
     )
 ]
 _MAYBE_FAR = re.compile(r"\+(?: \d{5}|(?:0x)?[\da-f]{4})")
@@ -60,7 +60,7 @@ def without_nearest_exports(lines: list[str]) -> list[str]:
     if not any(map(_MAYBE_FAR.search, lines)):
         return lines
     frames = [
-        next(filter(None, (pattern.search(line) for pattern in _OFFSETS)), None)
+        next(filter(None, (pattern.match(line) for pattern in _OFFSETS)), None)
         if "+" in line
         else None
         for line in lines

@@ -21,6 +21,7 @@ class Course(NamedTuple):
     held: bool  # It did not get back to its event loop, or to waiting for work.
     span: str  # For how long, as in "for 1.0 s".
     busy: bool = False  # It mostly ran.
+    dormant: bool = False  # It did not run for as long as makes a thread held.
 
 
 @dataclass(eq=False)
@@ -49,13 +50,16 @@ class Process:
     node: str | None = None  # As much of the version as is known: "26", or "26.10.0".
     children: tuple[str, ...] = ()
     suspended: bool = False
+    is_live: bool = False  # It was followed over time, and not just dumped.
     reported: str = ""  # The event for which Node wrote it, if it is a report.
     has_table: bool = False  # gdb's `info threads` came with it.
 
 
 def from_saved(dump: SavedDump) -> Process:
     stacks = [_stack(thread, dump.patience) for thread in dump.threads]
-    return Process(stacks, True, dump.pid, dump.node, dump.children, dump.suspended)
+    return Process(
+        stacks, True, dump.pid, dump.node, dump.children, dump.suspended, dump.patience is not None
+    )
 
 
 def _stack(thread: SavedThread, patience: float | None) -> Stack:
@@ -63,7 +67,9 @@ def _stack(thread: SavedThread, patience: float | None) -> Stack:
     course = None
     if patience is not None:
         still, held = thread.asleep >= STILL, thread.held >= patience
-        course = Course(still, held, f"for {thread.held:.1f} s", thread.busy > 0.5)
+        course = Course(
+            still, held, f"for {thread.held:.1f} s", thread.busy > 0.5, thread.asleep >= patience
+        )
     *earlier, last = (
         Stack(heading, list(s.native) or ["??"], gapless=True, sample=s, course=course)
         for s in thread.samples or [Sample()]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from textwrap import wrap
 from typing import Any, Literal
 
@@ -11,7 +12,8 @@ from ...traces.describe import printable
 from .saved import JsFrame
 
 Finding = Literal["none", "incomplete", "stall", "blocked", "spinning", "deadlock"]
-_MOST_FRAMES = 12
+_MOST_FRAMES = 16
+_MOST_OF_NODES = 4
 _WIDTH = 100
 
 
@@ -142,12 +144,19 @@ def _javascript(found: Diagnosis) -> Iterator[str]:
     for thread in found.threads:
         if frames := thread.javascript:
             yield f"JavaScript on {thread.name}:"
-            # Under the user's outermost function there is only Node's own start-up.
-            users = [index for index, frame in enumerate(frames) if frame.is_users]
-            shown = frames[: min(users[-1] + 1 if users else len(frames), _MOST_FRAMES)]
-            yield from (f"  at {frame}" for frame in shown)
-            if users and users[-1] >= len(shown):
-                yield "  ..."
+            lines = list(_calls(frames))
+            yield from lines[:_MOST_FRAMES] + ["  ..."] * (len(lines) > _MOST_FRAMES)
+
+
+def _calls(frames: tuple[JsFrame, ...]) -> Iterator[str]:
+    """Of Node's own calls, the few that tell what the user's code asked for."""
+    runs = [(is_users, list(run)) for is_users, run in groupby(frames, lambda f: f.is_users)]
+    if runs[1:] and not runs[-1][0]:
+        runs.pop()  # It is only how Node came to call the user's code.
+    for is_users, run in runs:
+        lines = [f"  at {frame}" for frame in run]
+        is_short = is_users or len(lines) <= _MOST_OF_NODES
+        yield from lines if is_short else [*lines[:2], "  ...", lines[-1]]
 
 
 def _bug(title: str, bug: Bug | None) -> Iterator[str]:

@@ -16,7 +16,7 @@ class JsFrame(Struct, frozen=True):
 
     @property
     def is_users(self) -> bool:
-        return bool(self.file) and not self.file.startswith("node:")
+        return bool(self.file) and not self.file.startswith(("node:", "wasm:"))
 
     def __str__(self) -> str:
         line = f":{self.line}" if self.exact else f", begins at line {self.line}"

@@ -161,7 +161,7 @@ def _interpret(
         wait = None  # The sampler saw it leave the wait.
     frame = _shown_name(stack.names, frames, shown, wait)
     in_javascript = not blocks and site == len(near) and (frame != UNKNOWN or sleeps_are_named)
-    role = "main" if stack.heading.tid == str(process.pid) else _role(stack, frames)
+    role = _role(stack, frames, process.pid)
     signal = len(near) if any(f.signal for f in frames[len(near) :][:1]) else None
     has_moved = bool(stack.course and not stack.course.still)
     polls = bool(wait and table().waits[wait].polls)
@@ -251,7 +251,9 @@ def _shown_name(names: list[str], frames: list[Facts], shown: int, wait: str | N
     return _NAMESPACE.sub("", name)
 
 
-def _role(stack: Stack, frames: list[Facts]) -> Role:
+def _role(stack: Stack, frames: list[Facts], pid: int | None) -> Role:
+    if stack.heading.tid == str(pid):
+        return "main"
     roles = {frame.role for frame in frames}
     name = stack.heading.name
     if "pool" in roles and not roles & {"main", "worker"}:
@@ -260,7 +262,9 @@ def _role(stack: Stack, frames: list[Facts]) -> Role:
         # musl's entry point for every thread is also called `start`.
         if role in roles and not (role == "main" and "thread" in roles):
             return role
-    if _MAIN_NAME.search(name) and "worker" not in name.lower():
+    # A new thread has its parent's name until it sets its own.
+    may_be_main = "thread" not in roles and not (pid and stack.heading.tid)
+    if may_be_main and _MAIN_NAME.search(name) and "worker" not in name.lower():
         return "main"
     if name == "WorkerThread" and "isolate" in roles:
         return "worker"

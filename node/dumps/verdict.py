@@ -14,7 +14,7 @@ from operator import attrgetter
 
 from . import known_bugs
 from .graph import Graph
-from .phrases import MOST_NAMED, describe, doing, listed, place, span, summarise
+from .phrases import MOST_NAMED, describe, doing, listed, place, summarise
 from .processes import Process
 from .report import Diagnosis, Finding, Wait
 from .rules import Shape, facts, mentions, table
@@ -131,9 +131,9 @@ class _Case:
         summary = f"{describe(first)}{where} is held up by {cause}."
         alike = known_bugs.hint(chain)
         if first.course and any(map(_is_spinning, working)):
-            return _Verdict("spinning", summary, first, chain, _lasted(first), alike=alike)
+            return _Verdict("spinning", summary, first, chain, self._lasted(first), alike=alike)
         if first.course or self._ends_outside(chain, ends):
-            advice = [*_lasted(first), *self._loader_hook(first, ends)]
+            advice = [*self._lasted(first), *self._loader_hook(first, ends)]
             return _Verdict("blocked", summary, first, chain, advice, alike=alike)
         return _Verdict("stall", summary, first, chain, [_AGAIN], alike=alike)
 
@@ -175,7 +175,7 @@ class _Case:
         summary = f"{waiting}, and the dump does not show who can end that."
         alike = known_bugs.hint(chain)
         if first.course:
-            return _Verdict("blocked", summary, first, chain, _lasted(first), alike=alike)
+            return _Verdict("blocked", summary, first, chain, self._lasted(first), alike=alike)
         advice = [_AGAIN] if self._process.whole or needs[last].threads else []
         if last.frame == UNKNOWN:
             advice = [_SYMBOLS]
@@ -218,7 +218,10 @@ class _Case:
         alike = known_bugs.hint([thread]) if thread.is_working else None
         if thread.course:
             finding: Finding = "spinning" if _is_spinning(thread) else "blocked"
-            return _Verdict(finding, summary, thread, advice=_lasted(thread), alike=alike)
+            return _Verdict(finding, summary, thread, advice=self._lasted(thread), alike=alike)
+        if mentions("^abort$", thread.stack.names):
+            summary = f"{describe(thread)} is aborting{place(thread)}. That is a crash, not a hang."
+            return _Verdict("incomplete", summary, thread)
         finding = "blocked" if thread.is_blocked else "incomplete"
         return _Verdict(finding, summary, thread, advice=[_AGAIN], alike=alike)
 
@@ -229,12 +232,17 @@ class _Case:
         is_all = self._process.whole or len(pool) >= _USUAL_LIBUV_POOL
         if not (pool and is_all) or any(t.is_idle or not t.may_be_held for t in pool):
             return None
+        # Under load its threads never rest either. But each task that ends wakes an event loop.
+        is_live = self._process.is_live
+        is_woken = any(t.course and not t.course.dormant for t in self._graph.owners)
+        if is_live and is_woken and any(map(_is_spinning, pool)):
+            return None
         first = pool[0]
         summary = f"No thread of libuv's pool of {len(pool)} is free: {first.label} {doing(first)}."
         advice = ["Work for the pool, such as fs, dns.lookup, zlib and crypto calls, has to queue."]
-        if all(thread.is_blocked or thread.course for thread in pool):
+        if all(t.is_blocked or (t.course and (t.course.still or is_live)) for t in pool):
             finding: Finding = "spinning" if any(map(_is_spinning, pool)) else "blocked"
-            return _Verdict(finding, summary, first, advice=advice + _lasted(first))
+            return _Verdict(finding, summary, first, advice=advice + self._lasted(first))
         return _Verdict("incomplete", summary, first, advice=[*advice, _AGAIN])
 
     def _quiet(self) -> _Verdict:
@@ -269,6 +277,15 @@ class _Case:
         if self._process.node or mentions(V8_NAMES, names):
             return None
         return next(filter(None, (facts(name).runtime for name in names)), None)
+
+    def _lasted(self, thread: DumpedThread) -> list[str]:
+        if not (course := thread.course) or not course.held:
+            return []
+        if course.still:
+            return [f"It {'has been held up' if self._process.is_live else 'waits'} {course.span}."]
+        if self._process.is_live:
+            return [f"It has not been idle, nor begun another task, {course.span}."]
+        return [f"It is at this work {course.span}. Dumps cannot show what it did in between."]
 
     def _result(self, verdict: _Verdict) -> Diagnosis:
         process, blamed = self._process, verdict.blamed
@@ -319,13 +336,3 @@ class _Case:
 
 def _is_spinning(thread: DumpedThread) -> bool:
     return bool(thread.is_working and thread.course and thread.course.held)
-
-
-def _lasted(thread: DumpedThread) -> list[str]:
-    if not (thread.course and span(thread)):
-        return []
-    if thread.course.still:
-        return [f"It has been in this wait {span(thread)}."]
-    if thread.stack.sample.native:
-        return [f"It has not been idle, nor begun another task, {span(thread)}."]
-    return [f"It is at this work {span(thread)}, though dumps cannot show what it did in between."]

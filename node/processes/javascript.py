@@ -10,8 +10,9 @@ The thread must be stopped, since a collection moves these objects.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from ..dumps.saved import JsFrame
 from .heap import Heap, is_smi, smi
@@ -34,6 +35,14 @@ _LINE_OFFSET, _SCRIPT_ID = 24, 64  # In a Script.
 _INLINING_POSITION_SIZE = 16
 
 
+class Script(NamedTuple):
+    """The JavaScript on one stack, innermost first."""
+
+    frames: tuple[JsFrame, ...] = ()
+    entry: int | None = None  # The frame through which native code entered it all.
+    runs: Sequence[list[int]] = ()  # The addresses of its frames, between one entry and the next.
+
+
 class JavaScript:
     def __init__(self, heap: Heap, node: int) -> None:
         self._heap = heap
@@ -45,28 +54,32 @@ class JavaScript:
         self._sources: dict[object, str] = {}
         self._lines: dict[tuple[object, int], int] = {}
 
-    def read(self, stack: StackCopy) -> tuple[tuple[JsFrame, ...], int | None]:
-        """The frames, innermost first; and the one through which native code entered them all."""
+    def read(self, stack: StackCopy) -> Script:
         marker = self._constants["EntryFrame"] << 1
 
         def is_entry(frame: int) -> bool:
             return self._slot(stack, frame, "frame_type") == marker
 
         chain = stack.frames(self._heap.memory, is_entry)
-        # All but the innermost frame are at a return address, which is just past their call.
-        places = [stack.registers.rip] + [stack.at(frame + WORD) - 1 for frame in chain]
-        functions, entered = [], False
-        for frame, place in reversed(list(zip(chain, places, strict=False))):
+        runs: list[list[int]] = []
+        entered = False
+        for frame in reversed(chain):
             # A function's frame has its context there, and V8's other frames a small number.
             kind = self._slot(stack, frame, "frame_type")
             entered = kind == marker or (entered and bool(kind & 1 or kind < _MAX_MARKER))
-            if entered and kind & 1:
-                functions.append((frame, place))
+            if kind == marker:
+                runs.append([])
+            elif entered and kind & 1:
+                runs[-1].append(frame)
+        runs = [run[::-1] for run in reversed(runs)]
+        # All but the innermost frame are at a return address, which is just past their call.
+        returns = (stack.at(frame + WORD) - 1 for frame in chain)
+        places = dict(zip(chain, [stack.registers.rip, *returns], strict=False))
         found: list[JsFrame] = []
-        for frame, place in functions[::-1][:_MAX_FRAMES]:
+        for frame in [frame for run in runs for frame in run][:_MAX_FRAMES]:
             with suppress(UnreadableError):  # It is being built or torn down.
-                found += self._frame(stack, frame, place)
-        return tuple(found), max(filter(is_entry, chain), default=None)
+                found += self._frame(stack, frame, places[frame])
+        return Script(tuple(found), max(filter(is_entry, chain), default=None), runs)
 
     def _slot(self, stack: StackCopy, frame: int, name: str) -> int:
         return stack.at(frame + self._constants[name])

@@ -11,7 +11,7 @@ from ..dumps.rules import facts
 from ..dumps.saved import Sample
 from ..dumps.symbols import UNKNOWN
 from .heap import Heap
-from .javascript import JavaScript
+from .javascript import JavaScript, Script
 from .memory import PAGE, Memory, UnreadableError
 from .native import unwind
 from .stacks import Registers, StackCopy
@@ -53,16 +53,21 @@ class Sampler:
     def capture(self, registers: Registers, tids: Mapping[int, int]) -> Capture:
         """`tids` goes from the ids by which the threads know each other to those that we see."""
         stack = StackCopy.take(self._memory, registers)
-        script, entry = self._javascript.read(stack) if self._javascript else ((), None)
+        script = self._javascript.read(stack) if self._javascript else Script()
         number = registers.orig_rax
         sample = Sample(
-            javascript=script,
+            javascript=script.frames,
             call=self._call(registers),
             # The kernel restarts a call in this way only to keep its deadline.
             timed={FUTEX: bool(registers.r10), RESTART: True}.get(number),
             awaits=tids.get(self._awaited(registers)) if number == FUTEX else None,
         )
-        return Capture(stack, sample, entry)
+        # A debugger takes milliseconds over a frame, and learns nothing from JavaScript's.
+        return Capture(
+            stack.skipping((run[1], run[-1]) for run in script.runs if run[2:]),
+            sample,
+            script.entry,
+        )
 
     def _call(self, registers: Registers) -> str:
         if verb := _ON_DESCRIPTOR.get(registers.orig_rax):

@@ -1,7 +1,7 @@
 """A copy of one thread's registers and stack, on x86-64."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import NamedTuple, Self
@@ -74,6 +74,14 @@ class StackCopy:
         """The word at an address, or 0 outside the copy."""
         index = (address - self.start) // WORD
         return self.words[index] if 0 <= index < len(self.words) else 0
+
+    def skipping(self, spans: Iterable[tuple[int, int]]) -> Self:
+        """A copy in which the first frame of each pair returns to where the second does."""
+        data = bytearray(self.data)
+        for first, last in spans:
+            link = self.data[last - self.start :][: 2 * WORD]
+            data[first - self.start : first - self.start + len(link)] = link
+        return replace(self, data=bytes(data))
 
     def frames(self, memory: Memory, through: Callable[[int], bool] = bool) -> list[int]:
         """The addresses of a chain of frames, innermost first, of which one satisfies `through`.

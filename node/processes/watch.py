@@ -87,7 +87,7 @@ class _Watched:
         self._deadline = deadline
         self.files = ExitStack()
         self.observer = self.files.enter_context(observing(process.pid))
-        self._cleared = 0.0  # When a diagnosis last found that nothing overdue was stuck.
+        self._cleared: dict[int, float] = {}  # When each overdue thread was last examined.
         self._examined_sleep = 0.0  # When the main thread began a sleep that was no deadlock.
         self._children_cpu: float | None = None
 
@@ -104,11 +104,13 @@ class _Watched:
             for track in parents:
                 track.advance(now)
         main = observer.tracks.get(observer.pid)
-        if any(
-            now - max(t.advanced, self._cleared) >= self._deadline
-            for t in filter(_may_stick, tracks)
-        ):
-            self._cleared = now
+        overdue = {
+            track.tid: now
+            for track in filter(_may_stick, tracks)
+            if now - max(track.advanced, self._cleared.get(track.tid, 0)) >= self._deadline
+        }
+        if overdue:
+            self._cleared |= overdue
         elif main and main.sleeps_for_ever and self._examined_sleep < main.ran < now:
             self._examined_sleep = main.ran
         else:

@@ -73,6 +73,10 @@ def test_a_verdict_needs_its_evidence(case):
     assert finding(gdb(*stacks))[0] == expected
 
 
+def test_a_crash_is_not_taken_for_work():
+    assert "a crash" in sp.diagnose(text=gdb(["raise", "abort", *JS], IDLE_WORKER)).summary
+
+
 def test_a_wait_in_atomics_is_no_deadlock_if_a_thread_or_a_frame_may_be_missing():
     whole = gdb([*ATOMICS, *JS], IDLE_WORKER)
 

@@ -136,6 +136,10 @@ def test_maglevs_code_has_at_least_the_line_where_it_begins(tmp_path, quick):
 
 BUSY = "for (const end = performance.now() + 5; performance.now() < end; );"
 HEALTHY = {
+    "a pool that never rests": """
+        const hash = () => require('crypto').pbkdf2('a', 'b', 20000, 32, 'sha256', hash);
+        for (let i = 0; i < 64; i++) hash();
+        ready(1);""",
     "a loop that never sleeps": f"(function turn() {{ {BUSY} setImmediate(turn); }})(); ready(1);",
     "one turn of the loop with many callbacks": f"""
         const {{port1, port2}} = new MessageChannel();
@@ -161,6 +165,35 @@ def test_a_wait_that_has_a_deadline_is_no_deadlock(source, tmp_path, quick):
         found = settled(process.pid, lambda found: found.is_stuck and found.diagnosis != "spinning")
 
     assert (found.diagnosis, found.function) == ("blocked", "nap")
+
+
+ADDON = """
+#include <pthread.h>
+pthread_mutex_t a = PTHREAD_MUTEX_INITIALIZER, b = PTHREAD_MUTEX_INITIALIZER;
+pthread_barrier_t both;
+void take(pthread_mutex_t *first, pthread_mutex_t *second) {
+  pthread_mutex_lock(first), pthread_barrier_wait(&both), pthread_mutex_lock(second);
+}
+void *other(void *_) { take(&b, &a); }
+void *napi_register_module_v1(void *env, void *exports) {
+  pthread_t thread;
+  pthread_barrier_init(&both, 0, 2), pthread_create(&thread, 0, other, 0), take(&a, &b);
+}
+"""
+
+
+def test_the_holder_of_an_addons_mutex_is_seen_under_a_deep_stack(tmp_path, quick):
+    words = [program("gcc"), "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "a.node"]
+    subprocess.run(words, input=ADDON, text=True, check=True)
+    source = "function load(n) { n ? load(n - 1) : (ready(1), require('./a.node')); } load(2000);"
+
+    with script(26, source, folder=tmp_path) as process:
+        found = settled(process.pid, lambda found: found.diagnosis == "deadlock")
+
+    roles = [thread.role for thread in found.threads if thread.name in found.cycle]
+    assert (found.function, roles) == ("load", ["main thread", "other"])
+    assert [wait.evidence for wait in found.waits] == ["seen", "seen"]
+    assert "  at load (" in str(found)
 
 
 @pytest.fixture
