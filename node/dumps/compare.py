@@ -10,21 +10,21 @@ from .threads import DumpedThread, interpret_all
 
 
 def by_process(dumps: list[Process]) -> Iterator[list[Process]]:
-    """A process is known by its lowest thread id. A dump with no ids stands alone."""
+    """A process is known by its id, or its lowest thread's. A dump with neither stands alone."""
     groups: dict[object, list[Process]] = {}
     for dump in dumps:
         tids = [stack.heading.tid for stack in dump.stacks if stack.heading.tid]
-        identity = min(tids, key=lambda tid: (len(tid), tid), default=id(dump))
-        groups.setdefault(identity, []).append(dump)
+        lowest = min(tids, key=lambda tid: (len(tid), tid), default=dump)
+        groups.setdefault(str(dump.pid) if dump.pid else lowest, []).append(dump)
     yield from groups.values()
 
 
 def compared(dumps: list[Process]) -> Process:
-    *earlier, last = ({t.stack.heading.tid: t for t in interpret_all(dump)} for dump in dumps)
+    *earlier, last = ({_identity(t.stack): t for t in interpret_all(dump)} for dump in dumps)
     span = "in both dumps" if len(dumps) == 2 else f"in all {len(dumps)} dumps"
 
     def followed(stack: Stack) -> Stack:
-        tid = stack.heading.tid
+        tid = _identity(stack)
         if not tid or not all(tid in dump for dump in earlier):
             return stack
         looks = [dump[tid] for dump in (*earlier, last)]
@@ -36,6 +36,10 @@ def compared(dumps: list[Process]) -> Process:
         return stack
 
     return replace(dumps[-1], stacks=list(map(followed, dumps[-1].stacks)))
+
+
+def _identity(stack: Stack) -> str:
+    return stack.heading.tid or stack.heading.number
 
 
 def _named(thread: DumpedThread) -> list[str]:

@@ -23,8 +23,8 @@ def diagnose_text(text: str, source: str = "the dump") -> Diagnosis:
         raise too_large(source, MAX_SIZE)
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise InputError(f"{source}: the dump has over {MAX_LINES:,} lines, which is the limit")
-    text = text.removeprefix("\ufeff")
-    if not (dumps := read_json(text, source) or read_processes(text)):
+    dumps, text = read_json(text.removeprefix("\ufeff"), source)
+    if not (dumps := dumps + read_processes(text)):
         raise InputError(f"{source}: no stack frames found. Capture some with: {CAPTURE[1]}")
     found = [(_judge_all(group), group) for group in by_process(dumps)]
     worst, group = max(reversed(found), key=lambda one: _GRAVITY.index(one[0].diagnosis))
@@ -38,7 +38,15 @@ def diagnose_text(text: str, source: str = "the dump") -> Diagnosis:
 
 
 def _judge_all(dumps: list[Process]) -> Diagnosis:
-    """Nothing leaves a deadlock, so a later dump without it is of another run with the same ids."""
+    """Nothing leaves a deadlock, so a later dump without it is of another run with the same ids.
+
+    Only in Atomics.wait may a thread that has been woken still be seen asleep.
+    """
     latest = judge(compared(dumps) if dumps[1:] and not dumps[-1].is_live else dumps[-1])
-    every = (latest, *map(judge, dumps[:-1]))
+    earlier = (
+        one
+        for one in map(judge, dumps[:-1])
+        if not any("Atomics" in w.waits_for for w in one.waits)
+    )
+    every = (latest, *earlier)
     return next((found for found in every if found.diagnosis == "deadlock"), latest)

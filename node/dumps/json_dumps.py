@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
@@ -13,7 +12,10 @@ from .saved import JsFrame, Sample, SavedDump
 from .symbols import UNKNOWN, function_names
 
 _MAX_CALL = 600
-_START = re.compile(r'\{\s*"(safepoint_dump|header(?="\s*:\s*\{\s*"(?:reportVersion|event)"))"')
+_KEY = r'"(safepoint_dump|reportVersion)"\s*:'
+# Amid other text it is as it was written. Alone, a tool may have sorted its keys.
+_AMID = re.compile(rf'\{{\s*(?:"header"\s*:\s*\{{\s*)?{_KEY}')
+_ALONE = re.compile(rf"(?s)\{{.*?{_KEY}")
 _CALL = re.compile(
     r"\s*at (?:async )?(?:(?P<function>.*?) \()?(?P<file>.*?)(?::(?P<line>\d{1,9}):\d+)?\)?"
 )
@@ -39,23 +41,24 @@ class _Report(Struct, rename="camel"):
     native_stack: list[_Native] = []
 
 
-def read_json(text: str, source: str) -> list[Process]:
-    return list(_processes(text, source))
-
-
-def _processes(text: str, source: str) -> Iterator[Process]:
-    end = 0
-    while found := _START.search(text, end):
+def read_json(text: str, source: str) -> tuple[list[Process], str]:
+    """The processes, and the text around them."""
+    processes, around, end = [], [], 0
+    found = _AMID.search(text) or _ALONE.match(text)
+    while found:
         is_ours = found[1] == "safepoint_dump"
+        around.append(text[end : found.start()])
         try:
             data, end = json.JSONDecoder().raw_decode(text, found.start())
             if is_ours:
-                yield from_saved(msgspec.convert(data, SavedDump))
+                processes.append(from_saved(msgspec.convert(data, SavedDump)))
             else:
-                yield _from_report(msgspec.convert(data, _Report))
+                processes.append(_from_report(msgspec.convert(data, _Report)))
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             what = "saved dump" if is_ours else "report of Node's"
             raise InputError(f"{source}: this {what} is damaged or cut short: {error}") from None
+        found = _AMID.search(text, end)
+    return processes, "\n".join([*around, text[end:]])
 
 
 def _from_report(report: _Report) -> Process:

@@ -13,7 +13,9 @@ from .symbols import UNKNOWN, function_names
 _MAX_LINE = 4000
 _NARROWEST_TERMINAL = 72
 
-_NEXT_PROCESS = re.compile(r"\s*(?:PID \d+ - |Call graph:|Attaching to process|Analysis of sampl)")
+_NEXT_PROCESS = re.compile(
+    r"\s*(?:PID \d+ - |Call graph:|Attaching to process|\(lldb\) process attach|Analysis of sampl)"
+)
 _END_OF_PROCESS = re.compile(r"\[Inferior \d+ \(process \d+\) detached")
 _ALL_THREADS = re.compile(
     r"PID \d+ - |Call graph:|apply all|\bt a a bt|(?:backtrace|bt) all|\[Inferior \d+ \(process"
@@ -51,6 +53,7 @@ class _Reader:
         self.processes: list[Process] = []
         self._process = Process()
         self._known: dict[str, Stack] = {}
+        self._unlisted: set[str] = set()  # Threads seen before a listing of all, and not yet in it.
         self._cut = False
         self._announced = 0  # The threads besides main that gdb met as it attached.
         self._start(None)
@@ -105,12 +108,20 @@ class _Reader:
             self._process.pid = int(pid[1])
         self._announced += line.startswith("[New LWP")
         if everything := _ALL_THREADS.search(line):
-            self._process.whole = True
+            self._begin_listing(line)
         if _END_OF_PROCESS.search(line):
             self.end_process()
         elif _END_OF_SAMPLES.match(line):
             self._end_stack()
         return bool(starts or everything)
+
+    def _begin_listing(self, line: str) -> None:
+        if not _END_OF_PROCESS.search(line):
+            self._end_stack()
+            if self._process.whole and len(self._known) > len(self._unlisted):
+                self._close_process()  # The same command again, for a second dump.
+            self._unlisted = set(self._known)
+        self._process.whole = True
 
     def _read_other(self, line: str) -> None:
         self._cut |= bool(_ELISION.match(line))
@@ -177,7 +188,9 @@ class _Reader:
             shorter, longer = sorted((earlier.names, stack.names), key=len)
             # Debuggers print a thread's top frame as they attach, and its whole stack later.
             same_tid = earlier.heading.tid == stack.heading.tid
-            is_part = len(shorter) < len(longer) and longer[: len(shorter)] == shorter
+            may_repeat = len(shorter) < len(longer) or stack.key in self._unlisted
+            is_part = may_repeat and longer[: len(shorter)] == shorter
+            self._unlisted.discard(stack.key)
             if len(shorter) == 1 or (same_tid and is_part):
                 earlier.names, earlier.joins = longer, earlier.joins | stack.joins
                 earlier.gapless &= stack.gapless
@@ -207,6 +220,7 @@ class _Reader:
             process.whole &= gapless and headed and all_there and not self._cut
             self.processes.append(process)
         self._process, self._known, self._cut, self._announced = Process(), {}, False, 0
+        self._unlisted = set()
 
 
 def _take_numbered(stack: Stack, texts: list[str]) -> None:

@@ -87,7 +87,8 @@ class DumpedThread:
     @property
     def runs_javascript(self) -> bool:
         has_frames = self.frame == _GENERATED or bool(self.stack.sample.javascript)
-        return has_frames or (self.owns_isolate and (self.in_runtime or self.is_working))
+        is_ours = self.in_runtime or self.is_working or bool(self.course)
+        return has_frames or (self.owns_isolate and is_ours)
 
     @property
     def may_start_javascript(self) -> bool:

@@ -166,7 +166,7 @@ class _Case:
         """Somebody waits, and the trail ends at a thread that the dump does not show."""
         needs = self._graph.needs
         loose = [t for t in chain if t in needs and (needs[t].guess or not needs[t].threads)]
-        last = loose[-1] if loose else chain[0]
+        last = next((t for t in reversed(loose) if t.frame != UNKNOWN), first)
         known = next(shape for shape in table().bugs if shape.waits == {"job"})
         waiting = f"{describe(last)} {doing(last)}"
         if self._is_forked(last) and known_bugs.shows(known, [last]):
@@ -177,7 +177,7 @@ class _Case:
         if first.course:
             return _Verdict("blocked", summary, first, chain, self._lasted(first), alike=alike)
         advice = [_AGAIN] if self._process.whole or needs[last].threads else []
-        if last.frame == UNKNOWN:
+        if any(thread.frame == UNKNOWN for thread in loose):
             advice = [_SYMBOLS]
         if last.wait == "mutex" and last.parked:
             advice += ["It is Parked while it waits, so it holds up no safepoint."]
@@ -201,14 +201,14 @@ class _Case:
 
     def _held(self) -> _Verdict | None:
         """The thread that runs JavaScript and is most surely kept from its event loop."""
-        if self._foreign_runtime() or not any(thread.in_runtime for thread in self._threads):
+        if not self._is_v8():
             return None
         held = [
             thread
             for thread in self._threads
             if thread.runs_javascript
             and thread.may_be_held
-            and (thread.wait or thread.is_working)
+            and (thread.wait or thread.is_working or _is_spinning(thread))
             and not (thread.is_idle or thread.awaits_work)
         ]
         if not held:
@@ -216,21 +216,21 @@ class _Case:
         thread = min(held, key=lambda t: (not (t.course or t.is_blocked), t.rank))
         summary = f"{describe(thread)} {doing(thread)}."
         alike = known_bugs.hint([thread]) if thread.is_working else None
-        if thread.course:
-            finding: Finding = "spinning" if _is_spinning(thread) else "blocked"
-            return _Verdict(finding, summary, thread, advice=self._lasted(thread), alike=alike)
         if mentions("^abort$", thread.stack.names):
             summary = f"{describe(thread)} is aborting{place(thread)}. That is a crash, not a hang."
             return _Verdict("incomplete", summary, thread)
-        finding = "blocked" if thread.is_blocked else "incomplete"
-        return _Verdict(finding, summary, thread, advice=[_AGAIN], alike=alike)
+        finding: Finding = "blocked" if thread.course or thread.is_blocked else "incomplete"
+        finding = "spinning" if _is_spinning(thread) else finding
+        return _Verdict(finding, summary, thread, advice=self._lasted(thread), alike=alike)
 
     def _exhausted_pool(self) -> _Verdict | None:
         pool = [
             t for t in self._threads if t.role == "helper" and mentions("^worker$", t.stack.names)
         ]
         is_all = self._process.whole or len(pool) >= _USUAL_LIBUV_POOL
-        if not (pool and is_all) or any(t.is_idle or not t.may_be_held for t in pool):
+        if not (pool and is_all and self._is_v8()) or any(
+            t.is_idle or not t.may_be_held for t in pool
+        ):
             return None
         # Under load its threads never rest either. But each task that ends wakes an event loop.
         is_live = self._process.is_live
@@ -247,18 +247,18 @@ class _Case:
 
     def _quiet(self) -> _Verdict:
         owners, whole = self._graph.owners, self._process.whole
-        has_v8 = any(thread.in_runtime for thread in self._threads)
-        if self._foreign_runtime() or not has_v8:
+        if not self._is_v8():
             return self._not_v8()
         main = min(owners, key=_rank, default=None)
         if not main or main.role == "worker" or main.awaits_work:
             return _Verdict("incomplete", "The main thread is not in the dump.", needs_threads=True)
-        if main.frame == UNKNOWN and not main.course:
-            summary = f"The frames of {main.label} have no names."
+        # With names, a thread that is blocked in a call might turn out to be one of libuv's pool.
+        doubtful = [main, *(t for t in self._threads if t.stack.sample.call)]
+        if nameless := [t for t in doubtful if t.frame == UNKNOWN and t.may_be_held]:
+            summary = f"The frames of {nameless[0].label} have no names."
             return _Verdict("incomplete", summary, advice=[_SYMBOLS], needs_threads=not whole)
-        state = (
-            doing(main) if main.is_idle or not main.course else "keeps returning to its event loop"
-        )
+        is_turning = main.course and not main.is_idle
+        state = "keeps returning to its event loop" if is_turning else doing(main)
         return _Verdict("none", f"{describe(main)} {state}, and no thread is seen to be stuck.")
 
     def _not_v8(self) -> _Verdict:
@@ -272,6 +272,11 @@ class _Case:
         advice = [_SYMBOLS] if nameless else []
         return _Verdict("incomplete", summary, first, advice=advice)
 
+    def _is_v8(self) -> bool:
+        # Any program may have a function that is called `worker`.
+        in_runtime = any(t.in_runtime and t.role != "helper" for t in self._threads)
+        return bool(self._process.node) or (in_runtime and not self._foreign_runtime())
+
     def _foreign_runtime(self) -> str | None:
         names = [name for thread in self._threads for name in thread.stack.names]
         if self._process.node or mentions(V8_NAMES, names):
@@ -279,8 +284,8 @@ class _Case:
         return next(filter(None, (facts(name).runtime for name in names)), None)
 
     def _lasted(self, thread: DumpedThread) -> list[str]:
-        if not (course := thread.course) or not course.held:
-            return []
+        if not (course := thread.course):
+            return [_AGAIN]
         if course.still:
             return [f"It {'has been held up' if self._process.is_live else 'waits'} {course.span}."]
         if self._process.is_live:
@@ -335,4 +340,6 @@ class _Case:
 
 
 def _is_spinning(thread: DumpedThread) -> bool:
-    return bool(thread.is_working and thread.course and thread.course.held)
+    return bool(
+        not thread.wait and thread.course and thread.course.held and not thread.course.still
+    )

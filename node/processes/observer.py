@@ -183,7 +183,8 @@ class Observer:
 
     def _capture(self, track: Track) -> None:
         tids = {other.status.own_tid: other.tid for other in self.tracks.values()}
-        take = partial(self.sampler.capture, tids=tids)
+        idle = track.loop.descriptor if track.loop else -1
+        take = partial(self.sampler.capture, tids=tids, idle=idle)
         capture = None
         if track.status.state != "D":
             try:
@@ -259,4 +260,5 @@ def _select(captures: list[Capture]) -> list[Capture]:
 def _children(pid: int) -> Iterator[str]:
     with suppress(psutil.Error):
         for child in psutil.Process(pid).children():
-            yield f"{child.pid}: {' '.join(child.cmdline())[:_MAX_COMMAND]}"
+            command = os.fsencode(" ".join(child.cmdline())).decode(errors="replace")
+            yield f"{child.pid}: {command[:_MAX_COMMAND]}"

@@ -63,7 +63,7 @@ def sleeping_registers(pid: int, tid: int) -> Registers | None:
 
 def descriptor(pid: int, number: int) -> str:
     with suppress(OSError):
-        return os.readlink(f"/proc/{pid}/fd/{number}")
+        return os.readlink(f"/proc/{pid}/fd/{number}".encode()).decode(errors="replace")
     return ""
 
 

@@ -50,11 +50,15 @@ class Sampler:
         if not memory.modules:
             raise InputError(f"{what}: its program cannot be opened, so no frame can be named")
 
-    def capture(self, registers: Registers, tids: Mapping[int, int]) -> Capture:
-        """`tids` goes from the ids by which the threads know each other to those that we see."""
+    def capture(self, registers: Registers, tids: Mapping[int, int], idle: int = -1) -> Capture:
+        """`tids` goes from the ids by which the threads know each other to those that we see.
+
+        A thread that polls the descriptor `idle` is in its event loop, and not in JavaScript.
+        """
         stack = StackCopy.take(self._memory, registers)
-        script = self._javascript.read(stack) if self._javascript else Script()
         number = registers.orig_rax
+        is_idle = number in EPOLL and registers.rdi == idle
+        script = self._javascript.read(stack) if self._javascript and not is_idle else Script()
         sample = Sample(
             javascript=script.frames,
             call=self._call(registers),

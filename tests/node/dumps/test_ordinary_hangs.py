@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from dumps import EVENT_LOOP, IDLE_WORKER, JS, SLEEP, finding, gdb
+from dumps import EVENT_LOOP, IDLE_WORKER, JS, SLEEP, finding, gdb, recorded
 from stuck import EXPECTED, STUCK
 
 import safepoint as sp
@@ -103,6 +103,35 @@ def test_two_dumps_of_one_process_are_compared(first, second, expected):
     assert found.advice[-1] == "The text holds 2 dumps. This compares numbers 1, 2."
 
 
+@pytest.mark.parametrize("name", ["node26-drain.lldb", "node26-drain.gdb", "node26-drain.eu-stack"])
+def test_each_tools_dumps_are_known_to_be_of_one_process(name):
+    once, twice = (sp.diagnose(text=recorded(name) * count) for count in (1, 2))
+
+    assert (twice.threads, twice.advice[-1][-13:]) == (once.threads, "numbers 1, 2.")
+
+
+def test_a_thread_that_was_shown_before_the_listing_makes_no_second_dump():
+    listing = gdb(EVENT_LOOP, IDLE_WORKER)
+    first = "\n".join(listing.split("\n\n")[1:2])
+
+    found = sp.diagnose(text=f"{first}\n{listing}")
+
+    assert (found.diagnosis, len(found.threads), found.advice) == ("none", 2, ())
+
+
+def test_a_second_dump_can_clear_threads_that_had_been_notified():
+    both = gdb([*ATOMICS, *JS], [*ATOMICS, *WORKER])
+
+    assert finding(f"{both}\n{both}")[0] == "deadlock"
+    assert finding(f"{both}\n{gdb(EVENT_LOOP, [*ATOMICS, *WORKER])}")[0] == "none"
+
+
+def test_another_programs_workers_are_not_libuvs():
+    found = sp.diagnose(text=gdb([*SLEEP, "main"], *[["read", *LIBUV]] * 4))
+
+    assert (found.diagnosis, "libuv" in str(found)) == ("incomplete", False)
+
+
 SAVED = {
     "safepoint_dump": 1,
     "pid": 7,
@@ -124,8 +153,26 @@ def test_a_saved_dump_may_sit_in_a_log_and_its_names_stay_text():
     found = sp.diagnose(text=f"output\r\n{json.dumps(SAVED, indent=1)}\r\nmore")
 
     assert (found.diagnosis, found.function) == ("spinning", "\x1b[2Jf")
+    assert sp.diagnose(text=json.dumps(SAVED, sort_keys=True)) == found
     assert "  at \\x1b[2Jf (a\\nb:3)" in str(found)
     assert str(found).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("held", "asleep", "expected"), [(1, 0, "spinning"), (1, 1, "incomplete"), (0, 0, "none")]
+)
+def test_a_live_thread_with_no_names_is_healthy_only_if_it_advances(held, asleep, expected):
+    thread = {"tid": 7, "held": held, "asleep": asleep, "samples": [{"native": ["??"]}]}
+
+    assert finding(json.dumps(SAVED | {"node": "24.1.0", "threads": [thread]}))[0] == expected
+
+
+def test_a_nameless_thread_that_is_blocked_may_be_the_pool():
+    main = {"tid": 7, "samples": [{"native": EVENT_LOOP}]}
+    sample = {"native": ["open", "??", "start_thread"], "call": "opening fifo"}
+    other = {"tid": 8, "held": 1, "asleep": 1, "samples": [sample]}
+
+    assert finding(json.dumps(SAVED | {"threads": [main, other]}))[0] == "incomplete"
 
 
 @pytest.mark.parametrize(

@@ -25,8 +25,9 @@ SAMPLE = [
     (22, "regexp-compiled"),
     (24, "idle-worker-pool"),
 ]
-# Those of TurboFan are races. test_watch.py has the same hangs, with a script that always loses.
+# Those of TurboFan are races. test_watch.py has the same hangs, and repeats until they come.
 EVERY = [(v, name) for v in NODE_VERSIONS for name in EXPECTED if not name.startswith("turbofan")]
+OLDER_FLAGS = {"gc-thrashing": ["--max-old-space-size=64"]}
 WAIT = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0"
 WAITING = f"function waitForNobody() {{ ready(1); {WAIT}); }}\nwaitForNobody();"
 
@@ -38,20 +39,18 @@ def is_stuck(found):
 @pytest.mark.parametrize(
     ("version", "name"), EVERY if os.getenv("SAFEPOINT_EVERY_NODE") else SAMPLE
 )
-def test_a_script_gets_its_kind_and_its_function(version, name, tmp_path):
+def test_a_script_gets_its_kind_and_its_function(version, name, tmp_path, quick):
     expected = EXPECTED[name]
     wanted = expected["kind"].replace("idle", "none"), expected["function"]
+    flags = expected["flags"] + OLDER_FLAGS.get(name, []) * (version < 26)
     saved = tmp_path / "dump.json"
 
     def has_started(found):
-        is_quiet = all(thread.state != "working" for thread in found.threads)
-        return (
-            found.node
-            and (found.diagnosis, found.function) == wanted
-            and (found.is_stuck or is_quiet)
-        )
+        workers = sum(thread.waits_for == "Atomics.notify" for thread in found.threads)
+        is_up = found.node and (workers == 2 or name != "idle-worker-pool")
+        return is_up and (found.diagnosis, found.function) == wanted
 
-    with node(version, *expected["flags"], STUCK / f"{name}.js", folder=tmp_path) as process:
+    with node(version, *flags, STUCK / f"{name}.js", folder=tmp_path) as process:
         found = settled(process.pid, has_started, save=saved)
 
         assert is_unharmed(process)
