@@ -39,6 +39,7 @@ BUILTINS = (
     "maglev",
     "stress",
     "any-embedder",
+    "lock-free-reads",
     *GALLERY,
 )
 
