@@ -9,7 +9,9 @@ from typing import Any, Literal, get_args, get_origin, overload
 
 from msgspec import Struct, ValidationError, convert
 
+from ..protocol.cells import Cell
 from ..protocol.errors import InputError, ScenarioError, unknown
+from ..protocol.marking import MARKING_PROTECTIONS, WORKLIST
 from ..protocol.orders import weakenings
 from ..protocol.values import Value, frozen
 from ..protocol.versions import DEFAULT, NodeLike, Version, version_named
@@ -17,7 +19,7 @@ from .faults import located
 from .isolate import Isolate
 from .process import Process
 
-# What `--without` can remove.
+# What `--without` can remove from the compilers.
 PROTECTIONS = {
     "unparked-scope": "the compile job's UnparkedScopeIfOnBackground",
     "safepoint-poll": "the poll before each bytecode",
@@ -28,6 +30,7 @@ PROTECTIONS = {
     "whole-tree-lock": "one hold for all maps when slack tracking ends",
     "dependency-check": "validation of dependencies at commit",
 }
+ALL_PROTECTIONS = PROTECTIONS | MARKING_PROTECTIONS
 
 MAX_STEPS = 1_000_000
 
@@ -182,8 +185,8 @@ def text_hash(source: str) -> str:
 def protections(without: Iterable[str] | str | None) -> frozenset[str]:
     names = [without] if isinstance(without, str) else list(without or ())
     for name in names:
-        if name not in PROTECTIONS and not weakenings([name]):
-            raise unknown("protection", name, PROTECTIONS)
+        if name not in ALL_PROTECTIONS and not weakenings([name]):
+            raise unknown("protection", name, ALL_PROTECTIONS)
     return frozenset(names)
 
 
@@ -205,6 +208,11 @@ class Setup(Struct, frozen=True):
             except ScenarioError:
                 continue
         return values
+
+    def protections(self) -> list[str]:
+        """Those worth removing in turn: the marker's if there is a graph, else the compilers'."""
+        has_graph = any(Cell.of(cell).name == WORKLIST for cell in self.build().cells)
+        return list(MARKING_PROTECTIONS if has_graph else PROTECTIONS)
 
     def step_limit(self, wanted: int | None) -> int:
         """The limit that was asked for, or else the scenario's own."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 # checkers read the imports, and a test holds the two lists together.
 if TYPE_CHECKING:
     from .actors.isolate import Isolate as Isolate
+    from .actors.marking.graph import ObjectGraph as ObjectGraph
     from .actors.process import Mutex as Mutex
     from .actors.process import SharedMutex as SharedMutex
     from .actors.process import Task as Task
@@ -72,6 +73,7 @@ _HOMES = {
     "Message": "protocol.message",
     "Mutex": "actors.process",
     "Object": "actors.variables",
+    "ObjectGraph": "actors.marking.graph",
     "Record": "protocol.values",
     "Result": "drivers.result",
     "Scenario": "actors.scenario",

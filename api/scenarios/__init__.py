@@ -40,6 +40,7 @@ BUILTINS = (
     "stress",
     "any-embedder",
     "lock-free-reads",
+    "marking",
     *GALLERY,
 )
 
