@@ -9,7 +9,7 @@ from ..protocol import VERSION
 from ..protocol.lifecycle import Choose
 from ..protocol.values import from_json
 from ..protocol.versions import Version
-from ..traces.audit import Audit, Divergence, Outcome
+from ..traces.audit import Audit, Divergence
 from ..traces.events import (
     DECLARATION,
     INTERRUPTED,
@@ -23,6 +23,7 @@ from ..traces.events import (
 )
 from ..traces.formatter import Formatter
 from ..traces.kinds import Kind, alike, as_logged, is_logged_as
+from ..traces.outcomes import Outcome
 from .recording import open_journal
 from .stepped import Machine, SteppedThread
 

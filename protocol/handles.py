@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from .message import Answer, Messages, SafepointMessage, check
+from .message import Answer, Messages, Order, SafepointMessage, check
 from .values import Record, Value
 
 
@@ -34,6 +34,8 @@ class Container(Record, frozen=True):
 
 
 class _OnContainer(SafepointMessage, frozen=True):
+    # V8 relies on whatever hands a container over to order it.
+    synchronises: ClassVar[Order | None] = "none"
     owner: str
     thread_fields: ClassVar[tuple[str, ...]] = ("owner",)
 

@@ -85,7 +85,8 @@ class Message(Struct, frozen=True, gc=False):
     def channels(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """For weak memory: the names of what it acquires from, and of what it releases to."""
         order, cell = self.synchronises or self.orders, (self.cell,) if self.cell else ()
-        return (cell if order in ACQUIRING else ()), (cell if order in RELEASING else ())
+        releases = order in RELEASING and not self.read_only
+        return (cell if order in ACQUIRING else ()), (cell if releases else ())
 
     @property
     def may_fail(self) -> bool:

@@ -1,63 +1,38 @@
 """Checking a trace against the services' rules. This needs nothing but the trace.
 
 For each event that carries a message, `outcome` says what must happen to that message, and the
-event is compared with it. Here that comes from the message's rule. `drivers.replay` asks the
-threads' real code instead, so that either way a rule is applied once. What no rule constrains,
-such as a note, is covered by a checksum.
+event is compared with it. Here that comes from the message's rule (`outcomes.py`).
+`drivers.replay` asks the threads' real code instead, so that either way a rule is applied once.
+What no rule constrains, such as a note, is covered by a checksum.
 """
 
 from operator import index
-from typing import Any
 from zlib import crc32
 
 from msgspec import convert, json
 
-from ..protocol.errors import InputError, ScenarioError, Violation
+from ..protocol.errors import Violation
 from ..protocol.graphs import find_cycle
-from ..protocol.lifecycle import Choose, Life
-from ..protocol.memory.ordering import Ordering
-from ..protocol.memory.rules import Way
-from ..protocol.message import Message, Rule, own_messages
-from ..protocol.values import PLAIN, Symbol, TupleEdit, Value, from_json, same
-from ..protocol.variables import VARIABLE, ReadModifyWrite, conflict
+from ..protocol.lifecycle import Life
+from ..protocol.message import Message, own_messages
+from ..protocol.values import Value, from_json, same
+from ..protocol.variables import conflict
 from .events import BLOCKED, DECLARATIONS, INTERRUPTED, PENDING, STALE, Event, Marker, thread_of
 from .journal import digest_text
 from .kinds import ACTED, Kind, as_logged, is_logged_as, kind_of, own_keys
-
-# A message (None if its rule is the scenario's), its reply or why it has none, and the new value.
-Outcome = tuple[Any, Any, Value]
+from .outcomes import Divergence as Divergence
+from .outcomes import Outcomes
 
 _ENCODER = json.Encoder()
 _BATCH = 256
 
 
-class Divergence(InputError):
-    """A replay does not agree with its trace."""
-
-    def __init__(self, reason: str, expected: Event | None = None) -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.expected = expected
-        self.line = 0
-        self.recorded: Event | None = None
-
-    def locate(self, file: str, line: int, recorded: Event) -> "Divergence":
-        self.line, self.recorded = line, recorded
-        lines = [f"{file}:{line}: the replay diverges: {self.reason}"]
-        for label, event in (("recorded", recorded), ("replayed", self.expected)):
-            if event is not None:
-                lines.append(f"  {label}: {_ENCODER.encode(event).decode()[:2000]}")
-        self.args = ("\n".join(lines),)
-        return self
-
-
-class Audit:
+class Audit(Outcomes):
     """Feed it a run's events in order. It raises Divergence at the first that cannot be right."""
 
     def __init__(self) -> None:
-        self.cells: dict[str, Value] = {}
+        super().__init__()
         self.returns: dict[str, Value] = {}
-        self.ordering = Ordering()
         self.steps = 0
         self.end: Event | None = None
         # Kinds of message whose rule belongs to the scenario, so that it could not be checked.
@@ -75,8 +50,6 @@ class Audit:
         self._breached = False
         self._first_release = False
         self._daemons: set[str] = set()
-        # The note that says which write a thread's next step meets.
-        self._stale: dict[str, Event] = {}
         self._known: set[str] = set()
         # The thread of each actor that is known to be alive.
         self._acting: dict[str, str] = {}
@@ -105,78 +78,6 @@ class Audit:
         self._undigested.append(event)
         if not self._seq % _BATCH:
             self._checksum()
-        return event
-
-    def outcome(self, kind: Kind, thread: str, event: Event) -> Outcome:
-        if kind.message is None:
-            return self._trust(thread, event)
-        message = kind.message_in(self.decoded(kind, event) if kind.encoded else event)
-        old, ordering = self.cells.get(message.cell), self.ordering
-        rule: Rule = type(message).rule
-        if isinstance(message, ReadModifyWrite) and Symbol in (type(old), type(message.operand)):
-            rule = self._as_logged(thread, event)  # Only the scenario can add to an enum.
-        try:
-            if ordering.memory or message.is_weak or event.get("violation") == "race":
-                return message, *self._in_order(thread, message, event, rule)
-            answer = rule(message, old)
-        except Violation as violation:
-            return message, violation, None
-        except ScenarioError as error:
-            raise Divergence(str(error)) from None
-        if answer is None:
-            return message, BLOCKED, None
-        new, reply = answer
-        if "now" in event:
-            ordering.noted.append((message, thread, None, reply, new, None))
-        return message, _chosen(message, event, reply), new
-
-    def choice(self, thread: str, cell: str, ways: list[Way]) -> int:
-        """Which of a step's ways the trace took."""
-        if (note := self._stale.pop(thread, None)) is None:
-            return 0
-        if (choice := self.ordering.choice(cell, ways, index(note["missed"]))) is None:
-            raise Divergence("the memory orders do not let this step miss those writes")
-        return choice
-
-    def _in_order(
-        self, thread: str, message: Message, event: Event, rule: Rule
-    ) -> tuple[Any, Value]:
-        """The reply and the new value, under weak memory."""
-        ordering, old = self.ordering, self.cells.get(message.cell)
-        if not (ways := ordering.ways(thread, message, old, rule)):
-            return BLOCKED, None
-        if "violation" in event and ordering.begin().rival(thread, message):
-            raise Violation("race", "nothing orders this access")
-        way = ways[self.choice(thread, message.cell, ways)]
-        new = ordering.take(thread, None, message, old, way) if "now" in event else None
-        return _chosen(message, event, way.reply), new
-
-    def _trust(self, thread: str, event: Event) -> Outcome:
-        """A step whose rule is the scenario's."""
-        if "violation" in event:
-            return None, Violation(event["violation"], event["rule"]), None
-        if "on" in event:
-            return None, BLOCKED, None
-        message = Message(event["cell"])
-        reply, new = from_json(event["reply"]), from_json(event["now"])
-        if message.cell.startswith(VARIABLE) and self.ordering.memory is not None:
-            self._in_order(thread, message, event, self._as_logged(thread, event))
-        elif message.cell.startswith(VARIABLE):
-            self.ordering.noted.append((message, thread, None, reply, new, None))
-        return None, reply, new
-
-    def _as_logged(self, thread: str, event: Event) -> Rule:
-        new = self._stale[thread]["new"] if thread in self._stale else event.get("now")
-        return lambda message, value: (from_json(new), from_json(event.get("reply")))
-
-    def decoded(self, kind: Kind, event: Event) -> Event:
-        """The event with its message's fields as values."""
-        for name in kind.encoded:
-            if type(event[name]) not in PLAIN:
-                value = from_json(event[name])
-                if type(value) is TupleEdit:
-                    value = value.applied_to(self.cells[event["cell"]])
-                event = event | {name: value}
         return event
 
     def declared(self, event: Event) -> None:
@@ -381,12 +282,6 @@ class Audit:
                 loop = self._loop
                 return loop is not None and all(same(v, loop.get(c)) for c, v in self.cells.items())
         return verdict == "inconclusive"
-
-
-def _chosen(message: Message, event: Event, reply: Value) -> Value:
-    if type(message) is Choose and event.get("reply") in range(message.options):
-        return int(event["reply"])
-    return reply
 
 
 def _differs(event: Event, key: str, value: Value) -> Divergence:
