@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from ..protocol.errors import ScenarioError
 from ..protocol.values import Value
-from ..traces.events import Entry, declaration
+from ..traces.events import Entry, Site, declaration
 from .faults import assertion_text, located, place, raised_at
 from .process import Property, Variable
 
@@ -50,11 +50,14 @@ def breach(properties: Iterable[Property], value_of: Callable[[str], Value]) -> 
         try:
             result = holds(State(value_of))
         except AssertionError as error:
-            return Breach(name, place(raised_at(error) or ("", 0)), assertion_text(error))
+            return Breach(name, place(raised_at(error) or _site(holds)), assertion_text(error))
         except (Exception, SystemExit) as error:
             raise located(error) from error.__cause__
         if result is False:
-            code = getattr(holds, "__code__", None)
-            site = (code.co_filename, code.co_firstlineno) if code else ("", 0)
-            return Breach(name, place(site), "it returned False")
+            return Breach(name, place(_site(holds)), "it returned False")
     return None
+
+
+def _site(holds: Property) -> Site:
+    code = getattr(holds, "__code__", None)
+    return (code.co_filename, code.co_firstlineno) if code else ("", 0)

@@ -63,6 +63,10 @@ def _name(event: Event) -> str:
     return cell_name(event["cell"])
 
 
+def _object(event: Event) -> str:
+    return _name(event).replace(".mark", "")
+
+
 def _transition(event: Event) -> str:
     if event["now"] != event["reply"]:
         return str(event["event"])
@@ -214,6 +218,25 @@ _STEPS: dict[str, Callable[[Event], str]] = {
     "AwaitCompileTasks": lambda e: "compile tasks are done",
     "TakeJobsUpTo": lambda e: f"take finished jobs ({len(e['reply'])})",
     "TakeFinishedJobs": lambda e: f"take finished jobs ({len(e['reply'])})",
+    "StartMajorMarking": lambda e: "start marking",
+    "StopMajorMarking": lambda e: "marking is done",
+    "AllocateObject": lambda e: f"allocate {_object(e)} ({e['mark']})",
+    "TryMarkObject": lambda e: f"mark {_object(e)}" + ("" if e["reply"] else ": marked already"),
+    "ScannedObject": lambda e: f"{_object(e)} is scanned",
+    "SweepObject": lambda e: f"sweep {_object(e)}" + (": dead" if e["reply"] else ""),
+    "PublishSegment": lambda e: f"publish work: {', '.join(e['segment'])}",
+    "StealSegment": lambda e: f"take work: {', '.join(e['reply']) or 'none'}",
+    "PushOnHold": lambda e: f"put {e['target']} on hold",
+    "MergeOnHold": lambda e: "take back what is on hold",
+    "ScheduleMarkers": lambda e: "post the markers' job",
+    "RunMarker": lambda e: "begin to mark",
+    "EndMarker": lambda e: "out of work",
+    "JoinMarkers": lambda e: "joined the markers",
+    "LinkBarrier": lambda e: f"{_name(e)} is {'active' if e['active'] else 'off'}",
+    "ActivateBarrier": lambda e: f"{_name(e)} is {'active' if e['now']['active'] else 'off'}",
+    "EnterWriteBarrier": lambda e: f"barrier for {e['target']}" + ("" if e["reply"] else ": off"),
+    "LeaveWriteBarrier": lambda e: "barrier pushes it" if e["push"] else "barrier pushes nothing",
+    "TakeBarrierSegment": lambda e: f"empty {_name(e)}: {', '.join(e['reply']) or 'nothing'}",
     "statement": lambda e: f"> {e['text']}  // {e['effect']}",
     "deoptimize": lambda e: f"deoptimise {e['function']} ({e['reason']})",
     "slow_path": lambda e: f"slow path: {e['function'].rpartition('::')[2]}",
@@ -245,6 +268,8 @@ _WAITS: dict[str, Callable[[Event], str]] = {
     "PopTask": lambda e: "waiting for a foreground task",
     "WaitForStart": lambda e: "not started",
     "NextJob": lambda e: "idle",
+    "RunMarker": lambda e: "idle",
+    "JoinMarkers": lambda e: "joining the markers",
     "AwaitCompileTasks": lambda e: "waiting for compile tasks",
 }
 
