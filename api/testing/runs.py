@@ -37,6 +37,8 @@ class Runs:
 
         @wraps(test)
         async def all_runs(**arguments: Any) -> None:
+            if "isolate" not in arguments:
+                pytest.fail("with `runs=`, the test must take `isolate`", pytrace=False)
             if "anyio_backend" in arguments:
                 arguments["anyio_backend"] = backend
 

@@ -156,6 +156,12 @@ async def test_no_thread(isolate):
 async def test_no_runs(isolate):
     pass
 
+@pytest.mark.asyncio
+@pytest.mark.usefixtures("isolate")
+@runs(runs=5)
+async def test_no_argument():
+    pass
+
 @pytest.fixture
 def service(isolate):
     return isolate
@@ -226,6 +232,7 @@ def test_these_are_found_and_come_again(project, name, text):
         ("test_not_deterministic", "This time it sent AccessHeap"),
         ("test_skips", "skipped: "),
         ("test_no_thread", "no order to vary"),
+        ("test_no_argument", "the test must take `isolate`"),
         ("test_no_runs", "`runs` is a whole number, 1 or more"),
         ("test_isolate_in_a_fixture", "the fixture 'service' cannot use `isolate`"),
         ("test_kept", "kept.jsonl"),
