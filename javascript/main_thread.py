@@ -47,7 +47,7 @@ def declare_script(
     )
     pool = None
     if pipelines:
-        pool = CompilerPool(isolate, pipelines, blockable=blockable, repeats_polls=every_turn)
+        pool = CompilerPool(isolate, pipelines, blockable=blockable, repeats_steps=every_turn)
 
     async def main(thread: Thread) -> None:
         if queues := await MainThread(thread, script, flags, pool, oracle, every_turn).run():

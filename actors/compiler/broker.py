@@ -46,19 +46,19 @@ _POLL_SITES = {
 
 class JSHeapBroker(HeapReader):
     def __init__(
-        self, thread: Thread, tier: str, protector: Ref, repeats_polls: bool = True
+        self, thread: Thread, tier: str, protector: Ref, repeats_steps: bool = True
     ) -> None:
         super().__init__(thread)
         self.tier = tier
         self._protector = protector
-        self._repeats_polls = repeats_polls
+        self._repeats_steps = repeats_steps
         self._polled_after = -1  # So many reads.
         self._answers: dict[tuple[Any, ...], Any] = {}
 
     async def poll(self, site: str = "BuildBody") -> None:
         self.enter_once(_POLL_SITES["Tick" if self.tier == "turbofan" else site])
         removed = site != "Assemble" and "safepoint-poll" in self.thread.isolate.without
-        is_wanted = self._repeats_polls or self._polled_after != self.reads
+        is_wanted = self._repeats_steps or self._polled_after != self.reads
         if is_wanted and not removed and not self.thread.is_parked:
             self._polled_after = self.reads
             await self.thread.poll()

@@ -44,7 +44,7 @@ class Compilers(Queues):
         job = await self._prepare(function, tier, unit)
         if not concurrent:
             make_pipeline, reach = self.pool.pipelines[tier], self.thread.pause_point
-            repeats = self.pool.repeats_polls
+            repeats = self.pool.repeats_steps
             await self._finalize(
                 await execute(self.thread, job, make_pipeline, reach, False, repeats)
             )

@@ -59,16 +59,18 @@ async def execute(
     make_pipeline: MakePipeline,
     reach: Callable[[str], Awaitable[None]],
     allocation_fails: bool | None,
-    repeats_polls: bool,
+    repeats_steps: bool,
 ) -> ExecutedJob:
     """Compile. A worker is Parked at both ends, and the main thread stays Running."""
     thread.note("job", tier=job.tier, function=job.function, stage="execute")
-    broker = JSHeapBroker(thread, job.tier, job.protector, repeats_polls)
+    broker = JSHeapBroker(thread, job.tier, job.protector, repeats_steps)
     broker.enter("MaglevCompiler::Compile" if job.tier == "maglev" else "PipelineImpl::Run")
     try:
         pipeline = make_pipeline(broker, job.tier, job.unit.payload)
-        for needs_heap, *phases in REGIONS[job.tier]:
-            async with _scope(thread, job.tier, needs_heap):
+        for index, (needs_heap, *phases) in enumerate(REGIONS[job.tier]):
+            # Only the first region reads the heap. Those up to the last just repeat its Unpark.
+            is_repeat = not repeats_steps and 0 < index < len(REGIONS[job.tier]) - 1
+            async with _scope(thread, job.tier, needs_heap and not is_repeat):
                 for phase in phases:
                     await reach(phase)
                     await pipeline.run_phase(phase)

@@ -29,7 +29,8 @@ class CompilerPool:
 
     `allocation_fails` says whether allocating Maglev's code object needs a collection; None leaves
     that to the schedule. `blockable` lets `Compilers.block_at` hold workers, at a step per phase.
-    Without `repeats_polls` a job polls only once between two reads of the heap.
+    Without `repeats_steps` a job polls only once between two reads of the heap, and stays Parked
+    from the last of those until it assembles its code.
     """
 
     def __init__(
@@ -40,13 +41,13 @@ class CompilerPool:
         *,
         allocation_fails: bool | None = None,
         blockable: bool = False,
-        repeats_polls: bool = True,
+        repeats_steps: bool = True,
     ) -> None:
         self.pipelines = dict(pipelines)
         self.workers = workers
         self.allocation_fails = allocation_fails
         self.blockable = blockable
-        self.repeats_polls = repeats_polls
+        self.repeats_steps = repeats_steps
         self.queues = {tier: isolate.cell(f"{tier}-queue", JobQueues()) for tier in pipelines}
         self.threads = [
             isolate.background(self._work, tier, name=tier if workers == 1 else f"{tier}-{n + 1}")
@@ -67,7 +68,7 @@ class CompilerPool:
         make_pipeline = self.pipelines[tier]
         async with thread.attached(handles_of(job.number)):
             executed = await execute(
-                thread, job, make_pipeline, reach, self.allocation_fails, self.repeats_polls
+                thread, job, make_pipeline, reach, self.allocation_fails, self.repeats_steps
             )
         # Even a failed job goes back, so that main can clear the function's mark.
         if await thread.send(QueueFinishedJob(queue, executed)):
