@@ -57,6 +57,13 @@ KERNELS = {
         }""",
 }
 
+TOP_LEVEL_LOOP = "var s = 0; for (let i = 0; i < %d; i++) s = (s + i) & 0xffff;"
+HOT_RACE = """
+    var k = 3, s = 0;
+    function f(n) { return n * k; }
+    function run() { for (let i = 0; i < %d; i++) s += f(i); }
+    run(); k = 4; print(f(1), s);"""
+
 # Node is timed from inside, so that neither side pays for starting up.
 _TIMED = """
 const start = performance.now();
@@ -80,6 +87,14 @@ def emulated(script: Path, tier: str) -> Cost:
     return call(run)
 
 
+def searched(script: Path) -> Cost:
+    def check() -> None:
+        result = sp.check(script)
+        assert result.ok and result.exhaustive, result.explanation
+
+    return call(check)
+
+
 def rows(scratch: Path, quick: bool) -> Iterator[Row]:
     script = scratch / "kernel.js"
     for name, kernel in KERNELS.items():
@@ -87,9 +102,25 @@ def rows(scratch: Path, quick: bool) -> Iterator[Row]:
         script.write_text(f"{kernel}\nfor (let k = 0; k < {turns}; k++) work();\n")
         interpreted = emulated(script, "interpreter")
         yield Row(f"{name}, interpreted", "API", interpreted, "node --jitless", jitless(script))
-        for tier in ("maglev", "turbofan"):
-            compiled = emulated(script, tier)
-            yield Row(f"{name}, {tier}", "API", compiled, "our interpreter", interpreted, 2)
+        compiled = {tier: emulated(script, tier) for tier in ("maglev", "turbofan")}
+        for tier, cost in compiled.items():
+            yield Row(f"{name}, {tier}", "API", cost, "our interpreter", interpreted, 2)
+        if name == "recursion":
+            yield Row(
+                f"{name}, top tier",
+                "API",
+                compiled["turbofan"],
+                "our Maglev",
+                compiled["maglev"],
+                1,
+            )
+
+    script.write_text(TOP_LEVEL_LOOP % (10**6 if quick else 10**7))
+    yield Row(
+        "top-level loop", "API", emulated(script, "turbofan"), "node --jitless", jitless(script)
+    )
+    script.write_text(HOT_RACE % (100 if quick else 1000))
+    yield Row("hot loop with a race, searched", "API", searched(script))
 
     slowest = max(sorted(PROGRAMS.glob("*.js")), key=lambda p: emulated(p, "turbofan").seconds)
     peer = command(["node", "--jitless", slowest]) if shutil.which("node") else None

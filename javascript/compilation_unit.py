@@ -13,6 +13,7 @@ from ..jit.js.feedback import (
     Hint,
     LiteralFeedback,
     PropertyFeedback,
+    SuperFeedback,
 )
 from ..jit.js.values import HOLE, Value
 from ..protocol.objects import PACKED, PACKED_SMI
@@ -124,6 +125,11 @@ class _Freezer:
         allocation_site = ref(site.allocation_site) if has_boilerplate else None
         if op in (Op.CreateObjectLiteral, Op.CreateArrayLiteral):
             return LiteralFeedback(allocation_site)
+        if op is Op.CallRuntime and site.operand == "LoadFromSuper":
+            home = site.target and site.target.home_object
+            if not home or not home.map.prototype:
+                return None
+            return SuperFeedback(*map(ref, (site.target, home, home.map, home.map.prototype)))
         if op in (Op.Call, Op.Construct, Op.CallRuntime):
             is_builtin = site.target is not None and type(site.target.shared) is not Bytecode
             name = site.target.shared.name if site.target and is_builtin else None

@@ -42,7 +42,11 @@ class Flags(Struct, frozen=True):
         return replace(self, **dict.fromkeys(TIERS[TIERS.index(tier) + 1 :], False))
 
 
-_OLD_NAMES = {"opt": "turbofan", "always_opt": "always_turbofan"}
+_ALIASES = {
+    "opt": "turbofan",
+    "always_opt": "always_turbofan",
+    "always_osr_from_maglev": "osr_from_maglev",
+}
 _NO_COMPILERS = ("jitless", "lite_mode")
 # These report, verify, size the heap, or tune machine code, so they cannot change an outcome here.
 _HARMLESS = re.compile(
@@ -79,7 +83,7 @@ def _changes(word: str) -> dict[str, bool | int] | None:
     if not (match := _WORD.fullmatch(word)):
         return None
     negated, name, value = match[1], match[2].replace("-", "_"), match[3]
-    name, is_on = _OLD_NAMES.get(name, name), not negated and value not in ("0", "false")
+    name, is_on = _ALIASES.get(name, name), not negated and value not in ("0", "false")
     default = getattr(Flags(), name) if name in Flags.__struct_fields__ else None
     if type(default) is bool:
         return {name: is_on}

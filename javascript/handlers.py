@@ -58,12 +58,13 @@ def _branch(at: Operands) -> Handler:
 
 
 def _jump_loop(at: Operands) -> Handler:
-    rt, header, interrupt = at.rt, int(at.operand), ~at.offset
+    rt, vector, header, interrupt = at.rt, at.vector, int(at.operand), ~at.offset
 
     if at.site.loop and at.site.loop.code:
         header = interrupt
 
     def jump_loop(r: Frame) -> int:
+        vector.osr_budget -= 1
         rt.budget = budget = rt.budget - 1
         return header if budget >= 0 else interrupt
 

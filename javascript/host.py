@@ -36,6 +36,9 @@ class Host:
     async def collect(self, requested: bool) -> None:
         """Collects garbage: for `gc()`, or else because the young generation is full."""
 
+    async def before_question(self) -> None:
+        """The script is about to ask for a function's tier."""
+
     def answer(self, truth: int) -> Value:
         """The answer to a question, such as a function's tier, that may depend on the schedule."""
         return truth

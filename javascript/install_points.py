@@ -18,7 +18,8 @@ later would. So there the search tries the first chance, and none at all. In
 the code is installed at turn 41, or at the call after the store, or never.
 
 Code that deoptimises in one call does not run the next. So if that can happen, or if the script
-asked for the job, the first call from each other place is a chance too.
+asked for the job, there are two more kinds of chance: the first call from each other place, and the
+last check before a question about tiers. That one is made up for when the question comes.
 """
 
 from collections import Counter
@@ -36,11 +37,16 @@ MAX_IDLE_CHECKS = 32
 FREE_TICKS = 4_000
 
 
+def _may_deoptimize(target: Tiered) -> bool:
+    return target.was_asked_for or target.widenings() > target.widenings_at_start
+
+
 class InstallPoints:
     def __init__(self, compilers: Compilers, rt: Runtime) -> None:
         self._compilers, self._rt = compilers, rt
         self._questions = self._idle_checks = self._ticks = 0
         self._stores: Counter[int] = Counter()  # By the job that could see them.
+        self._passed: set[int] = set()  # Jobs that could have been installed since their last call.
         self._tried: set[Hashable] = set()
         compilers.heap.mirror.on_store = self._on_store
         compilers.heap.is_new_allocation = self.is_new_allocation
@@ -49,6 +55,11 @@ class InstallPoints:
         self._ticks += 1
         if self._ticks > FREE_TICKS:
             await self._compilers.thread.pause_point("StackCheck")
+
+    async def before_question(self) -> None:
+        for number in sorted(self._passed):
+            await self._compilers.finalize_if_finished(number)
+        self._passed.clear()
 
     def on_question(self) -> None:
         self._questions += 1
@@ -59,6 +70,7 @@ class InstallPoints:
             if thing in (reach := self._compilers.reach[number]):
                 reach.update(now_reachable)
                 self._stores[number] += 1
+                self._passed.discard(number)
                 self._rt.request_stack_check()
 
     async def stack_check(self, entering: Tiered, site: Site) -> bool:
@@ -70,7 +82,9 @@ class InstallPoints:
             for n, each in jobs.items()
             if self._is_due(n, each, site if each is entering else None)
         ]
-        self._idle_checks = 0 if due else self._idle_checks + 1
+        fragile = {number for number, each in jobs.items() if _may_deoptimize(each)}
+        self._passed = {n for n in fragile if jobs[n] is not entering and n not in due}
+        self._idle_checks = 0 if due or fragile else self._idle_checks + 1
         if any(jobs[number].was_asked_for for number in due):
             await compilers.handle_interrupts()
         elif due:
@@ -82,10 +96,9 @@ class InstallPoints:
         return self._idle_checks < MAX_IDLE_CHECKS
 
     def _is_due(self, job: int, target: Tiered, entered_from: Site | None) -> bool:
-        widenings = target.widenings()
-        state = job, self._stores[job], self._questions, widenings
+        state = job, self._stores[job], self._questions, target.widenings()
         is_due = self._is_new(state)
-        if entered_from and (target.was_asked_for or widenings > target.widenings_at_start):
+        if entered_from and _may_deoptimize(target):
             is_due |= self._is_new((state, entered_from))
         return is_due
 

@@ -140,6 +140,10 @@ class MainThread(Host):
         elif not self._points or self._points.is_new_allocation("objects"):
             await self._thread.allocate(fails=True)
 
+    async def before_question(self) -> None:
+        if self._points:
+            await self._points.before_question()
+
     def answer(self, truth: int) -> Value:
         if self._oracle:
             self._oracle.record_answer(truth)

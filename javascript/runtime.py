@@ -102,7 +102,7 @@ class Runtime(ABC):
         site, spent = vector.sites[offset], self._interval + 1
         self.endpoint.source = site.source
         vector.budget -= spent
-        vector.osr_budget -= spent
+        vector.osr_budget -= spent if code else 0  # The interpreter counts each turn.
         await self._stack_check(closure, site.loop, site, offset - site.next + 1)
         # An inlined loop has no frame of its own to replace.
         if not tiering or (code and next(self.stack())[0].feedback is not vector):

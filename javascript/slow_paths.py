@@ -206,6 +206,12 @@ def _call_runtime(rt: Runtime, site: Site, *arguments: Value) -> Awaitable[Value
     if site.operand == "InstanceOf" and arguments[1] is not site.target and not site.is_megamorphic:
         is_usable = isinstance(getattr(arguments[1], "prototype", None), JSObject)
         site.record_target(arguments[1] if is_usable else None)
+    if (
+        site.operand == "LoadFromSuper"
+        and arguments[0] is not site.target
+        and not site.is_megamorphic
+    ):
+        site.record_target(arguments[0])
     if site.operand[0] == "%":
         rt.host.on_intrinsic()
     return RUNTIME[site.operand](rt, *arguments)

@@ -111,6 +111,7 @@ class Site(NamedTuple):
     offset: int
     name: str
     catches: bool = False  # The instruction is inside a `try`.
+    is_direct: bool = False  # It calls a function of the script, and has no feedback to gather.
 
     def __str__(self) -> str:
         return self.name

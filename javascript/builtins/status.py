@@ -29,6 +29,7 @@ _MARKS = {
 @runtime("%GetOptimizationStatus")
 async def optimization_status(rt: Runtime, function: Value, sync: Value = None) -> Value:
     """The second argument is one that older tests pass, and that V8 no longer takes."""
+    await rt.host.before_question()
     flags = rt.host.flags
     modes = {
         "kNeverOptimize": len(flags.tiers) == 1,
@@ -56,14 +57,21 @@ def _function_status(rt: Runtime, function: Value) -> list[str]:
     return [*names, "kIsExecuting", _TOPMOST[frames[0]]] if frames else names
 
 
-def _is_in_tier(rt: Runtime, function: Value, tiers: tuple[str, ...]) -> Value:
+@runtime("%CurrentFrameIsTurbofan")
+async def current_frame_is_turbofan(rt: Runtime) -> Value:
+    _, _, code = next(rt.stack())
+    return rt.host.answer(code is not None and code.tier == "turbofan")
+
+
+async def _is_in_tier(rt: Runtime, function: Value, tiers: tuple[str, ...]) -> Value:
+    await rt.host.before_question()
     return rt.host.answer(require_vector(rt, function).tier in tiers)
 
 
 def _active_tier_is(name: str, tier: str) -> None:
     @runtime(f"%ActiveTierIs{name}")
     async def question(rt: Runtime, function: Value) -> Value:
-        return _is_in_tier(rt, function, (tier,))
+        return await _is_in_tier(rt, function, (tier,))
 
 
 _active_tier_is("Ignition", "interpreter")
@@ -74,14 +82,14 @@ _active_tier_is("Turbofan", "turbofan")
 def _tier_functions(word: str, *tiers: str) -> None:
     @builtin(f"is{word}")
     async def question(rt: Runtime, this: Value, function: Value = None, *_: Value) -> Value:
-        return _is_in_tier(rt, function, tiers)
+        return await _is_in_tier(rt, function, tiers)
 
     @builtin(f"assert{word}")
     async def assertion(rt: Runtime, this: Value, function: Value = None, *label: Value) -> None:
         # As in mjsunit, a tier that is switched off is not expected.
         available = rt.host.flags.tiers
         is_off = len(available) == 1 or not set(tiers) & set(available)
-        if not (is_off or _is_in_tier(rt, function, tiers)):
+        if not (is_off or await _is_in_tier(rt, function, tiers)):
             await expect(rt, False, f"{describe(function)} is not {word.lower()}", label)
 
 

@@ -99,6 +99,22 @@ async def _string_property(frame: AbstractFrame, prototype: Ref) -> Node | None:
     return await _load(frame, frame.constant(prototype), info, prototype)
 
 
+async def super_property(frame: AbstractFrame) -> Node | None:
+    """Only a method that never changes is worth more than the generic load."""
+    (method, _, key), seen, broker = frame.inputs, frame.feedback, frame.broker
+    name = key.type.literal if key.type.within(types.STRING) else None
+    if name is None or await broker.stable_map(seen.home_object) != seen.map:
+        return None
+    map = await broker.stable_map(seen.start)
+    info = await broker.property_access(map, name, "load") if map else None
+    if not info or info.kind != "field":
+        return None
+    if not (folded := await broker.constant_field(info.holder or seen.start, info)):
+        return None
+    frame.check(ops.CheckValue, method, frame.constant(seen.method))
+    return frame.constant(folded.value)
+
+
 async def _dispatch(
     frame: AbstractFrame, receiver: Node, cases: dict[AccessInfo, tuple[Ref, ...]]
 ) -> Node:

@@ -128,13 +128,13 @@ def to_boolean(frame: AbstractFrame, value: Node) -> Node:
 
 
 def _compare_receivers(frame: AbstractFrame, a: Node, b: Node) -> Node:
-    """Identity decides `===` if either side is an object, so only `==` checks both."""
+    """Identity decides `===` if either side is an object, so TurboFan checks just one."""
     speculation = _RECEIVERS[frame.feedback]
     a = frame.check_type(a, *speculation)
-    if frame.instruction.op is Op.TestEqualStrict:
-        return frame.emit(ops.ReferenceEqual, a, b)
-    b = frame.check_type(b, *speculation)
-    if frame.feedback == Hint.RECEIVER:
+    is_strict = frame.instruction.op is Op.TestEqualStrict
+    if not (is_strict and frame.asm.policy.is_top_tier):
+        b = frame.check_type(b, *speculation)
+    if is_strict or frame.feedback == Hint.RECEIVER:
         return frame.emit(ops.ReferenceEqual, a, b)
     otherwise = frame.asm.branch(frame.emit(ops.IsNullish, a))
     both_nullish = frame.emit(ops.IsNullish, b)

@@ -83,11 +83,11 @@ class AbstractFrame:
             return self.state_at(self.offset + 1, live)
         return self.state_at(self.offset + 1, live, "construct" if receiver else "call", receiver)
 
-    def generic(self) -> Node:
+    def generic(self, is_direct: bool = False) -> Node:
         """Run the instruction as the interpreter would."""
         op, operand = self.instruction.op, self.instruction.operand
         name = f"{op} {operand}".removeprefix("Call ") if isinstance(operand, str) else str(op)
-        site = ops.Site(self.offset, name, self.catches)
+        site = ops.Site(self.offset, name, self.catches, is_direct)
         return self.emit(ops.Call, self.closure, *self.inputs, param=site, state=self.state_after())
 
     def check(self, op: Operator, *values: Node) -> Node:

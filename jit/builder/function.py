@@ -9,13 +9,13 @@ from ..broker import Broker
 from ..code import LEAVES_LOOP
 from ..graph import Graph, Node, remove_trivial_phis
 from ..js.bytecode import CLOSURE, JUMPS, KEEPS_ACCUMULATOR, Op
-from ..js.feedback import FunctionSnapshot, PropertyFeedback
+from ..js.feedback import FunctionSnapshot, PropertyFeedback, SuperFeedback
 from ..js.maths import MATH
 from . import access, strings
 from .analysis import Analysis, LoopInfo, members
 from .arithmetic import to_boolean
 from .assembler import Arm, Assembler, Policy
-from .frame import AbstractFrame, may_be
+from .frame import AbstractFrame, may_be, reference
 from .instructions import LOCAL, THROUGH_BROKER
 
 MAX_INLINING_DEPTH = 3
@@ -110,6 +110,8 @@ class FunctionBuilder(AbstractFrame):
         op = self.instruction.op
         if self.offset in self.function.misspeculated:
             return None
+        if isinstance(self.feedback, SuperFeedback):
+            return await access.super_property(self)
         if op is Op.CallRuntime and self.feedback and self.feedback.target:
             return await self._instance_of()
         if op in LOCAL:
@@ -225,6 +227,8 @@ class FunctionBuilder(AbstractFrame):
         if function := self._inlinable(target):
             self._check_target()
             return await self._inline(function, receiver, arguments)
+        if self.asm.policy.is_top_tier and not builtin and reference(self.inputs[0]) == target:
+            return self.generic(is_direct=True)
         return None
 
     def _math(self, name: str, arguments: list[Node]) -> Node | None:

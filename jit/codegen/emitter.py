@@ -125,6 +125,11 @@ class _Emitter:
         closure, *inputs = (self._operand(each).text for each in node.values)
         arguments = ", ".join([closure, str(node.param.offset), *inputs])
         call = f"{self._name(node)} = await rt.generic({arguments})"
+        if node.param.is_direct:
+            callee, this, *rest = inputs
+            self._write(f"rt.site = {closure}.feedback.sites[{node.param.offset}]")
+            listed = "".join(f"{each}, " for each in rest)
+            call = f"{self._name(node)} = await rt.call({callee}, {this}, ({listed}))"
         if node.param.catches:
             self._write(Compound("try:", [call]))
             unwind = self._exit(node, None, thrown=True)

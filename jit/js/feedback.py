@@ -54,7 +54,16 @@ class LiteralFeedback(Struct, frozen=True):
     site: Ref | None
 
 
-Feedback = Hint | PropertyFeedback | CallFeedback | LiteralFeedback | None
+class SuperFeedback(Struct, frozen=True):
+    """`super.x` in `method` looks in `start` for as long as its home object keeps its map."""
+
+    method: Ref
+    home_object: Ref
+    map: Ref
+    start: Ref
+
+
+Feedback = Hint | PropertyFeedback | CallFeedback | SuperFeedback | LiteralFeedback | None
 
 
 class FunctionSnapshot(Struct, frozen=True, eq=False):

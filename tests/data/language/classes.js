@@ -48,7 +48,6 @@ message(() => new (class extends A { constructor() {} })());
 message(() => new (class extends A { constructor() { super(); super(); } })());
 message(() => class extends 1 {});
 console.log(new A(1), B, {get a() { return 1; }, set b(v) {}, get c() {}, set c(v) {}});
-
 attempt(() => { let log = ""; const o = {get a() { log += "g"; return 1; }, set a(v) { log += "s" + v; }, b: 2}; o.a++; o["a"] += 2; return [log, o.a = 9, Object.keys(o)]; });
 attempt(() => { const o = {get a() { return 1; }, a: 2, get 0() { return 3; }}; return [o.a, o[0], Object.values(o)]; });
 attempt(() => { const p = {set x(v) { this.seen = v; }}, o = Object.create(p); o.x = 1; return [o.x, o.seen, o.hasOwnProperty("x")]; });
@@ -74,7 +73,6 @@ message(() => { "use strict"; "s".x = 2; });
 message(() => Object.defineProperty(Object.freeze({x: 1}), "x", {value: 2}));
 message(() => Object.defineProperty({}, "x", {value: 2, get() {}}));
 message(() => Object.defineProperty({}, "x", {get: 1}));
-
 var declared = 1;
 let lexical = 1;
 attempt(() => { loose = 1; return [delete loose, typeof loose, delete declared, delete lexical, delete missing, delete 1, delete NaN, (loose = 2)]; });
