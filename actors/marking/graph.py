@@ -112,6 +112,11 @@ class ObjectGraph:
 
     # Any mutator. None of these polls.
 
+    def load(self, thread: Thread, slot: Variable[Any]) -> Awaitable[Any]:
+        """A slot's value. Unlike `Thread.read`, it fails if the slot holds none."""
+        self._heap.host(slot)
+        return thread._begin(mutator.load(endpoint_of(thread), slot))
+
     def store(
         self, thread: Thread, slot: Variable[Any], value: Value, *, barrier: bool = True
     ) -> Awaitable[None]:

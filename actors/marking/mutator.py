@@ -4,6 +4,7 @@ from typing import Any
 
 from ...protocol.marking import (
     BLACK,
+    FREE,
     WHITE,
     AllocateObject,
     EnterWriteBarrier,
@@ -19,7 +20,7 @@ from ...protocol.variables import Write
 from .. import guards, local_heap
 from ..endpoint import Endpoint
 from ..process import Variable
-from .layout import Layout, Node
+from .layout import UNINITIALISED, Layout, Node
 
 
 async def read(thread: Endpoint, variable: Variable[Any]) -> Any:
@@ -31,7 +32,7 @@ async def write(thread: Endpoint, variable: Variable[Any], value: Value) -> None
     await thread.exchange(Write(variable.cell, variable.atomic, False, value))
 
 
-async def require_running(thread: Endpoint, operation: str) -> None:
+async def _require_running(thread: Endpoint, operation: str) -> None:
     if thread.is_parked:
         await thread.fail("state", f"{operation} needs a Running thread")
 
@@ -39,7 +40,7 @@ async def require_running(thread: Endpoint, operation: str) -> None:
 async def allocate(
     thread: Endpoint, heap: Layout, node: Node, values: tuple[tuple[Variable[Any], Value], ...]
 ) -> None:
-    await require_running(thread, "An allocation")
+    await _require_running(thread, "An allocation")
     if node.young and not thread.is_main:
         await thread.fail("state", "only the main thread allocates young objects")
     if node.young:
@@ -48,13 +49,28 @@ async def allocate(
     is_black = may_be_black and await read(thread, heap.is_marking)
     await thread.exchange(AllocateObject(node.mark.cell, BLACK if is_black else WHITE))
     for slot, value in values:
-        await store(thread, heap, slot, value, not node.young)
+        await _store(thread, heap, slot, value, not node.young)
+
+
+async def load(thread: Endpoint, slot: Variable[Any]) -> Any:
+    await _require_running(thread, "A load")
+    if (value := await read(thread, slot)) == UNINITIALISED:
+        await thread.fail("invariant", f"{slot.name} is uninitialised, or its object was swept")
+    return value
 
 
 async def store(
     thread: Endpoint, heap: Layout, slot: Variable[Any], value: Value, with_barrier: bool
 ) -> None:
-    await require_running(thread, "A store")
+    await _require_running(thread, "A store")
+    if await read(thread, (host := heap.host(slot)).mark) == FREE:
+        await thread.fail("invariant", f"{host.name} is not allocated, or was swept")
+    await _store(thread, heap, slot, value, with_barrier)
+
+
+async def _store(
+    thread: Endpoint, heap: Layout, slot: Variable[Any], value: Value, with_barrier: bool
+) -> None:
     host, node = heap.host(slot), heap.target(value)
     barrier = heap.barrier(thread.name).cell
     if node is None or not with_barrier or "write-barrier" in heap.without:

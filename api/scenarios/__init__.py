@@ -32,6 +32,13 @@ GALLERY = (
     "lost-wakeup",
     "lost-last-resort",
     "late-waiter",
+    "black-host-barrier",
+    "unfenced-mark-bits",
+    "half-built-object",
+    "unmarked-map",
+    "regexp-last-index",
+    "early-bytecode",
+    "assumed-fence",
 )
 
 # Each is the function of that name, with underscores, in the module of that name.

@@ -28,8 +28,9 @@ def marking(
             await graph.allocate(thread, code)
             # No fence keeps an object's initialisation before the store that publishes it.
             await graph.store(thread, table.kept, code)
-            await graph.store(thread, code.constant, await thread.read(holder.next))
+            await graph.store(thread, code.constant, await graph.load(thread, holder.next))
             await graph.store(thread, holder.next, None)
+            await thread.poll()
 
     @isolate.main
     async def main(thread: sp.Thread) -> tuple[str, ...]:
@@ -37,7 +38,7 @@ def marking(
         await graph.start_marking(thread)
         move = ("nowhere", "table", "handle", "box")[await thread.choose(4, "move")]
         if move != "nowhere":
-            payload = await thread.read(holder.next)
+            payload = await graph.load(thread, holder.next)
             if move == "table":
                 await graph.store(thread, table.kept, payload)
             elif move == "handle":
@@ -48,6 +49,8 @@ def marking(
                 # Compiled code skips the barrier on the young object that it has just allocated.
                 await graph.store(thread, box.value, payload, barrier=False)
             await graph.store(thread, holder.next, None)
+        if await thread.choose(2, "take a step?"):
+            await graph.step(thread)
         return await graph.finish_marking(thread)
 
     graph.mutators(main, compiler)

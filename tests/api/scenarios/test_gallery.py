@@ -36,6 +36,13 @@ FAILURES = {
     "lost-wakeup": {"none": "deadlock"},
     "lost-last-resort": {"none": "deadlock"},
     "late-waiter": {"none": "deadlock"},
+    "black-host-barrier": {"none": "invariant"},
+    "unfenced-mark-bits": {"none": "invariant"},
+    "half-built-object": dict.fromkeys(["none", "black-allocation", "on-hold"], "invariant"),
+    "unmarked-map": {"none": "invariant"},
+    "regexp-last-index": {"none": "invariant"},
+    "early-bytecode": {"none": "invariant"},
+    "assumed-fence": {"none": "invariant"},
 }
 # A client that loops keeps the run going. A search without merging never closes a loop.
 LOOPING = {
@@ -47,6 +54,7 @@ LOOPING = {
     "spinning-park",
 }
 TOO_LARGE_UNMERGED = {"lost-wakeup", "late-waiter", "unstarted-timer"}
+LOOPING |= {"black-host-barrier", "half-built-object", "unmarked-map", "regexp-last-index"}
 
 
 def cases():
