@@ -9,9 +9,6 @@ for the others, the thread is run again from its start. So
 begins as one node, Read(flag). When a search first finds the flag False, the coroutine is given
 that reply, and leads to Exit. When it finds it True, a new coroutine is led to the same node and
 given True. Two nodes that are equal (see `python.fingerprint`) are merged.
-
-Threads with the same code and arguments are twins, and share one automaton. It is learned under a
-name that no thread can have, which the model replaces with each twin's own.
 """
 
 import gc
@@ -35,6 +32,7 @@ from ..protocol.message import Message, identity
 from ..protocol.values import Value, canonical
 from ..traces.events import Entry, Note, Site
 from .keys import key_of
+from .names import ANY_TWIN, NamesMatter
 from .python.fingerprint import Keys, frames_are_readable
 from .python.isolation import Build, Isolation
 from .python.lasting import owner_name, tasks_of
@@ -45,7 +43,6 @@ from .python.parts import Opaque, opaque, reader_for
 Merge = bool | Literal["history"]
 
 MAX_NODES = 400_000
-ANY_TWIN = "\0twin\0"
 # Running a thread again costs as much as its history is long, so a thread that never repeats a
 # state would take quadratic time. Only re-runs of a history longer than this count.
 _LONG_HISTORY = 400
@@ -58,10 +55,6 @@ _OWN_STATE = attrgetter("site", *MEMORY)
 
 class Unbounded(Exception):
     """A thread has more states than the checker will learn."""
-
-
-class NotTwins(Exception):
-    """Threads that were taken for twins can tell which of them they are."""
 
 
 class _Twin(Thread):
@@ -257,7 +250,7 @@ class Automaton:
         was_pristine = self._owner not in common.used_by
         self._isolation.verify(self._owner, thread.build)
         if thread.knows_its_name:
-            raise NotTwins
+            raise NamesMatter("twins")
         if was_pristine and self._owner in common.used_by:
             self.close()  # Its other coroutines in that build would see what this one has done.
             self._isolation.verify(self._owner, common)

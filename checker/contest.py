@@ -17,6 +17,7 @@ _TRIAL = 8_000_000
 # The work of putting one learned pair into a decision diagram.
 PAIR_WORK = 3000
 _LEAST_SHARE = 1 / 12
+_FAR = 1_000_000
 
 
 class OutOfRoom(Exception):
@@ -56,6 +57,11 @@ class Entry:
         return self.covered / self.work
 
 
+def _share(entry: Entry, leader: Entry) -> float:
+    far_behind = entry.made and entry.rate * _FAR < leader.rate
+    return _LEAST_SHARE / 8 if far_behind else _LEAST_SHARE
+
+
 class Contest:
     def __init__(self, entries: list[Entry]) -> None:
         self._entries = entries
@@ -70,7 +76,7 @@ class Contest:
         running, searches = self._entries.copy(), dict[Entry, Iterator[Finding | None]]()
         while True:
             leader = max(running, key=lambda each: each.rate)
-            starved = (e for e in running if e.work + e.fee < _LEAST_SHARE * leader.work)
+            starved = (e for e in running if e.work + e.fee < _share(e, leader) * leader.work)
             entry = next(starved, leader)
             self.winner = entry.made = entry.made or entry.make()
             try:

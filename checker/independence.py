@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from ..protocol.cells import Cell
 from ..protocol.lifecycle import Exit, Join, Start, WaitForStart
-from ..protocol.mutex import Lock, TryLock, Unlock
+from ..protocol.mutex import Lock, Unlock
 from ..protocol.thread_state import SetSafepointRequested
 from .coverage import configuration_cells
 from .model import Model, Move, Position, Stop
@@ -31,16 +31,11 @@ _UNDISTURBED = {
 }
 
 
-class Facts(NamedTuple):
-    """What holds on every known way to a position."""
-
-    held: frozenset[int] = frozenset()
-    joined: frozenset[str] = frozenset()
-
-
 class Access(NamedTuple):
     thread: str
-    facts: Facts
+    # The mutexes that it holds, and the threads that it has joined on every way here.
+    held: frozenset[int]
+    joined: frozenset[str]
     # None if its traits cannot be trusted.
     kind: type | None
     writes: bool
@@ -50,14 +45,12 @@ class Access(NamedTuple):
 class Independence:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._facts: dict[Position, Facts] = {}
+        self._joined: dict[Position, frozenset[str]] = {}
         # By cell: each way in which it is touched, and the positions that are safe in doing so.
         self._accesses: dict[int, dict[Access, set[Position] | None]] = {}
         self._safe: set[Position] = set()
         self._unsafe: set[Position] = set()
         self._counted = set(configuration_cells(model))
-        # Mutexes that some message handles in a way of its own.
-        self._tampered: set[int] = set()
         # Threads that a safepoint waits for. Their time to safepoint counts every step.
         self._flagged: set[str | None] = set()
         self._absorbed = 0
@@ -65,19 +58,19 @@ class Independence:
         # The positions that were once safe, in the order in which they ceased to be.
         self.demoted: list[Position] = []
         for positions in model.positions:
-            self._reach(positions[0], Facts())
+            self._reach(positions[0], frozenset())
 
     def is_safe(self, position: Position) -> bool:
         return position in self._safe
 
     def update(self) -> None:
         """Take account of what the model has learned since last time."""
-        model, facts = self._model, self._facts
+        model, joined = self._model, self._joined
         fresh, self._absorbed = model.learned[self._absorbed :], len(model.learned)
         for position, value in fresh:
             if not isinstance(moves := position.moves[value], Stop):
                 for move in moves:
-                    if facts.get(move.after) != (after := self._after(position, move)):
+                    if joined.get(move.after) != (after := self._after(position)):
                         self._reach(move.after, after)
                     if position in self._safe and self._leads_back(move.after, position):
                         self._demote([move.after])  # Or the others would be put off for ever.
@@ -85,36 +78,36 @@ class Independence:
             self._watched = set(model.watched)
             self._judge_all()
 
-    def _after(self, position: Position, move: Move) -> Facts:
-        facts, message = self._facts[position], position.message
-        if type(message) in (Lock, TryLock, Unlock):
-            hold = self._model.cells[position.cell].values[move.new]
-            mine = getattr(hold, "owner", None) == self._model.names[position.thread]
-            held = facts.held | {position.cell} if mine else facts.held - {position.cell}
-            return Facts(held, facts.joined)
-        if type(message) is Join and self._model.is_standard(message):
-            return Facts(facts.held, facts.joined | {Cell.of(message.cell).label})
-        return facts
+    def _after(self, position: Position) -> frozenset[str]:
+        if type(message := position.message) is Join and self._model.is_standard(message):
+            return self._joined[position] | {Cell.of(message.cell).label}
+        return self._joined[position]
 
-    def _reach(self, position: Position, facts: Facts) -> None:
-        stack = [(position, facts)]
+    def _reach(self, position: Position, joined: frozenset[str]) -> None:
+        stack = [(position, joined)]
         while stack:
-            position, facts = stack.pop()
-            if (known := self._facts.get(position)) is not None:
-                facts = Facts(known.held & facts.held, known.joined & facts.joined)
-            if facts != known:
-                self._facts[position] = facts
-                self._record(position, facts)
-                stack += [(m.after, self._after(position, m)) for m in _known_moves(position)]
+            position, joined = stack.pop()
+            known = self._joined.get(position)
+            if known is None or not known <= joined:
+                self._joined[position] = joined if known is None else known & joined
+                self._record(position)
+                stack += [(move.after, self._after(position)) for move in _known_moves(position)]
 
-    def _record(self, position: Position, facts: Facts) -> None:
+    def _record(self, position: Position) -> None:
         if (message := position.message) is None:
             return
         model, cell = self._model, position.cell
         name, standard = model.names[position.thread], model.is_standard(message)
         writes = bool(cell) and not (standard and message.read_only)
         kind = type(message) if standard else None
-        access = Access(name, facts, kind, writes, standard and message.commutative)
+        access = Access(
+            name,
+            position.owned,
+            self._joined[position],
+            kind,
+            writes,
+            standard and message.commutative,
+        )
         accesses = self._accesses.setdefault(cell, {})
         if access not in accesses:
             accesses[access] = set()
@@ -124,12 +117,6 @@ class Independence:
         elif position not in self._unsafe:
             safe.add(position)
             self._safe.add(position)
-
-        is_plain = kind in (Lock, TryLock, Unlock) and getattr(message, "owner", None) == name
-        if writes and not is_plain and cell not in self._tampered:
-            self._tampered.add(cell)
-            if any(cell in each.held for each in self._facts.values()):
-                self._judge_all()
         if kind is SetSafepointRequested and Cell.of(message.cell).thread not in self._flagged:
             self._flagged.add(Cell.of(message.cell).thread)
             self._demote(list(filter(self._is_timed, self._safe)))
@@ -157,11 +144,14 @@ class Independence:
         return not (
             other.thread == access.thread
             or not (other.writes or access.writes)
-            or (access.kind, other.kind) in _UNDISTURBED
+            or (
+                (access.kind, other.kind) in _UNDISTURBED
+                and (access.kind is not Unlock or access.held)
+            )
             or (access.commutative and access.kind is other.kind)
-            or (other.facts.held & access.facts.held) - self._tampered
-            or other.thread in access.facts.joined
-            or access.thread in other.facts.joined
+            or other.held & access.held
+            or other.thread in access.joined
+            or access.thread in other.joined
         )
 
     def _demote(self, positions: list[Position]) -> None:

@@ -5,9 +5,7 @@ each cell's value. Both are numbered as they are met, so the first state is all 
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
-
-from msgspec import Struct, structs
+from typing import NamedTuple, TypeAlias
 
 from ..actors.faults import place
 from ..actors.scenario import Setup
@@ -17,9 +15,18 @@ from ..protocol.lifecycle import Choose
 from ..protocol.message import NO_CELL, Answer, Message, identity
 from ..protocol.values import Value, canonical, is_own
 from ..protocol.variables import may_race
-from .automaton import ANY_TWIN, MAX_NODES, Automaton, Edge, Merge, Node, NotTwins, Unbounded
+from .automaton import MAX_NODES, Automaton, Edge, Merge, Node, Unbounded
 from .findings import Ending
 from .keys import key_of
+from .names import (
+    ANY_OWNER,
+    MUTEX_STEPS,
+    NamesMatter,
+    held_by,
+    is_own_mutex_step,
+    mentions,
+    renamed,
+)
 from .python.isolation import Isolation
 from .python.lasting import RULES
 from .python.libraries import Refusal
@@ -30,7 +37,7 @@ _MAX_CELL_BYTES = 30_000_000
 class Position:
     """One thread at one node of its automaton."""
 
-    __slots__ = ("cell", "index", "message", "moves", "node", "racy", "resting", "thread")
+    __slots__ = ("cell", "index", "message", "moves", "node", "owned", "racy", "resting", "thread")
 
     def __init__(self, thread: int, index: int, node: Node, message: Message | None) -> None:
         self.thread = thread
@@ -40,6 +47,8 @@ class Position:
         self.resting = message is None or message.idle
         self.cell = 0
         self.racy = False
+        # The cells of the mutexes that the thread holds, if the model is `anonymous`.
+        self.owned: frozenset[int] = frozenset()
         # By the cell's value.
         self.moves: dict[int, Moves | Stop] = {}
 
@@ -110,6 +119,7 @@ class Model:
         *,
         merge: Merge = True,
         twins: bool = True,
+        anonymous: bool = True,
         goal: str | None = None,
         pulse: Callable[[], None] = lambda: None,
         megabytes: int = MAX_MEMORY,
@@ -137,7 +147,9 @@ class Model:
         self.learned: list[Pair] = []
         self.places: set[str] = set()
         self.has_racy_positions = False
-        self._by_node: list[dict[Node, Position]] = [{} for _ in self.names]
+        self._anonymous = anonymous and self.process.rules.keys().isdisjoint(MUTEX_STEPS)
+        self._mutexes: set[int] = set()
+        self._by_node: list[dict[tuple[Node, frozenset[int]], Position]] = [{} for _ in self.names]
         self._twins: set[str] = set()
         try:
             self._begin(merge, twins)
@@ -178,7 +190,11 @@ class Model:
 
     def cells_in(self, state: Sequence[int]) -> dict[str, Value]:
         values = zip(self.cells, state[len(self.names) :], strict=False)
-        return self.process.cells | {cell.name: cell.values[value] for cell, value in values}
+        cells = self.process.cells | {cell.name: cell.values[value] for cell, value in values}
+        for position in self.positions_in(state):
+            for name in (self.cells[cell].name for cell in position.owned):
+                cells[name] = held_by(cells[name], self.names[position.thread])
+        return cells
 
     def value_in(self, state: Sequence[int], name: str) -> Value:
         """What a property reads."""
@@ -229,11 +245,19 @@ class Model:
             return []
         self.pulse()
         cell = self.cells[position.cell]
-        old = cell.values[value]
+        old, owned, name = cell.values[value], position.owned, self.names[position.thread]
+        if position.cell in owned:
+            old = held_by(old, name)
         try:
             if (answer := self._answer(position, message, old)) is None:
                 return []
-            new = value if answer[0] is old else cell.number(answer[0])
+            if answer[0] is old:
+                new = value
+            elif position.cell in self._mutexes:
+                new = cell.number(held_by(answer[0], ANY_OWNER))
+                owned = owned | {position.cell} if answer[0] else owned - {position.cell}
+            else:
+                new = cell.number(answer[0])
             key_of(answer[1])
         except Violation as violation:
             return [] if self.goal else Stop(violation.verdict, 0, violation.rule)
@@ -245,16 +269,23 @@ class Model:
         moves = []
         replies = range(message.options) if type(message) is Choose else [answer[1]]
         for choice, reply in enumerate(replies):
-            if isinstance(move := self.follow(position, reply, choice, new), Stop):
+            if isinstance(move := self.follow(position, reply, choice, new, owned), Stop):
                 return move
             moves.append(move)
         return moves
 
-    def follow(self, position: Position, reply: Value, choice: int, new: int) -> Move | Stop:
+    def follow(
+        self,
+        position: Position,
+        reply: Value,
+        choice: int,
+        new: int,
+        owned: frozenset[int] = frozenset(),
+    ) -> Move | Stop:
         """The move by which a thread gets a reply, and its cell the value numbered `new`."""
         automaton = self.automata[position.thread]
-        if automaton.shared and reply is not None and _mentions(reply, self._twins):
-            raise NotTwins
+        if automaton.shared and reply is not None and mentions(reply, self._twins):
+            raise NamesMatter("twins")
         edge = automaton.follow(position.node, reply)
         if edge.places:
             self.places.update(edge.places)
@@ -262,7 +293,7 @@ class Model:
                 return Stop("ok", choice)
         if edge.after is None:
             return Stop("exception", choice)
-        return Move(self.position(position.thread, edge.after), new, edge)
+        return Move(self.position(position.thread, edge.after, owned), new, edge)
 
     def _check_named(self, position: Position, changes: bool) -> None:
         if changes and position.message and not position.message.cell:
@@ -293,14 +324,14 @@ class Model:
             self.cells.append(Cell(name, self.process.cells.get(name)))
         return self.cell_numbers[name]
 
-    def position(self, thread: int, node: Node) -> Position:
-        if position := self._by_node[thread].get(node):
+    def position(self, thread: int, node: Node, owned: frozenset[int] = frozenset()) -> Position:
+        if position := self._by_node[thread].get((node, owned)):
             return position
         message = node.message
         if self.automata[thread].shared:
-            message = _renamed(message, self.names[thread].partition("@")[0])
+            message = renamed(message, self.names[thread].partition("@")[0])
         position = Position(thread, len(self.positions[thread]), node, message)
-        self._by_node[thread][node] = position
+        self._by_node[thread][node, owned], position.owned = position, owned
         self.positions[thread].append(position)
         if message is None:
             return position
@@ -317,28 +348,10 @@ class Model:
         if message.is_weak:
             raise NamesAnOrder
         position.cell = self._cell(message.cell)
-
-
-def _renamed(value: Any, name: str) -> Any:
-    """A twin's own message, from that of the automaton which it shares."""
-    if type(value) is str:
-        return value.replace(ANY_TWIN, name)
-    if type(value) in (tuple, frozenset):
-        parts = [_renamed(part, name) for part in value]
-        return value if parts == list(value) else type(value)(parts)
-    if not isinstance(value, Struct):
-        return value
-    fields = ((field, old, _renamed(old, name)) for field, old in structs.asdict(value).items())
-    changed = {field: new for field, old, new in fields if new is not old}
-    return structs.replace(value, **changed) if changed else value
-
-
-def _mentions(value: Value, names: set[str]) -> bool:
-    if isinstance(value, Struct):
-        value = structs.astuple(value)
-    if type(value) in (tuple, frozenset):
-        return any(_mentions(part, names) for part in value)
-    return type(value) is str and value in names
+        if self._anonymous and self.process.services.get(message.cell) == "lock":
+            self._mutexes.add(position.cell)
+            if not is_own_mutex_step(message, self.names[position.thread]):
+                raise NamesMatter("anonymous")
 
 
 def _check_custom(position: Position, message: Message) -> None:

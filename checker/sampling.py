@@ -90,7 +90,9 @@ class Sampler:
         if crowded or self._runs < _REAL_RUNS or (self._runs > _REAL_RUNS and self._model is None):
             return self._real(seed)
         try:
-            model = self._model = self._model or Model(self._setup, merge="history", twins=False)
+            model = self._model = self._model or Model(
+                self._setup, merge="history", twins=False, anonymous=False
+            )
             known = len(model.learned)
             self._drive(run := TableRun(model), seed)
             course = *run.finish(), run.steps

@@ -11,7 +11,7 @@ from msgspec import structs
 from ..actors.scenario import Setup
 from ..protocol.errors import InputError, unknown
 from . import coverage
-from .automaton import NotTwins, Unbounded
+from .automaton import Unbounded
 from .confirm import confirm
 from .contest import OutOfRoom
 from .engines import SteppedRun
@@ -19,6 +19,7 @@ from .exhaustive import Exhaustive
 from .findings import Finding, Reached, Step
 from .hash_seeds import SEEDS, Elsewhere, compare_hash_seeds
 from .model import Faulty, Model, NamesAnOrder, names
+from .names import NamesMatter
 from .options import DEFAULT_RUNS, Options, Report
 from .ordered.exhaustive import OrderedExhaustive
 from .ordered.model import OrderedModel, foreseen
@@ -95,10 +96,10 @@ class Search:
                 raise unknown("place to reach", goal, {p.rpartition("::")[2] for p in known})
         self._search(None).close()
 
-    def _search(self, goal: str | None, twins: bool = True) -> Model:
+    def _search(self, goal: str | None, **off: bool) -> Model:
         options, report = self._options, self._report
         try:
-            model = self._model(merge=options.merge, twins=twins, goal=goal)
+            model = self._model(merge=options.merge, goal=goal, **off)
             with closing(model):
                 if goal and any(names(place, goal) for place in model.places):
                     report.findings, report.shortest = [Finding("ok", [])], True
@@ -113,12 +114,12 @@ class Search:
                 elif reached is not None and goal is None:
                     self._conclude(model, reached)
                 return model
-        except NotTwins:
+        except NamesMatter as matter:
             report.findings = []
-            return self._search(goal, twins=False)
+            return self._search(goal, **off, **{matter.option: False})
         except NamesAnOrder:
             report.findings, self._ordered = [], True
-            return self._search(goal, twins)
+            return self._search(goal, **off)
 
     def _model(self, **options: Any) -> Model:
         kind = OrderedModel if self._ordered else Model
@@ -204,7 +205,9 @@ class Search:
             )
             with (
                 suppress(Unbounded, Refusal, NamesAnOrder),
-                closing(Model(self._setup, twins=False, pulse=self._pulse)) as model,
+                closing(
+                    Model(self._setup, twins=False, anonymous=False, pulse=self._pulse)
+                ) as model,
             ):
                 found = next(filter(None, Small(model).search(_LIVELOCK_STATES)), None)
                 report.findings = [found] if found else []

@@ -41,7 +41,7 @@ def lay_out(model: Model) -> Layout:
         near = [position[t] for t in them if t not in hubs]
         position[count + cell] = -1.0 if cell in common or not near else fmean(near) + 0.25
     # Room to grow, since outgrowing a variable means starting again.
-    widths = {t: (len(positions) * 4).bit_length() for t, positions in enumerate(model.positions)}
+    widths = {t: (len(positions) * 2).bit_length() for t, positions in enumerate(model.positions)}
     widths |= dict.fromkeys(hubs[:1], MAX_NODES.bit_length())  # At the very top, bits are free.
     widths |= {count + c: (len(model.cells[c].values) * 2 - 1).bit_length() for c in users}
     order = sorted(position, key=lambda variable: (position[variable], variable))

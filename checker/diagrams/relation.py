@@ -49,7 +49,7 @@ class Relation:
         self._closure: Set | None = None if hub else self._frame(None) & space.unchanged(thread)
         self._closed = True
         # The states whose move is in the table, can be taken, and is a violation.
-        self._known = space.nothing
+        self.known = space.nothing
         self.enabled = space.nothing
         self.stops = space.nothing
         # A move did not fit the variables. The search must start again with wider ones.
@@ -125,7 +125,7 @@ class Relation:
 
     def learn(self, view: Set) -> None:
         space, positions = self.space, self.model.positions[self.thread]
-        unknown = view & ~self._known
+        unknown = view & ~self.known
         if unknown == space.nothing:
             return
         by_cell: dict[int, list[Position]] = {}
@@ -133,7 +133,7 @@ class Relation:
             by_cell.setdefault(position.cell, []).append(position)
         for cell, here in by_cell.items():
             if cell not in self.cells:
-                self._known |= self.where(here)
+                self.known |= self.where(here)
                 continue
             if not cell:
                 for position in here:
@@ -171,7 +171,7 @@ class Relation:
                 else:
                     self.outgrown = True
         self._absorbed = len(learned)
-        self._known |= space.union(known)
+        self.known |= space.union(known)
         self.enabled |= space.union(enabled)
         self.stops |= space.union(stops)
         for cell, parts in steps.items():
@@ -197,3 +197,34 @@ class Relation:
         """Every other cell keeps its value."""
         kept = (v for v in self.variables if v not in (self.thread, changed))
         return self.space.intersection(map(self.space.unchanged, kept))
+
+
+class AnyStep:
+    """One step of any of several relations. One image of it shows that all of them are done."""
+
+    def __init__(self, space: Space, relations: list[Relation]) -> None:
+        self._space = space
+        used = {variable for relation in relations for variable in relation.variables}
+        self._variables = tuple(variable for variable in space.widths if variable in used)
+        self._included = dict.fromkeys(relations, space.nothing)
+        self._frames: dict[Relation, Set] = {}
+        self._step = space.nothing
+
+    def leaves(self, states: Set) -> bool:
+        """Whether some step leads out of these states."""
+        space = self._space
+        known = space.intersection(relation.known for relation in self._included)
+        if (unknown := states & ~known) != space.nothing:
+            for relation in self._included:
+                relation.learn(space.project(unknown & ~relation.known, relation.variables))
+        for relation, included in self._included.items():
+            if relation.step != included:
+                self._included[relation] = relation.step
+                self._step |= relation.step & self._frame(relation)
+        return (space.image(states, self._step, self._variables) & ~states) != space.nothing
+
+    def _frame(self, relation: Relation) -> Set:
+        if relation not in self._frames:
+            others = (v for v in self._variables if v not in relation.variables)
+            self._frames[relation] = self._space.intersection(map(self._space.unchanged, others))
+        return self._frames[relation]

@@ -24,11 +24,13 @@ from ..model import Model, Position, Stop
 from ..properties import When, fault, watched_variables
 from ..small import Small
 from .order import lay_out
-from .relation import Relation, relations_of
+from .relation import AnyStep, Relation, relations_of
 from .space import NEXT, Set, Space
 from .walk import Walk
 
 _GARBAGE_NODES = 12_000_000
+# An image of all threads' steps costs about as much as this many of one thread's.
+_CROWD = 5
 
 
 class Symbolic:
@@ -57,6 +59,8 @@ class Symbolic:
             one: [two for two in self._others if not set(one.variables).isdisjoint(two.variables)]
             for one in self._others
         }
+        crowded = self._hubs and len(self._others) > _CROWD
+        self._any_step = AnyStep(self.space, self._others) if crowded else None
         self.reached = self.space.nothing
         self._racing = (0, self.space.nothing)
         self._collect_at, self._nodes_seen = _GARBAGE_NODES, 0
@@ -102,6 +106,10 @@ class Symbolic:
         """Ever more states, until no thread but a hub can add to them, or one is a violation."""
         pending, nothing = set(disturbed), self.space.nothing
         yield states
+        if self._any_step and len(disturbed) == 1:
+            # When a hub has touched one thread, the others seldom have anything new to do.
+            yield (states := disturbed[0].saturate(states))
+            pending = set(self._others) if self._any_step.leaves(states) else set()
         while pending:
             for relation in filter(pending.__contains__, self._others):
                 wider = relation.saturate(states)

@@ -171,7 +171,9 @@ class OrderedModel(Model):
                 del values[part]
         return memory.made != made
 
-    def follow(self, position: Position, reply: Value, choice: int, new: int) -> Move | Stop:
+    def follow(
+        self, position: Position, reply: Value, choice: int, new: int, *owned: Any
+    ) -> Move | Stop:
         if reply is False and isinstance(position.message, WaitUntil | WaitWhile):
             # The wait sends its message again, and the thread's own code learns nothing of it.
             return Move(position, new, Edge(position.node, (), NO_STRETCH))
