@@ -1,8 +1,10 @@
 """What else a finished search knows: its configurations, its gaps, and the time to safepoint."""
 
 from ..actors.faults import place
+from ..actors.thread_actor import definition
 from ..protocol.graphs import components
 from ..protocol.memory.uses import order_of
+from ..protocol.message import SafepointMessage
 from ..protocol.orders import weakening
 from ..protocol.thread_state import PARKED, SAFEPOINT_REQUESTED, state_cell
 from ..protocol.variables import operation_of
@@ -27,6 +29,15 @@ def unreached(model: Model) -> list[str]:
     return [
         name for name in (*model.isolation.pause_points, *SLOW_PATHS) if name not in model.places
     ]
+
+
+def uses_protocol(model: Model) -> bool:
+    """Whether any thread takes one of V8's steps, besides the Park with which main ends."""
+    return any(
+        isinstance(position.message, SafepointMessage) and position.node.site != definition(spec)
+        for positions, spec in zip(model.positions, model.process.threads.values(), strict=True)
+        for position in positions
+    )
 
 
 def configuration_cells(model: Model) -> list[str]:

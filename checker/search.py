@@ -154,6 +154,7 @@ class Search:
             report.time_to_safepoint, report.slowest_to_stop = slowest
         report.orders = coverage.orders(model)
         report.unreached = coverage.unreached(model)
+        report.uses_protocol = coverage.uses_protocol(model)
         report.states, report.reductions = reached.states, reached.reductions()
         report.exhaustive = True
 

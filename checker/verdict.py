@@ -37,7 +37,7 @@ def conclude(setup: Setup, options: Options, report: Report, trace: TracePath | 
         result = _example(setup, options, trace)
     for name in ("states", "runs", "outcomes", "configurations", "exhaustive", "unreached"):
         setattr(result, name, getattr(report, name))
-    result.time_to_safepoint = report.time_to_safepoint
+    result.time_to_safepoint, result.uses_protocol = report.time_to_safepoint, report.uses_protocol
     result.slowest_to_stop, result.orders = report.slowest_to_stop, report.orders
     names = list(setup.build().threads) if report.results else []
     result.results = [dict(zip(names, map(_decoded, row), strict=True)) for row in report.results]

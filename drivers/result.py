@@ -23,7 +23,7 @@ from . import report
 from .ending import Standing
 from .postmortem import Frame, brief
 
-_NOT_JSON = ("journal", "traceback", "reference")
+_NOT_JSON = ("uses_protocol", "journal", "traceback", "reference")
 
 
 @dataclass(kw_only=True, repr=False)
@@ -68,6 +68,8 @@ class Result:
     unreached: list[str] = field(default_factory=list)
     # From a proof: each line's atomic accesses and fences that could be given a weaker order.
     orders: list[str] = field(default_factory=list)
+    # False if no schedule takes one of V8's steps. The report then says nothing of them.
+    uses_protocol: bool = True
     # With `reach`: whether some schedule gets there.
     reached: bool | None = None
     # The search was ended by Ctrl-C.
@@ -125,7 +127,10 @@ class Result:
             else []
         )
         own = without_protocol(shown) if shown and self.journal and self.journal.whole else None
-        shown, is_plain = [] if events == 0 else own or shown, own is not None
+        shown, is_plain = (
+            [] if events == 0 else own or shown,
+            own is not None or not self.uses_protocol,
+        )
         verdict = paint(self.verdict, "green" if self.ok else "red")
         explanation = printable(self.explanation)
         verdict = f"{verdict}: {explanation}" if explanation else verdict
@@ -160,8 +165,8 @@ class Result:
             worst = self.time_to_safepoint
             bound = "unbounded" if worst is None else f"at most {worst:,} steps"
             yield f"Time to safepoint: {bound}, in {self.slowest_to_stop}."
-        if self.unreached:
-            yield f"Never reached: {', '.join(n.rpartition('::')[2] for n in self.unreached)}."
+        if unreached := [name for name in self.unreached if not is_plain or "::" not in name]:
+            yield f"Never reached: {', '.join(n.rpartition('::')[2] for n in unreached)}."
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"traceback": None}

@@ -28,7 +28,8 @@ class Stored:
         return symmetry.classes if symmetry else []
 
     def reductions(self) -> list[str]:
-        found = [f"symmetry among {len(each)} threads" for each in self.classes]
+        sizes = " and ".join(str(len(each)) for each in self.classes)
+        found = [f"symmetry among {sizes} threads"] * bool(sizes)
         return found + ["partial order"] * any(phase.tables.safe.any() for phase in self.phases)
 
     def _parts(self, variables: Sequence[int], ends: bool = False) -> set[frozenset[Atom]]:

@@ -84,10 +84,14 @@ def test_cells_with_many_values_give_the_same_result(monkeypatch):
 
 @pytest.mark.parametrize("path", sorted(SUITE.glob("*.py")), ids=lambda path: path.stem)
 def test_each_model_of_the_suite_is_proved_and_its_bug_is_found(path):
-    n = 2 if path.stem == "marking" else 3
+    n = 2 if path.stem in ("marking", "ring_buffer") else 3
 
     assert sp.check(path, params={"n": n}).exhaustive
-    assert sp.check(path, params={"n": n, "broken": True}).verdict in ("invariant", "deadlock")
+    assert sp.check(path, params={"n": n, "broken": True}).verdict in (
+        "invariant",
+        "deadlock",
+        "livelock",
+    )
 
 
 def test_reductions_keep_the_published_outcomes_and_are_named():

@@ -290,6 +290,7 @@ def with_pause_points(isolate):
 
 def test_a_proof_lists_what_no_schedule_reached():
     assert sp.check(with_pause_points).unreached == ["never", *SLOW_PATHS]
+    assert str(sp.check(with_pause_points)).endswith("whole runs.\nNever reached: never.")
     assert "LocalHeap::SleepInUnpark" not in sp.check("stress").unreached
 
 
