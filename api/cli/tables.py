@@ -4,7 +4,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..actors.scenario import PROTECTIONS, Scenario, Setup
+from ..actors.scenario import Scenario, Setup
 from ..checker.options import Options
 from ..checker.verdict import count
 from ..checking import check_each, configure
@@ -39,6 +39,9 @@ def list_cases(
     for scenario in scenarios_under(Path(reference)) if folder else [load(reference)]:
         params = output.parameters(scenario, settings, **shorthands)
         axes = dict(_axis(scenario, text) for text in each)
+        if "without" in each:
+            first = {name: axes[name][0] for name in axes if name in scenario.parameters}
+            axes["without"] += configure(scenario, params | first, (), node, options).protections()
         for values in product(*axes.values()):
             varied = dict(zip(axes, values, strict=True))
             labels = {"scenario": str(scenario.reference)} if folder else {}
@@ -55,7 +58,7 @@ def list_cases(
 def _axis(scenario: Scenario, text: str) -> tuple[str, list[Any]]:
     name, equals, listed = text.partition("=")
     if name == "without":
-        return name, listed.split(",") if equals else [_NOTHING, *PROTECTIONS]
+        return name, listed.split(",") if equals else [_NOTHING]
     if name == "node" and name not in scenario.parameters:
         return name, listed.split(",") if equals else [*VERSIONS]
     parameter = scenario.parameter(name)

@@ -12,7 +12,7 @@ import pytest
 from schedules import ROOT, cli
 
 import safepoint as sp
-from safepoint.actors.scenario import PROTECTIONS
+from safepoint.actors.scenario import ALL_PROTECTIONS
 from safepoint.loading import split_reference
 
 SAFEPOINT = [sys.executable, "-c", "from safepoint.cli import main; main()"]
@@ -53,7 +53,7 @@ def test_list_names_the_scenarios_their_parameters_and_the_protections(capsys):
 
     stress = next(entry for entry in listed["scenarios"] if entry["name"] == "stress")
     assert stress["params"] == {"compilers": 2, "polls": 2, "collections": 2}
-    assert list(listed["without"]) == list(PROTECTIONS)
+    assert list(listed["without"]) == list(ALL_PROTECTIONS)
     assert "compilers=2" in cli(capsys, "list").out
 
 
