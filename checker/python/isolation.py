@@ -10,7 +10,7 @@ gets a new build each time.
 """
 
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 from weakref import getweakrefcount
@@ -21,7 +21,7 @@ from ...actors.scenario import Setup
 from ...protocol.values import Record, canonical
 from .bytecode import usage_of
 from .caches import CacheAudit, is_plain_cache
-from .fingerprint import Habits, Key, fingerprint
+from .fingerprint import Habits, Keys, fingerprint
 from .lasting import (
     ADVICE,
     EVERYONE,
@@ -38,8 +38,8 @@ from .lasting import (
 from .libraries import Refusal, is_known
 from .lookout import Lookout, needs_watching, unseen_calls
 from .parts import Opaque
-from .reach import Found, Reach
-from .sets import SetTracer, is_numeric, is_suspect, makes_sets
+from .reach import MAX_OBJECTS, Found, Reach
+from .sets import SetTracer
 from .watch import Watch
 
 T = TypeVar("T")
@@ -137,7 +137,8 @@ class Isolation(Inspection):
         self._audit = CacheAudit()
         self.lookout.cached = {cache.__wrapped__.__code__ for cache in self.common.caches}
         self._monitors: list[Any] = [self.lookout] * bool(self.wary or self.common.caches)
-        self._look_for_sets()
+        if self.sets.must_trace(self.reach, setup.scenario, self.process):
+            self._monitors.append(self.sets)
 
     def build_for(self, thread: str) -> Build:
         """A build in which all that this thread can reach is as it was declared."""
@@ -148,10 +149,13 @@ class Isolation(Inspection):
         self._newest = Build(process, self.lasting)
         return self._newest
 
-    def code_of(self, thread: str) -> Key:
-        """Equal for two threads that are given the same code and arguments."""
+    def code_of(self, thread: str) -> Hashable:
+        """Equal only for two threads that are given the same code and arguments."""
         roots = [obj for obj, _ in roots_of(self.common.process.threads[thread])]
-        return fingerprint(roots, self.common.fixed)
+        try:
+            return Keys(self.habits).of(roots, self.common.fixed, MAX_OBJECTS)
+        except Opaque:
+            return thread
 
     def run(self, build: Build, function: Callable[..., T], *args: object) -> T:
         """Run some of the user's code. Call `verify` next, even if this raises."""
@@ -190,21 +194,6 @@ class Isolation(Inspection):
                 each.used_by.add(who)
         if self.lookout.unknown:
             raise Refusal(f"{who} {self.lookout.unknown}.")
-
-    def _look_for_sets(self) -> None:
-        held = (f.obj for f in self.reach.found.values() if isinstance(f.obj, set | frozenset))
-        sets = [each for each in held if each is not self.process.without]
-        self.sets.suspect |= not all(map(is_numeric, sets))
-        scenario = self.setup.scenario
-        if scenario.reference and scenario.file and not scenario.builtin and not scenario.source:
-            with suppress(SyntaxError, OSError):  # It may have been saved again since it was run.
-                module = compile(scenario.file.read_bytes(), scenario.file, "exec")
-                self.sets.suspect |= is_suspect(
-                    module, getattr(scenario.declare, "__globals__", {})
-                )
-        handed_on = id(set) in self.reach.libraries or id(frozenset) in self.reach.libraries
-        if not self.sets.suspect and (sets or handed_on or any(map(makes_sets, self.reach.codes))):
-            self._monitors.append(self.sets)
 
     def _refuse_unsteady_records(self) -> None:
         records: dict[str, type] = {}

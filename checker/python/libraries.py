@@ -27,7 +27,7 @@ STATELESS = SEALED | _names(
 )
 # A thread may write to these. What they do with it is no concern of its own.
 OUTLETS = _names("logging structlog rich warnings")
-EVENT_LOOPS = _names("asyncio anyio trio")
+EVENT_LOOPS = _names("asyncio anyio trio sniffio")
 # What an `assert` in a test module becomes, and the helpers that tests use beside it.
 ASSERTIONS = ("_pytest.assertion", "_pytest.outcomes", "_pytest.python_api", "_pytest.raises")
 

@@ -9,13 +9,17 @@ the scenario suspect, and it is then run again under other hash seeds.
 import dis
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from types import CodeType, FrameType
 from typing import Any
 
+from ...actors.process import Process
+from ...actors.scenario import Scenario
 from .bytecode import dotted_names, instructions
 from .libraries import is_known
+from .reach import Reach
 
 _MAKERS = frozenset({"set", "frozenset"})
 _FILLERS = frozenset(
@@ -114,6 +118,18 @@ class SetTracer:
 
     def __init__(self) -> None:
         self.suspect = False
+
+    def must_trace(self, reach: Reach, scenario: Scenario, process: Process) -> bool:
+        """Judge what can be seen without running the threads. True if that leaves it open."""
+        held = (f.obj for f in reach.found.values() if isinstance(f.obj, set | frozenset))
+        sets = [each for each in held if each is not process.without]
+        self.suspect |= not all(map(is_numeric, sets))
+        if scenario.reference and scenario.file and not scenario.builtin and not scenario.source:
+            with suppress(SyntaxError, OSError):  # It may have been saved again since it was run.
+                module = compile(scenario.file.read_bytes(), scenario.file, "exec")
+                self.suspect |= is_suspect(module, getattr(scenario.declare, "__globals__", {}))
+        handed_on = id(set) in reach.libraries or id(frozenset) in reach.libraries
+        return not self.suspect and bool(sets or handed_on or any(map(makes_sets, reach.codes)))
 
     def __enter__(self) -> None:
         self._previous = sys.gettrace()
