@@ -11,6 +11,7 @@ from ..events import DECLARATIONS, INTERRUPTED
 from ..reader import Batch, RunReader
 from .lock_order import LockOrder
 from .locks import Locks
+from .marking import Marking
 from .races import RaceFinder
 from .report import Analysis, WholeTrace
 from .safepoints import Safepoints
@@ -48,6 +49,7 @@ class Tracker:
         self._safepoints = Safepoints(run, self._order)
         self._threads = Threads(run, self._order)
         self._locks = Locks(run, self._order)
+        self._marking = Marking(run)
         self._races = RaceFinder(run, self._order.clocks)
         self._access = self._races.access
         self._followed = self._wire()
@@ -62,7 +64,7 @@ class Tracker:
 
     def _wire(self) -> Handlers:
         handlers: Handlers = {}
-        for part in (self._order, self._threads, self._safepoints, self._locks):
+        for part in (self._order, self._threads, self._safepoints, self._locks, self._marking):
             handlers |= part.handlers()
         return handlers | {
             "start": self._begin,
@@ -184,6 +186,7 @@ class Tracker:
             self._locks.close(lane, self._last)
             self._safepoints.wake(lane, self._last)
         self._safepoints.close(self._last)
+        self._marking.close(self._last)
         cycles = self._order.cycles()
         cut = f"the trace is cut off after line {self._line}, so it has no verdict"
         return Analysis(
