@@ -36,19 +36,17 @@ async def deep_equals(rt: Runtime, expected: Value, found: Value) -> bool:
         seen.add((a, b))
         if type(a) is JSArray and len(a.elements) != len(b.elements):
             return False
-        keys = _compared_keys(a)
-        if set(keys) != set(_compared_keys(b)) or is_error(a) != is_error(b):
+        keys = _indices(a, b) if type(a) is JSArray else own_keys(a)
+        if type(a) is not JSArray and (set(keys) != set(own_keys(b)) or is_error(a) != is_error(b)):
             return False
         pending += [(await rt.load(a, key, a), await rt.load(b, key, b)) for key in keys]
     return True
 
 
-def _compared_keys(holder: JSObject) -> list[Key]:
-    """Of an array, mjsunit compares only the elements, but inherited ones too."""
-    if type(holder) is not JSArray:
-        return own_keys(holder)
-    indices = {index for each in chain(holder) for index in element_indices(each)}
-    return [*sorted(index for index in indices if index < len(holder.elements))]
+def _indices(a: JSObject, b: JSObject) -> list[Key]:
+    """Of arrays, mjsunit compares only what each index reads as, so a hole equals undefined."""
+    found = {index for each in (*chain(a), *chain(b)) for index in element_indices(each)}
+    return [*sorted(index for index in found if index < len(a.elements))]
 
 
 async def _is_same(rt: Runtime, expected: Value, found: Value) -> bool:

@@ -112,3 +112,10 @@ def test_always_turbofan_compiles_at_the_first_call():
 def test_a_flag_that_cannot_be_honoured_is_named(flag):
     with pytest.raises(sp.InputError, match=f"script.js:2:17: unsupported flag: {flag} cannot"):
         run_script(f"\n// Flags: --opt {flag}")
+
+
+def test_assert_equals_reads_through_holes_and_getters_as_mjsunit_does():
+    assert run_script(
+        "assertEquals([[, 1], {a: 2}], [[undefined, 1], {get a() { return 2; }}]);"
+    ).ok
+    assert not run_script("assertEquals([, 1], [0, 1]);").ok
