@@ -516,8 +516,7 @@ class Thread:
             raise ScenarioError(f"send needs a Message, not {message!r}")
         if isinstance(target := message.cell, Variable):
             message = replace(message, cell=target.cell)
-        variable = variables.target_of(self._endpoint, message)
-        if variable is not None and (variable.on_heap or not variable.atomic):
+        if (variable := variables.target_of(self._endpoint, message)) is not None:
             return self._begin(variables.send(self._endpoint, variable, message))
         return self._begin(self._endpoint.exchange(message))
 

@@ -13,6 +13,7 @@ from ..protocol.orders import MemoryOrder, valid_order, weakening
 from ..protocol.values import Reference, Value, checked, same
 from ..protocol.variables import (
     VARIABLE,
+    Again,
     Free,
     Freed,
     ReadModifyWrite,
@@ -85,7 +86,7 @@ def modify(
 
 
 async def wait(thread: Endpoint, message: Message) -> Value:
-    while (reply := await thread.exchange(message)) is False:
+    while type(reply := await thread.exchange(message)) is Again:
         pass
     return reply
 
@@ -97,7 +98,7 @@ async def wait_for(
     value: Value = Freed()  # No wait can see this, so the first ends at once.
     while True:
         change = WaitWhile(variable.cell, variable.atomic, parked(thread, variable), value)
-        (value,) = await wait(thread, ordered(change, order))
+        value = await wait(thread, ordered(change, order))
         if wanted(value):
             return value
 
@@ -129,12 +130,12 @@ def target_of(thread: Endpoint, message: Message) -> Variable[Any] | None:
 
 
 async def send(thread: Endpoint, variable: Variable[Any], message: Message) -> Value:
-    """Its rule knows nothing of races or of the heap, so one of ours goes first."""
-    if message.read_only or variable.atomic:
+    """Its rule knows nothing of races or of the heap, so one of ours may go first."""
+    if not (message.read_only or variable.atomic):
+        await thread.exchange(Touch(variable.cell, False, parked(thread, variable)))
+    elif not variable.atomic or parked(thread, variable):
         await thread.exchange(variable.reads[thread.is_parked])
-    else:
-        await thread.exchange(Touch(variable.cell, variable.atomic, parked(thread, variable)))
-    return await thread.exchange(message)
+    return await wait(thread, message)
 
 
 async def futex_wait(

@@ -2,6 +2,7 @@
 
 from ..actors.faults import place
 from ..actors.thread_actor import definition
+from ..protocol.errors import InputError
 from ..protocol.graphs import components
 from ..protocol.memory.uses import order_of
 from ..protocol.message import SafepointMessage
@@ -99,4 +100,8 @@ def orders(model: Model) -> list[str]:
     for node in (node for automaton in model.automata for node in automaton.nodes):
         if node.message and (operation := operation_of(node.message)):
             found.add((node.site[:2], operation, order_of(node.message)))
+    lines = {weakening(place(at), operation, "") for at, operation, _ in found}
+    for name in model.process.weakened:
+        if not name.startswith(tuple(lines)):
+            raise InputError(f"no atomic access or fence is at {name}, so none was weakened")
     return [weakening(place(at), *what) for at, *what in sorted(found) if what[1] != "relaxed"]

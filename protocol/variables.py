@@ -22,6 +22,10 @@ class Freed(Record, frozen=True):
     """What a variable holds after `Free`."""
 
 
+class Again(Record, frozen=True):
+    """Weak memory's reply to a wait that has slept through the value that it wanted."""
+
+
 class Access(Message, frozen=True):
     atomic: bool
     # The variable is on the heap and the thread is Parked.
@@ -52,8 +56,6 @@ class Read(Access, frozen=True):
 
 
 class WaitUntil(Read, frozen=True):
-    """A reply of False, which only weak memory gives, means that it is to be sent again."""
-
     value: Value
 
     def rule(self, value: Value) -> Answer:
@@ -86,14 +88,14 @@ class CompareExchange(Access, frozen=True):
 
 
 class WaitWhile(Read, frozen=True):
-    """Replies with a tuple of the other value that it saw; or with False, as WaitUntil does."""
+    """Replies with the other value that it saw."""
 
     value: Value
 
     def rule(self, value: Value) -> Answer:
         if self.parked_on_heap or type(value) is Freed:
             raise self._forbidden()
-        return None if same(value, self.value) else (value, (value,))
+        return None if same(value, self.value) else (value, value)
 
 
 _OPERATIONS: dict[str, Callable[[Any, Any], Value]] = {

@@ -105,9 +105,7 @@ def _write(event: Event) -> str:
 
 
 def _saw(event: Event) -> str:
-    if event["reply"] is False:
-        return f"look at {_name(event)} too late{_order(event)}"
-    value = event["value"] if event["reply"] is None else event["reply"][0]
+    value = event["reply" if event["event"].endswith("While") else "value"]
     return f"saw {_name(event)} == {show(value)}{_order(event)}"
 
 
@@ -320,6 +318,8 @@ def describe(event: Event) -> str:
         if "violation" in event:
             attempt = "" if kind == "Fail" else f"{_call(kind, event)}: "
             return f"!! {attempt}{event['rule']}"
+        if event.get("reply") == {"type": "Again"}:
+            return f"look at {_name(event)} too late{_order(event)}"
         if words := _STEPS.get(kind.removeprefix("Ordered")):
             return words(event)
     except (LookupError, TypeError, ValueError, AttributeError):

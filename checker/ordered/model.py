@@ -26,7 +26,7 @@ from ...protocol.memory.uses import OVERRUN, Foresight, Use, uses_of
 from ...protocol.memory.views import Snapshot
 from ...protocol.message import Message
 from ...protocol.values import Value
-from ...protocol.variables import Access, WaitUntil, WaitWhile
+from ...protocol.variables import Access, Again
 from ..automaton import MAX_NODES, NO_STRETCH, Edge, Unbounded
 from ..engines import TableRun
 from ..keys import key_of
@@ -174,7 +174,7 @@ class OrderedModel(Model):
     def follow(
         self, position: Position, reply: Value, choice: int, new: int, *owned: Any
     ) -> Move | Stop:
-        if reply is False and isinstance(position.message, WaitUntil | WaitWhile):
+        if type(reply) is Again:
             # The wait sends its message again, and the thread's own code learns nothing of it.
             return Move(position, new, Edge(position.node, (), NO_STRETCH))
         return super().follow(position, reply, choice, new)

@@ -11,7 +11,7 @@ from ..lifecycle import Exit
 from ..message import NO_CELL, Answer, Message
 from ..orders import ACQUIRING, RELEASING
 from ..values import PLAIN, Value, canonical
-from ..variables import Read
+from ..variables import Again
 from .uses import Foresight, Role, always_stores, order_of, role_of, stores
 from .views import (
     ACQUIRABLE,
@@ -107,9 +107,9 @@ class Memory(Views):
             ):
                 continue
             ways.append(Way(behind, *stale))
-        if ways and answer is None and isinstance(message, Read):
+        if ways and answer is None:
             # A wait may sleep through the value that it wants. Then it has to go on waiting.
-            ways.insert(0, Way(0, latest, False))
+            ways.insert(0, Way(0, latest, Again()))
         return ways
 
     def missed(self, cell: str, way: Way) -> int:
@@ -181,7 +181,6 @@ class Memory(Views):
         if wrote:
             index += 1
             self._insert(writes, index, way.new, role == "update", origin)
-        own, later = writes[index], writes[index + 1 :]
         lane, carried = self.masks.lane, self.masks.carried
 
         view = views[thread, CURRENT]
@@ -190,28 +189,35 @@ class Memory(Views):
         elif role != "store":
             views[thread, ACQUIRABLE] = views.get((thread, ACQUIRABLE), 0) | met.view & carried
         passed = sum(1 << write.block for write in writes[1 : index + 1])
+        # A later fence of this thread is among the events that these tokens stand for.
         tokens = passed << READ | (passed << WRITTEN if wrote else 0)
         to_fence = tokens | met.view >> (TO_WRITE if wrote else TO_READER) & lane
         view |= passed | to_fence << TO_FENCE
-        before = fences = view >> FENCES & lane
+        to_access = 0
         if order == "seq_cst":
-            before = self._before_access(view, cell, met, wrote) | (tokens if wrote else 0)
-            view |= before << TO_ACCESS | before << self._lane_of(cell)
+            to_access = self._before_access(view, cell, met, wrote) | (tokens if wrote else 0)
+            view |= to_access << TO_ACCESS | to_access << self._lane_of(cell)
         views[thread, CURRENT] = view
 
+        fences = view >> FENCES & lane
         if wrote:
             released = view if order in RELEASING else views.get((thread, FENCED), 0)
-            # An update continues the release sequence of the write that it reads.
-            own.view = (released | met.view if role == "update" else released) & carried & ~passed
+            if role == "update":
+                released |= met.view  # It continues the release sequence of the write it reads.
             coherent = met.view >> TO_LATER_READER & lane | fences
-            own.view |= met.view & lane << TO_WRITE
-            own.view |= coherent << TO_READER | coherent << TO_LATER_READER
-        own.view |= before << TO_WRITE | fences << TO_LATER_READER
-        for write in later:
-            write.view |= before << TO_WRITE | fences << TO_READER | fences << TO_LATER_READER
-        if later:
-            self._lead_back(fences, later[0].block + READ)
-            self._lead_back(before * (order == "seq_cst"), later[0].block + WRITTEN)
+            inherited = met.view & lane << TO_WRITE | coherent << TO_LATER_READER
+            writes[index].view = released & carried & ~passed | inherited | coherent << TO_READER
+        self._precede(writes[index:], fences, to_access)
+
+    def _precede(self, writes: list[Stored], fences: int, to_access: int) -> None:
+        """Add the edges from an access to the first of these writes, and from earlier fences."""
+        marks = (fences | to_access) << TO_WRITE | fences << TO_LATER_READER
+        writes[0].view |= marks
+        for write in writes[1:]:
+            write.view |= marks | fences << TO_READER
+        if len(writes) > 1:
+            self._lead_back(fences, writes[1].block + READ)
+            self._lead_back(to_access, writes[1].block + WRITTEN)
 
     def _insert(
         self, writes: list[Stored], index: int, value: Value, adjacent: bool, origin: Origin

@@ -42,7 +42,7 @@ def always_stores(message: Message) -> bool:
 def stores(message: Message, old: Value, new: Value, reply: Value) -> bool:
     """Whether an atomic access wrote. A scenario's own did only if it changed the value."""
     if isinstance(message, Access):
-        return always_stores(message) or (message.tries and reply is not False)
+        return always_stores(message) or (message.tries and reply is True)
     return not same(old, new)
 
 

@@ -139,15 +139,27 @@ def test_a_scenario_that_names_only_seq_cst_sends_the_same_messages_as_one_that_
     assert not any("order" in event for event in events)
 
 
-def test_a_wait_can_sleep_through_the_value_that_it_wants():
+class AwaitOne(sp.Message, frozen=True):
+    def rule(self, value):
+        return (value, None) if value == 1 else None
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        lambda thread, flag: thread.wait_until(flag, 1, order="acquire"),
+        lambda thread, flag: thread.wait_until(flag, bool, order="acquire"),
+        lambda thread, flag: thread.send(AwaitOne(flag)),
+    ],
+)
+def test_a_wait_can_sleep_through_the_value_that_it_wants(wait, tmp_path):
     async def pulse(thread, flag):
         await thread.write(flag, 1, order="release")
         await thread.write(flag, 0, order="release")
 
-    async def waiter(thread, flag):
-        await thread.wait_until(flag, 1, order="acquire")
+    result = sp.check(two_threads(pulse, wait, flag=True), trace=tmp_path / "t")
 
-    assert sp.check(two_threads(pulse, waiter, flag=True)).verdict == "deadlock"
+    assert result.verdict == sp.replay(tmp_path / "t").verdict == "deadlock"
 
 
 @pytest.mark.parametrize(
@@ -272,6 +284,11 @@ def test_each_order_is_found_needed_or_not(tmp_path):
     assert found == [("write", False, ["release"]), ("wait_until", True, [])]
     for site in orders.sites:
         assert sp.replay(site.failure[1].trace, scenario=publish).verdict == "race"
+
+
+def test_a_weakening_that_names_no_access_is_refused():
+    with pytest.raises(sp.InputError, match="none was weakened"):
+        sp.check(publish, without=["test_orders.py:1:write:release=relaxed"])
 
 
 def test_no_order_is_weakened_in_a_scenario_that_fails_as_written():
