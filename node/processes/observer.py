@@ -5,8 +5,8 @@ healthy thread *advances*: it goes idle, or its event loop turns, or it begins a
 The first two can be read without stopping it, which is all that `look` does. `record` also takes
 stacks, and stops one thread at a time for each.
 
-The kernel counts how often a thread has gone to sleep. If that count stands, the thread has not
-run, so its stack is as we copied it. That is what makes a cycle of waits a proof.
+The kernel counts how often a thread has gone to sleep. If that count stands, and the thread sleeps
+where we stopped it, its stack is still as we copied it. That makes a cycle of waits a proof.
 """
 
 import os
@@ -32,6 +32,7 @@ from .stacks import Registers, StackCopy
 WINDOW, _LONGEST_WINDOW = 1.0, 1.7
 ENDED = (ProcessLookupError, FileNotFoundError)
 _INTERVAL = 0.05
+_SETTLING = 0.5
 _MOST_EXECS = 5
 _KEPT_SAMPLES = 5
 # Enough of the native frames around a callback to hold its async id and its receiver.
@@ -56,6 +57,7 @@ class Track:
     turns: int | None = None
     caller: bytes = b""
     expected_sleeps: int = -1
+    place: tuple[int, int] | None = None  # Where it was last seen to sleep, or was stopped.
     states: list[bool] = field(default_factory=list)  # Since it advanced: was it running?
     captures: list[Capture] = field(default_factory=list)
     captured: float = -1
@@ -83,12 +85,20 @@ def record(pid: int) -> SavedDump:
     for _ in range(_MOST_EXECS):
         try:
             with observing(status.process) as observer:
-                return observer.record(WINDOW)
+                dump = observer.record(WINDOW)
+            if dump.node or not _has_become_node(status.process):
+                return dump
         except PermissionError:
             raise procfs.denied(status.process) from None
         except ENDED:
             time.sleep(_INTERVAL)  # It may be a launcher that has just become Node.
     raise InputError(f"process {pid} has ended")
+
+
+def _has_become_node(pid: int) -> bool:
+    """One that has only just started has yet to load its libraries."""
+    with procfs.opened(pid) as memory:
+        return bool(memory.node_version())
 
 
 class Observer:
@@ -97,8 +107,8 @@ class Observer:
         self.tracks: dict[int, Track] = {}
         self.now = time.monotonic()
         self._memory = memory
-        if not memory.mappings:
-            raise ProcessLookupError
+        if not any(mapping.path for mapping in memory.mappings):
+            raise ProcessLookupError  # It has ended, or is between two programs.
         self.sampler = Sampler(memory, f"process {pid}", partial(procfs.descriptor, pid))
 
     def look(self) -> None:
@@ -121,7 +131,8 @@ class Observer:
     def _follow(self, track: Track, status: procfs.Status) -> None:
         running = status.state == "R"
         registers = None if running else procfs.sleeping_registers(self.pid, track.tid)
-        if running or status.sleeps > track.expected_sleeps:
+        before, track.place = track.place, _place(registers)
+        if running or status.sleeps > track.expected_sleeps or track.place != before:
             track.ran = self.now
             if registers and not track.loop:
                 self._find_loop(track, StackCopy.take(self._memory, registers))
@@ -165,7 +176,18 @@ class Observer:
             if last:
                 return self._dump(patience)
             time.sleep(_INTERVAL)
+            if not elapsed:
+                self._let_settle()
             self.look()
+
+    def _let_settle(self) -> None:
+        """A sleeper that we stopped needs a processor to sleep again, and that is not running."""
+        deadline = time.monotonic() + _SETTLING
+        for track in self.tracks.values():
+            while track.call is not None and time.monotonic() < deadline:
+                if not (status := procfs.status(self.pid, track.tid)) or status.state != "R":
+                    break
+                time.sleep(_INTERVAL / 10)
 
     def _needs_capture(self, track: Track, last: bool) -> bool:
         is_held = track.runs_javascript and track.advanced < self.now
@@ -199,7 +221,7 @@ class Observer:
             capture = take(registers._replace(rbp=frames[0] if frames else 0))
         if capture:
             track.captures.append(capture)
-            track.captured = self.now
+            track.captured, track.place = self.now, _place(capture.stack.registers)
             self._note_caller(track, capture)
 
     def _note_caller(self, track: Track, capture: Capture) -> None:
@@ -242,6 +264,10 @@ class Observer:
             suspended,
             tuple(_children(self.pid)),
         )
+
+
+def _place(registers: Registers | None) -> tuple[int, int] | None:
+    return (registers.rip, registers.rsp) if registers else None
 
 
 def _function(capture: Capture) -> tuple[str, str] | None:

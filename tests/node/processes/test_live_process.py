@@ -15,6 +15,7 @@ from stuck import EXPECTED, STUCK, group, is_unharmed, node, script, settled, st
 
 import safepoint as sp
 from safepoint.node.processes import observer, procfs, ptrace
+from safepoint.node.processes.samples import FUTEX
 
 SAMPLE = [
     (26, "atomics-lock-cycle"),
@@ -166,6 +167,30 @@ def test_a_wait_that_has_a_deadline_is_no_deadlock(source, tmp_path, quick):
     assert (found.diagnosis, found.function) == ("blocked", "nap")
 
 
+def test_a_thread_that_falls_asleep_after_its_stack_was_copied_is_copied_again(
+    tmp_path, monkeypatch, quick
+):
+    source = f"""function spin() {{ ready(1); while (!require('fs').existsSync('go')); }}
+        function sleep() {{ {WAIT}); }} spin(); sleep();"""
+
+    def stop_then_let_it_sleep(tid, look):
+        capture = ptrace.while_stopped(tid, look)
+        (tmp_path / "go").touch()
+        while (
+            not (registers := procfs.sleeping_registers(process.pid, process.pid))
+            or registers.orig_rax != FUTEX
+        ):
+            os.sched_yield()
+        return capture
+
+    monkeypatch.setattr(observer, "while_stopped", stop_then_let_it_sleep)
+    monkeypatch.setattr(observer, "_LONGEST_WINDOW", 60)
+    with script(24, source, "--single-threaded", folder=tmp_path) as process:
+        found = sp.diagnose(pid=process.pid)
+
+    assert (found.diagnosis, found.function) == ("deadlock", "sleep")
+
+
 ADDON = """
 #include <pthread.h>
 pthread_mutex_t a = PTHREAD_MUTEX_INITIALIZER, b = PTHREAD_MUTEX_INITIALIZER;
@@ -197,7 +222,9 @@ def test_the_holder_of_an_addons_mutex_is_seen_under_a_deep_stack(tmp_path, quic
 
 @pytest.fixture
 def quick(monkeypatch):
+    """As short a look as will do, which a busy machine may draw out."""
     monkeypatch.setattr(observer, "WINDOW", 0.4)
+    monkeypatch.setattr(observer, "_SETTLING", 5)
 
 
 @pytest.fixture(scope="module")
