@@ -14,7 +14,7 @@ from ..protocol.message import NO_CELL, Message
 from ..protocol.thread_state import state_cell
 from ..protocol.values import Value
 from ..traces.events import NOTE, Entry, Note, Site
-from .faults import assertion_text, place, raised_at
+from .faults import assertion_text, assertions, place, raised_at
 from .process import Body, ThreadSpec
 
 T = TypeVar("T")
@@ -120,7 +120,7 @@ class Endpoint:
         The run is over once an assertion fails, so that is reported with the locks still held.
         An abandoned or faulty thread sends nothing more.
         """
-        if isinstance(error, AssertionError):
+        if isinstance(error, assertions()):
             self.site = self.source or raised_at(error) or self.site
             return self.fail("invariant", assertion_text(error))
         if isinstance(error, ScenarioError) or not isinstance(error, Exception):

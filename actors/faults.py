@@ -75,7 +75,13 @@ def is_misuse(error: BaseException) -> bool:
     return isinstance(error, InputError) or is_library(innermost.f_globals.get("__name__", ""))
 
 
-def assertion_text(error: AssertionError) -> str:
+def assertions() -> tuple[type[BaseException], ...]:
+    """What a failed assertion raises. `pytest.fail` and `pytest.raises` have their own class."""
+    pytest = sys.modules.get("pytest")
+    return (AssertionError, pytest.fail.Exception) if pytest else (AssertionError,)
+
+
+def assertion_text(error: BaseException) -> str:
     if text := str(error).partition("\n")[0]:
         return text
     *_, (frame, line) = walk_tb(error.__traceback__)

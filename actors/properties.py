@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from ..protocol.errors import ScenarioError
 from ..protocol.values import Value
 from ..traces.events import Entry, Site, declaration
-from .faults import assertion_text, located, place, raised_at
+from .faults import assertion_text, assertions, located, place, raised_at
 from .process import Property, Variable
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ def breach(properties: Iterable[Property], value_of: Callable[[str], Value]) -> 
         name = getattr(holds, "__name__", "property")
         try:
             result = holds(State(value_of))
-        except AssertionError as error:
+        except assertions() as error:
             return Breach(name, place(raised_at(error) or _site(holds)), assertion_text(error))
         except (Exception, SystemExit) as error:
             raise located(error) from error.__cause__

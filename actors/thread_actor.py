@@ -10,7 +10,7 @@ from ..protocol.values import Value, frozen
 from ..traces.events import Entry, Site
 from . import collector, local_heap
 from .endpoint import Endpoint
-from .faults import place
+from .faults import assertions, place
 from .process import ThreadSpec
 from .scope import Scope
 from .thread import Thread
@@ -41,7 +41,7 @@ async def live_out(thread: Endpoint, spec: ThreadSpec) -> Value:
             await thread.perform(local_heap.add(thread))
     try:
         result = await _call(spec, thread, late)
-    except AssertionError as error:
+    except assertions() as error:
         if (report := thread.unwinding(error)) is not None:
             await report
         raise

@@ -178,7 +178,11 @@ class Automaton:
         self._histories: dict[tuple[int, Hashable], int] = {}
         self._keys = Keys(isolation.habits)
         self._rerun_steps = 0
-        self.start = self._advance(self._spawn(), None, None)
+        try:
+            self.start = self._advance(self._spawn(), None, None)
+        except BaseException:
+            self.close()  # A thread may be inside a `with` that has something to put back.
+            raise
 
     def follow(self, node: Node, reply: Value) -> Edge:
         edge = node.edges.get(key := key_of(reply))

@@ -23,6 +23,8 @@ def key_of(value: Value) -> Hashable:
     if kind is frozenset and is_numeric(value):
         # Two equal sets can differ in their order. For other members, other hash seeds test that.
         return frozenset, *map(key_of, value)
+    if kind is frozenset:
+        return frozenset(map(key_of, value))
     if isinstance(value, Record):
         return kind, *map(key_of, structs.astuple(value))
-    return canonical(value)
+    return id(kind), canonical(value)  # Two enums may have one name.

@@ -175,11 +175,9 @@ def _coverage(report: Report, options: Options) -> str:
         if report.method == "confirmation":
             return "Found in a whole run, where the threads did otherwise than each had alone."
         if options.all:
-            whole = (
-                "These are all"
-                if report.cut_short is None
-                else f"There may be more ({report.cut_short})"
-            )
+            raises = any(each.verdict == "exception" for each in report.findings)
+            gap = report.cut_short or ("an exception hides the choices beside it" * raises)
+            whole = f"There may be more ({gap})" if gap else "These are all"
             return f"{whole}: {_some(len(report.findings), 'distinct violation')} in {explored}."
         shortest = " No shorter schedule gets there." * report.shortest
         return f"Found by {report.method} search, after {explored}.{shortest}"

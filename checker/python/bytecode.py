@@ -16,7 +16,8 @@ REFLECTION = frozenset(
 _LOADS = re.compile("LOAD_(FAST(?!_AND_CLEAR)|GLOBAL|DEREF|NAME)")
 _SHRINK_SETS = frozenset(
     {"pop", "remove", "discard", "clear", "difference_update", "intersection_update"}
-    | {"symmetric_difference_update"}
+    | {"symmetric_difference_update", "isub", "iand", "ixor", "__isub__", "__iand__", "__ixor__"}
+    | REFLECTION
 )
 _LITERALS = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
 
@@ -69,7 +70,8 @@ def usage_of(code: CodeType) -> Usage:
             and "CALL" in call.opname
         ),
         not _SHRINK_SETS.isdisjoint(code.co_names) or not general.isdisjoint({"-=", "&=", "^="}),
-        not general.isdisjoint({"IS_OP", "is", "is not"}),
+        not general.isdisjoint({"IS_OP", "is", "is not"})
+        or not {"is_", "is_not"}.isdisjoint(code.co_names),
     )
 
 
@@ -93,12 +95,13 @@ def dotted_names(
             name = (last,)
 
 
-def _passed(steps: list[dis.Instruction]) -> Iterator[tuple[str, ...]]:
-    def start(step: dis.Instruction) -> object:
-        return step.positions and (step.positions.lineno, step.positions.col_offset)
+def start_of(step: dis.Instruction) -> object:
+    """A call begins in the source where its callee does, however this Python compiles the two."""
+    return step.positions and (step.positions.lineno, step.positions.col_offset)
 
-    # A call begins in the source where its callee does, however this Python compiles the two.
-    called = {start(step) for step in steps if step.opname.startswith("CALL")}
+
+def _passed(steps: list[dis.Instruction]) -> Iterator[tuple[str, ...]]:
+    called = {start_of(step) for step in steps if step.opname.startswith("CALL")}
     for name, step in dotted_names(steps):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and start(step) not in called:
+        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and start_of(step) not in called:
             yield name

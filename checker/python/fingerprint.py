@@ -34,6 +34,7 @@ Key = tuple[Hashable, ...]
 Tokens = Mapping[int, Hashable]
 
 _CONSTANT = frozenset({bool, type, CodeType, FunctionType, type(Struct)})
+_NONE = frozenset({type(None)})
 _PLAIN = ATOMS | {bool, float, bytes}
 # What these show depends on when Python frees an object, or on a cache's order.
 _FLEETING = frozenset({"ReferenceType", "ProxyType", "CallableProxyType", "_lru_cache_wrapper"})
@@ -48,7 +49,7 @@ class Habits(NamedTuple):
 
 def fingerprint(roots: Iterable[object], fixed: Tokens) -> Key:
     """What some objects hold now, to compare with what they held before. It never gives up."""
-    return _walk(list(roots), fixed, {}, _Lenient(), float("inf"), (tuple,))
+    return _walk(list(roots), fixed, {}, _Lenient(), float("inf"), False)
 
 
 class Keys:
@@ -57,13 +58,12 @@ class Keys:
     def __init__(self, habits: Habits) -> None:
         self._constants: dict[int, Hashable] = {}
         self._readers = _Strict(habits)
-        # Whether two lists are one always matters. For two tuples, only `is` can tell.
-        self._unaliased = () if habits.compares_identity else (tuple,)
+        self._identity = habits.compares_identity
 
     def of(self, roots: list[Any], fixed: Tokens, budget: float) -> Key:
         """Stops at the objects whose ids are in `fixed`. Raises Opaque past `budget` parts."""
         self._readers.fixed = fixed
-        return _walk(roots, fixed, self._constants, self._readers, budget, self._unaliased)
+        return _walk(roots, fixed, self._constants, self._readers, budget, self._identity)
 
 
 def _walk(
@@ -72,8 +72,10 @@ def _walk(
     constants: dict[int, Hashable],
     readers: Mapping[type, Reader],
     budget: float,
-    unaliased: tuple[type, ...],
+    identity: bool,
 ) -> Key:
+    # Whether two lists are one always matters. For two tuples or strings, only `is` can tell.
+    atoms, unaliased = (_NONE, ()) if identity else (ATOMS, (tuple,))
     tokens: list[Hashable] = []
     emit = tokens.append
     # Holding each object keeps its id from being reused by a later temporary.
@@ -81,7 +83,7 @@ def _walk(
     while stack:
         obj = stack.pop()
         kind = type(obj)
-        if kind in ATOMS:
+        if kind in atoms:
             emit(obj)
         elif token := constants.get(address := id(obj)) or fixed.get(address):
             emit(token)
@@ -123,6 +125,10 @@ class _Strict(dict[type, Reader]):
         reader = reader_for(kind)
         if kind in SUSPENDED:
             reader = self._frame
+        elif kind in (float, complex):
+            reader = self._number
+        elif kind in (int, str, bytes) and self._habits.compares_identity:
+            reader = _aliased
         elif (
             hasattr(kind, "__del__") and not is_known(kind.__module__)
         ) or not _FLEETING.isdisjoint(base.__name__ for base in kind.__mro__):
@@ -132,6 +138,12 @@ class _Strict(dict[type, Reader]):
             reader = opaque if self._habits.shrinks_sets else _set
         self[kind] = reader
         return reader
+
+    def _number(self, number: complex) -> list[Any] | Leaf:
+        if number != number:  # A list finds a NaN only if it is that very object.
+            raise Opaque(type(number))
+        token = reader_for(type(number))(number)
+        return [token] if self._habits.compares_identity else token
 
     def _frame(self, obj: Any) -> list[Any]:
         """A suspended frame, without the locals that it will never read again."""
@@ -175,6 +187,10 @@ class _Strict(dict[type, Reader]):
 @lru_cache(maxsize=1024)
 def _is_permanent(kind: type) -> bool:
     return issubclass(kind, type | ModuleType) or hasattr(kind, "_endpoint")
+
+
+def _aliased(value: Hashable) -> list[Any]:
+    return [Leaf((value,))]
 
 
 def _set(items: set[Any]) -> list[Any] | Leaf:

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from typing import Any
 
 from ...actors.process import Body, Process, ThreadSpec
@@ -10,6 +11,8 @@ from ...actors.thread import Thread
 from ...actors.worker_pool import work
 from ...protocol.message import Message
 from .caches import is_plain_cache
+from .fingerprint import fingerprint
+from .handlers import users_handlers
 from .libraries import Refusal, home_of, package_of
 from .parts import LOGGER_PLUMBING, UNSET, Leaf, Opaque
 from .reach import Bindings, Found, Reach
@@ -20,6 +23,7 @@ RULES = "the scenario's rules"
 EVERYONE = "every thread"
 CACHES = "a cached function"
 PROPERTIES = "a property"
+HANDLERS = "a log handler"
 ADVICE = "Keep shared state in `isolate.variable`, and pass results out with `return`."
 
 Roots = list[tuple[Any, str]]
@@ -54,11 +58,32 @@ def explore(process: Process, reach: Reach) -> Reach:
     properties = [*process.always, *process.at_end]
     reach.explore(PROPERTIES, [(p, getattr(p, "__name__", "property")) for p in properties])
     reach.explore(CACHES, [(f.obj, f.label) for f in reach.found.values() if is_plain_cache(f.obj)])
+    if _logs(reach):
+        reach.explore(HANDLERS, [(each, _name_of(each)) for each in users_handlers()])
     return reach
 
 
+def _name_of(obj: object) -> str:
+    return getattr(obj, "__name__", type(obj).__name__)
+
+
+def _packages(reach: Reach) -> set[str]:
+    held = [*reach.libraries.values(), *(found.obj for found in reach.found.values())]
+    return {package_of(home_of(obj)) for obj in held}
+
+
+def _logs(reach: Reach) -> bool:
+    return not _packages(reach).isdisjoint({"logging", "structlog"})
+
+
 def is_shared(found: Found) -> bool:
-    return len(found.owners) > 1 or found.owners[0] in (RULES, EVERYONE, CACHES, PROPERTIES)
+    return len(found.owners) > 1 or found.owners[0] in (
+        RULES,
+        EVERYONE,
+        CACHES,
+        PROPERTIES,
+        HANDLERS,
+    )
 
 
 def unwatchable(found: Found, kind: type) -> Refusal:
@@ -131,11 +156,22 @@ def _changed(item: Item) -> tuple[str, list[str]]:
 
 def _settings(reach: Reach) -> Iterator[tuple[str, Callable[[], list[Any]]]]:
     """State that a library hands out on request, so that no walk would find it."""
-    held = [*reach.libraries.values(), *(found.obj for found in reach.found.values())]
-    if "decimal" in {package_of(home_of(obj)) for obj in held}:
+    if "decimal" in _packages(reach):
         yield "the `decimal` context", lambda: _decimal_context("flags" in reach.names)
     if {"getLogger", "getChild"} & reach.names:
         yield "a `logging` logger", _loggers
+    if _logs(reach) and (handlers := users_handlers()):
+        yield f"the state of `{_name_of(handlers[0])}`, a logger's own code", partial(_handlers, {})
+    if id(redirect_stdout) in reach.libraries or id(redirect_stderr) in reach.libraries:
+        yield "`sys.stdout` or `sys.stderr`", lambda: [sys.stdout, sys.stderr]
+
+
+def _handlers(seen: dict[Leaf, Leaf]) -> list[Any]:
+    """By value, since each build may install its own. A watch looks at identity first."""
+    structlog = sys.modules.get("structlog")
+    context = structlog.contextvars.get_contextvars() if structlog else None
+    state = Leaf((frozenset(fingerprint([each, context], {}) for each in users_handlers()),))
+    return [seen.setdefault(state, state)]
 
 
 def _decimal_context(flags: bool) -> list[Any]:

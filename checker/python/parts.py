@@ -27,7 +27,7 @@ from ...actors.faults import is_library
 from ...actors.process import Mutex, ThreadSpec, Variable
 from ...actors.thread import Thread
 from ...protocol.values import Blob
-from .libraries import is_known, package_of
+from .libraries import home_of, is_known, package_of
 
 # These are their own tokens. Every other token is a tuple, or an object compared by identity.
 ATOMS = frozenset({type(None), int, str})
@@ -40,6 +40,11 @@ _CLASS_MACHINERY = frozenset(
 )
 # A logger's way out. `lookout` refuses a thread that would follow it.
 LOGGER_PLUMBING = frozenset({"_cache", "handlers", "manager"})
+
+
+_OUTLETS = frozenset(
+    {("rich", "Console"), *(("structlog", f"{way}Logger") for way in ("Print", "Write", "Bytes"))}
+)
 
 
 class Opaque(Exception):
@@ -67,10 +72,14 @@ def _reader_for(kind: type) -> Reader:
             return reader
     if is_known(kind.__module__):
         package = package_of(kind.__module__)
-        if package in ("structlog", "rich"):
+        if package == "structlog" and kind.__name__.startswith(("BoundLogger", "AsyncBound")):
+            return _bound_logger
+        if (package, kind.__name__) in _OUTLETS:
             return _outlet
-        if package in ("pathlib", "typing"):  # Immutable, apart from caches.
+        if package == "pathlib":  # Immutable, apart from caches.
             return _by_repr
+        if package == "typing":
+            return _generic
     return _native(kind) if is_native(kind) else _instance(kind)
 
 
@@ -89,7 +98,9 @@ def _native(kind: type) -> Reader:
     if not is_known(kind.__module__):
         return opaque
     if issubclass(kind, BaseException):
-        return opaque if issubclass(kind, OSError) else _exception
+        return _exception
+    if issubclass(kind, tuple) and hasattr(kind, "n_fields"):  # Such as `sys.version_info`.
+        return _referents
     return _READERS.get(kind) or _BY_NAME.get((package_of(kind.__module__), kind.__name__), opaque)
 
 
@@ -114,6 +125,8 @@ def _instance(kind: type) -> Reader:
     slots = [slot for slot in _slots(kind) if not is_native(slot.__objclass__)]
     base = next(base for base in kind.__mro__ if is_native(base))
     inherited = None if base is object else _native(base)
+    if (package_of(base.__module__), base.__name__) in _BY_NAME and _overrides(kind, base):
+        return opaque  # Its reader calls the object's methods, which might now say anything.
     bases = {(each.__module__, each.__name__) for each in kind.__mro__}
     hidden = LOGGER_PLUMBING if ("logging", "Logger") in bases else None
 
@@ -128,6 +141,11 @@ def _instance(kind: type) -> Reader:
         return parts
 
     return read
+
+
+def _overrides(kind: type, base: type) -> bool:
+    own = {name for each in kind.__mro__ if not is_known(each.__module__) for name in vars(each)}
+    return any(callable(getattr(base, name, None)) for name in own - {"__init__", "__new__"})
 
 
 def opaque(obj: Any) -> list[Any]:
@@ -148,6 +166,28 @@ def _by_repr(obj: object) -> Leaf:
 
 def _outlet(obj: object) -> Leaf:
     return Leaf((type(obj), "outlet"))
+
+
+def _bound_logger(logger: Any) -> list[Any]:
+    own = vars(logger)
+    processors = [each for each in own.get("_processors") or () if not is_known(home_of(each))]
+    context = own.get("_context", own.get("_initial_values"))
+    wrapped = own.get("_logger")
+    if is_known(home_of(wrapped)):
+        wrapped = Leaf((type(wrapped), getattr(wrapped, "name", None)))
+    return [_outlet(logger), context, wrapped, *processors]
+
+
+def _generic(hint: Any) -> list[Any] | Leaf:
+    """Two classes of one name print alike."""
+    classes = [getattr(hint, "__origin__", None), *getattr(hint, "__args__", ())]
+    return [_by_repr(hint), *classes] if any(classes) else _by_repr(hint)
+
+
+def _descriptor(descriptor: Any) -> list[Any] | Leaf:
+    if is_native(owner := descriptor.__objclass__) or _is_a_librarys(owner):
+        return Leaf((descriptor,))
+    return [descriptor.__name__, owner]
 
 
 def _referents(obj: Any) -> list[Any]:
@@ -187,7 +227,8 @@ def _exception(error: Any) -> list[Any]:
     kind: type = type(error)
     slots = [_slot(slot, error) for slot in _slots(kind)]
     links = [error.__cause__, error.__context__, Leaf(trail)]
-    return [type(error), error.args, vars(error), *links, *slots]
+    written = getattr(error, "characters_written", None) if isinstance(error, OSError) else None
+    return [type(error), error.args, vars(error), *links, *slots, written]
 
 
 def _dict(mapping: dict[Any, Any]) -> list[Any] | Leaf:
@@ -314,8 +355,9 @@ def is_ours(kind: type) -> bool:
 _READERS: dict[type, Reader] = {
     Leaf: lambda leaf: leaf,
     **dict.fromkeys([bool, types.CodeType, Blob, Mutex], _by_value),
-    **dict.fromkeys([range, type(None), type(...), type(NotImplemented)], _by_repr),
-    **dict.fromkeys([types.GenericAlias, types.UnionType], _by_repr),
+    **dict.fromkeys([type(None), type(...), type(NotImplemented)], _by_repr),
+    **dict.fromkeys([types.GenericAlias, types.UnionType], _generic),
+    range: lambda span: Leaf((range, span.start, span.stop, span.step)),
     **dict.fromkeys([types.BuiltinFunctionType, types.MethodWrapperType], _builtin),
     **dict.fromkeys(SUSPENDED, _suspended),
     bytes: lambda data: Leaf((bytes, bytes.hex(data))),
@@ -344,7 +386,7 @@ _DESCRIPTORS = (
 _FAMILIES: list[tuple[Any, Reader]] = [
     (type, _class),
     (types.ModuleType, lambda module: Leaf((module,))),
-    (_DESCRIPTORS, lambda descriptor: Leaf(("descriptor", descriptor.__qualname__))),
+    (_DESCRIPTORS, _descriptor),
     # The checker keys a thread's own state itself.
     ((Endpoint, Thread), lambda thread: Leaf(("thread",))),
     (ThreadSpec, lambda spec: Leaf(("thread", spec.name))),
