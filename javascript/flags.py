@@ -47,7 +47,7 @@ _ALIASES = {
     "always_opt": "always_turbofan",
     "always_osr_from_maglev": "osr_from_maglev",
 }
-_NO_COMPILERS = ("jitless", "lite_mode")
+_SWITCH_OFF = {"jitless": TIERS[1:], "lite_mode": TIERS[1:], "maglev_as_top_tier": TIERS[2:]}
 # These report, verify, size the heap, or tune machine code, so they cannot change an outcome here.
 _HARMLESS = re.compile(
     r"""
@@ -89,6 +89,8 @@ def _changes(word: str) -> dict[str, bool | int] | None:
         return {name: is_on}
     if type(default) is int:
         return {name: int(value)} if value and re.fullmatch("[0-9]{1,9}", value) else None
-    if name in _NO_COMPILERS:
-        return {"maglev": False, "turbofan": False} if is_on else {}
+    if name in _SWITCH_OFF:
+        return dict.fromkeys(_SWITCH_OFF[name], False) if is_on else {}
+    if name.endswith("_filter"):  # It names the functions that may be compiled.
+        return {} if value == "*" else None
     return {} if _HARMLESS.fullmatch(name) or (_OFF.fullmatch(name) and not is_on) else None

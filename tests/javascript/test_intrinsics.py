@@ -73,6 +73,7 @@ def test_quit_ends_the_script_and_a_status_fails_it():
     [
         ("--allow-natives-syntax --noalways-opt --turbo-escape --no-stress-opt", ["turbofan"]),
         ("--no-opt", ["maglev"]),
+        ("--maglev-as-top-tier", ["maglev"]),
         ("--no_turbofan --no-maglev", []),
         ("--optimize-on-next-call-optimizes-to-maglev", ["maglev"]),
     ],
@@ -105,6 +106,7 @@ def test_always_turbofan_compiles_at_the_first_call():
         "--deopt-every-n-times=6",
         "--stress-maglev",
         "--harmony-x",
+        "--turbo-filter=f",
         "--invocation-count-for-osr=x",
         "x",
     ],

@@ -145,14 +145,12 @@ def test_that_is_what_node_does(case):
 @pytest.mark.parametrize("model", MODELS)
 def test_the_interpreter_gets_the_exact_value_that_code_did_not_need(model):
     text = """
-        var abs = Math.abs;
+        const abs = Math.abs;
         function f(x, a, g) { const zero = Math.floor(x * -2), hole = a[x]; return g(zero) + hole; }
         f(1, [, 0.5], abs); %OptimizeFunctionOnNextCall(f);
         print(f(0, [, 0.5], abs), isOptimized(f), f(0, [, 0.5], (zero) => 1 / zero + " "));"""
 
-    assert printed(text.replace("var abs =", "const abs ="), model=model).endswith(
-        " -Infinity undefined\n"
-    )
+    assert printed(text, model=model) == "NaN true -Infinity undefined\n"
 
 
 def test_a_literals_element_is_folded_until_the_array_is_written():
