@@ -19,7 +19,7 @@ def rows(scratch: Path, quick: bool) -> Iterator[Row]:
     yield from _beside_spin(scratch, quick)
     yield from _beside_musil(quick)
     yield from _sampling()
-    yield Row("check maglev", "command", command([SAFEPOINT, "check", "maglev"], 1))
+    yield Row("check maglev", "command", command([SAFEPOINT, "check", "maglev"]))
     table = [SAFEPOINT, "check", "node-drain-tasks", "--each", "fix", "--trace", scratch]
     yield Row("check node-drain-tasks --each fix", "command", command(table, status=1))
 
@@ -28,13 +28,12 @@ def _check(scenario: object, setting: str, repeat: int = 3) -> Cost:
     return command([SAFEPOINT, "check", scenario, "--set", setting], repeat)
 
 
-def _spin(scratch: Path, compilers: int) -> Cost | None:
+def _spin(scratch: Path) -> Cost | None:
     if not shutil.which("spin"):
         return None
     script = (
-        f"spin -DCOMPILERS={compilers} -DPOLLS=2 -DCOLLECTIONS=2 -a {HERE / 'stress.pml'} && "
-        "gcc -O2 -DSAFETY -DMEMLIM=19000 -o pan pan.c && "
-        f"./pan -m10000 -w{24 if compilers < 5 else 28}"
+        f"spin -DCOMPILERS=4 -DPOLLS=2 -DCOLLECTIONS=2 -a {HERE / 'stress.pml'} && "
+        "gcc -O2 -DSAFETY -DMEMLIM=19000 -o pan pan.c && ./pan -m10000 -w24"
     )
     cost = command(["sh", "-c", script], 1, cwd=scratch)
     assert "errors: 0" in cost.output and "not completed" not in cost.output
@@ -42,18 +41,13 @@ def _spin(scratch: Path, compilers: int) -> Cost | None:
 
 
 def _beside_spin(scratch: Path, quick: bool) -> Iterator[Row]:
-    four = _spin(scratch, 4)
-    five = None if quick else _spin(scratch, 5)  # About 16 GB.
-    for compilers, peer, its, target in [(4, four, 4, 10), (5, five, 5, 100), (8, four, 4, 1)]:
-        ours = _check("stress", f"compilers={compilers}")
-        limit = 1024 if compilers == 5 else None
-        name = f"SPIN, {its} compilers"
-        yield Row(
-            f"stress, {compilers} compilers", "command", ours, name, peer, target, None, limit
-        )
-    if not quick:
-        ours = _check("stress", "compilers=12", 1)
-        yield Row("stress, 12 compilers", "command", ours, "SPIN, 5 compilers", five, 1)
+    four = _spin(scratch)
+    # With five compilers, SPIN needs about 16 GB.
+    targets = {4: 10, 5: 10, 8: 1} | ({} if quick else {12: 1, 20: 0.2})
+    for compilers, target in targets.items():
+        ours = _check("stress", f"compilers={compilers}", 3 if compilers < 12 else 1)
+        feature = f"stress, {compilers} compilers"
+        yield Row(feature, "command", ours, "SPIN, 4 compilers", four, target, None, 1024)
 
 
 def _beside_musil(quick: bool) -> Iterator[Row]:
@@ -66,9 +60,8 @@ def _beside_musil(quick: bool) -> Iterator[Row]:
         yield Row(
             f"{program}({ours})", "command", cost, f"musil, {program}({theirs})", peer, target
         )
-    if not quick:
-        yield Row("lock(5)", "command", _check(f"{LITERATURE}:lock", "n=5", 1))
-    yield Row("counter(4)", "command", _check(f"{LITERATURE}:counter", "n=4", 1))
+    for program in ("lock", "counter"):
+        yield Row(f"{program}(5)", "command", _check(f"{LITERATURE}:{program}", "n=5"))
 
 
 def _sampling() -> Iterator[Row]:
@@ -80,7 +73,7 @@ def _sampling() -> Iterator[Row]:
         peer = Cost(float(timed.output))
     growth = call(lambda: sp.check(lock, params={"n": 4}, runs=10 * SAMPLES), 1).seconds
     feature = f"{SAMPLES:,} random schedules of lock(4)"
-    yield Row(feature, "API", ours, "simloop", peer, 5, growth / ours.seconds)
+    yield Row(feature, "API", ours, "simloop", peer, 2, growth / ours.seconds)
 
     words = [SAFEPOINT, "check", "stress", "--runs", 8 * SAMPLES]
     one, two = command(words), command([*words, "--jobs", 2])

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import tee
+from random import Random
 from threading import Event
 from typing import Any
 
 from msgspec import structs
 
-from ..actors.scenario import Setup
+from ..actors.scenario import MAX_STEPS, Setup
+from ..drivers.policies import in_bursts
 from ..protocol.errors import InputError, unknown
 from . import coverage
 from .automaton import Unbounded
@@ -76,6 +78,9 @@ class Search:
         if options.samples:
             policy: Policy = "pct" if options.strategy == "pct" else "random"
             return self._sample(policy, options.runs or DEFAULT_RUNS)
+        if self._runs_on():
+            self._report.cut_short = f"one run had not ended after {self._max_steps:,} steps"
+            return None
         try:
             self._exhaust()
         except Faulty:
@@ -85,6 +90,17 @@ class Search:
             self._report.cut_short = str(unbounded)
             if options.reach is None and not self._report.findings:
                 self._sample("random", _FEW_RUNS)
+
+    def _runs_on(self) -> bool:
+        """Whether a scenario that has a step limit of its own, as a script does, meets it.
+
+        A script never repeats a state, so learning an endless one would take very long to fail.
+        """
+        if self._setup.scenario.max_steps == MAX_STEPS or self._options.reach is not None:
+            return False
+        run = SteppedRun(self._setup)
+        in_bursts(run, Random(0).random, self._max_steps)
+        return run.finish()[0] == "inconclusive"
 
     def _exhaust(self) -> None:
         if (goal := self._options.reach) is not None:

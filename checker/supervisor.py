@@ -5,8 +5,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 from time import monotonic
 
-from ..drivers.watchdog import Overrun, Watch
-from ..drivers.watchdog import _resident_megabytes as resident_megabytes
+from ..drivers.watchdog import Overrun, Watch, resident_megabytes
 
 INTERRUPTED = "interrupted"
 

@@ -64,7 +64,7 @@ class Watch:
         self._since = 0.0
         # A run could pass a tight limit before the first look.
         tight = self._max_memory is not None and self._max_memory < MAX_MEMORY
-        self._floor = _resident_megabytes() if tight else None
+        self._floor = resident_megabytes() if tight else None
         self._reason: str | None = None
         self._text: str | None = None
         self._tracer = sys.gettrace()
@@ -233,7 +233,7 @@ class _Sentry:
     def _patrol(self) -> None:
         while not self._retiring.wait(_TICK):
             with suppress(MemoryError, ImportError, OSError):  # Each can mean no memory is left.
-                resident = _resident_megabytes() if self.watches else None
+                resident = resident_megabytes() if self.watches else None
                 with self.lock:
                     if not self.watches:
                         self._thread = None
@@ -242,7 +242,7 @@ class _Sentry:
                         watch._inspect(resident)
 
 
-def _resident_megabytes() -> int:
+def resident_megabytes() -> int:
     from psutil import Process  # A short run need not pay for the import.
 
     return Process().memory_info().rss >> 20

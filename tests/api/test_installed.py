@@ -94,3 +94,6 @@ def test_the_wheel_works_in_a_project_of_its_own(programs, tmp_path):
             (tmp_path / name).write_text(source.replace(MARK, mark), "utf-8")
         command = [programs / "python", "-m", "pytest", "-q", "--strict-markers"]
         assert f"{count} passed" in run([*command, *options], tmp_path), runner
+
+    shutil.copytree(ROOT / "tests" / "data" / "service", tmp_path / "service")
+    assert "3 passed" in run([*command, "service_tests.py"], tmp_path / "service")
