@@ -156,6 +156,12 @@ def _pairs(items: Iterable[tuple[Any, Any]]) -> list[Any]:
     return list(chain.from_iterable(items))
 
 
+@lru_cache(maxsize=256)
+def _one(size: int | None) -> int | None:
+    """The same object each time, since a watch looks at identity first."""
+    return size
+
+
 def _by_value(obj: Hashable) -> Leaf:
     return Leaf((type(obj), obj))
 
@@ -187,6 +193,8 @@ def _generic(hint: Any) -> list[Any] | Leaf:
 def _descriptor(descriptor: Any) -> list[Any] | Leaf:
     if is_native(owner := descriptor.__objclass__) or _is_a_librarys(owner):
         return Leaf((descriptor,))
+    if descriptor.__name__ in ("__dict__", "__weakref__"):  # Every class has these.
+        return Leaf((descriptor.__qualname__,))
     return [descriptor.__name__, owner]
 
 
@@ -369,9 +377,9 @@ _READERS: dict[type, Reader] = {
     slice: lambda part: [part.start, part.stop, part.step],
     tuple: lambda items: list(tuple.__iter__(items)),
     list: list.copy,
-    set: lambda items: [set.__sizeof__(items), *set.__iter__(items)],
+    set: lambda items: [_one(set.__sizeof__(items)), *set.__iter__(items)],
     frozenset: lambda items: list(frozenset.__iter__(items)),
-    deque: lambda items: [items.maxlen, *deque.__iter__(items)],
+    deque: lambda items: [_one(items.maxlen), *deque.__iter__(items)],
     dict: _dict,
     types.CellType: _cell,
     types.FunctionType: _function,

@@ -111,3 +111,7 @@ def test_a_long_program_is_covered_exhaustively():
     result = sp.check(DATA / "node" / "programs" / "08_global_store_load.js")
 
     assert (result.verdict, result.exhaustive) == ("ok", True)
+
+
+def test_a_script_that_never_ends_is_inconclusive():
+    assert sp.check(script_scenario("for(;;);"), max_steps=300).verdict == "inconclusive"
