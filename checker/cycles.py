@@ -4,7 +4,8 @@ from ..protocol.graphs import components
 from .model import Model, Pair, Position
 
 
-def _components(model: Model, thread: int) -> dict[Position, int]:
+def loops_of(model: Model, thread: int) -> dict[Position, int]:
+    """A number for each position. Two have the same one if each leads to the other."""
     graph: dict[Position, list[Position]] = {position: [] for position in model.positions[thread]}
     for position, _, _, move in model.steps(thread):
         graph[position].append(move.after)
@@ -15,7 +16,7 @@ def cycling_positions(model: Model) -> set[Position]:
     """Those to which a thread can come back."""
     found = set()
     for thread in range(len(model.names)):
-        component = _components(model, thread)
+        component = loops_of(model, thread)
         found |= {p for p, _, _, m in model.steps(thread) if component[p] == component[m.after]}
     return found
 
@@ -25,6 +26,6 @@ def looping_pairs(model: Model, thread: int) -> set[Pair]:
 
     A run that cannot end is at last confined to states whose enabled moves are all of this kind.
     """
-    steps, component = list(model.steps(thread)), _components(model, thread)
+    steps, component = list(model.steps(thread)), loops_of(model, thread)
     enabled = {(position, value) for position, value, _, _ in steps}
     return enabled - {(p, v) for p, v, _, move in steps if component[p] != component[move.after]}

@@ -53,12 +53,12 @@ def command(
     timeout: Annotated[float | None, _option("SECONDS", "Then stop, as inconclusive.")] = None,
     max_memory: Annotated[int, _option("MB", "Likewise, for memory.")] = 4096,
     max_steps: output.MaxSteps = None,
-    symmetry: Annotated[
-        bool, typer.Option(" /--no-symmetry", help="Store every order of interchangeable threads.")
-    ] = True,
-    partial_order: Annotated[
-        bool, typer.Option(" /--no-partial-order", help="Try every order of steps that commute.")
-    ] = True,
+    no_symmetry: Annotated[
+        bool, typer.Option("--no-symmetry", help="Store every order of interchangeable threads.")
+    ] = False,
+    no_partial_order: Annotated[
+        bool, typer.Option("--no-partial-order", help="Try every order of steps that commute.")
+    ] = False,
     jobs: Annotated[int, _option("N", "Processes for a sample, a table or a folder.")] = 1,
     scheduler: Annotated[str | None, _option("ADDRESS", "Use a Dask cluster for those.")] = None,
     skip: Annotated[int, typer.Option(metavar="N", min=0, help="Omit a table's first rows.")] = 0,
@@ -86,8 +86,8 @@ def command(
         all=every,
         fair=fair,  # type: ignore[arg-type]
         list_outcomes=outcomes,
-        symmetry=symmetry,
-        partial_order=partial_order,
+        symmetry=not no_symmetry,
+        partial_order=not no_partial_order,
     )
     if (
         each

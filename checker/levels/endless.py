@@ -1,36 +1,56 @@
 """Runs that never end, among the states of a finished phase."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from ..cycles import cycling_positions
+from ..cycles import cycling_positions, loops_of
 from ..fairness import Arc, Fairness, fair_cycle
 from ..findings import Finding
 from .phase import Phase
 from .store import Array
 from .tables import BLOCKED, STATE_SHIFT, STEP_SHIFT, STOP
 
+_CHUNK = 1 << 15
 
-def _candidates(phase: Phase) -> Array:
-    """The states in which each thread is in a loop of its own, or may be unable to move."""
+
+def _candidates(phase: Phase, confined: bool) -> Iterator[Array]:
+    """The states in which each thread is in a loop of its own, or may be unable to move.
+
+    If `confined`, only those in which no thread's next step would leave its loop.
+    """
     model, tables, layout = phase.model, phase.tables, phase.layout
-    cycling = cycling_positions(model)
+    if not (cycling := cycling_positions(model)):
+        return
     waiting = {position for position, value in phase.met if not position.moves[value]}
     held = filter(phase.is_held, (position for each in model.positions for position in each))
-    lingers = tables.ended.copy()
+    lingers, loop = tables.ended.copy(), np.zeros(len(tables.ended), np.int32)
     for position in cycling.union(waiting, held):
         if position.index <= layout.mask[position.thread]:
             lingers[tables.place(position)] = True
-    states = np.arange(phase.store.count if cycling else 0)
     for thread in range(len(model.names)):
-        word = phase.store.states[layout.word[thread]].take(states)
-        places = (word >> layout.shift[thread] & layout.mask[thread]) + layout.base[thread]
-        states = states[lingers.take(places)]
-    return states
+        for position, number in loops_of(model, thread).items():
+            if position.index <= layout.mask[thread]:
+                loop[tables.place(position)] = number
+    for start in range(0, phase.store.count, _CHUNK):
+        model.pulse()
+        states = phase.store.states[:, start : start + _CHUNK]
+        numbers = np.arange(start, start + states.shape[1])
+        for thread in range(len(model.names)):
+            places = layout.fields(states, [thread])[0] + layout.base[thread]
+            stays = lingers.take(places)
+            if confined:
+                stays &= loop.take(tables.next_places(states, places)) == loop.take(places)
+            states, numbers = states.compress(stays, 1), numbers.compress(stays)
+        yield numbers
 
 
-def _moves(phase: Phase) -> tuple[Array, Array, Array, Array]:
+def _moves(phase: Phase, *, confined: bool) -> tuple[Array, Array, Array, Array]:
     """From those states: each move's source, target and step, and whether a run can end there."""
-    model, states = phase.model, _candidates(phase)
+    model, states = (
+        phase.model,
+        np.concatenate([np.zeros(0, np.int64), *_candidates(phase, confined)]),
+    )
     others = [thread for thread in range(len(model.names)) if thread not in model.daemons]
     parts = [(np.zeros(0, np.int64),) * 3 + (np.zeros(0, bool),)]
     for start in range(0, len(states), phase.batch_size):
@@ -46,8 +66,8 @@ def _moves(phase: Phase) -> tuple[Array, Array, Array, Array]:
 
 
 def trapped(phase: Phase) -> int | None:
-    """The first state from which no run ends."""
-    sources, targets, _, may_end = _moves(phase)
+    """A state from which no run ends."""
+    sources, targets, _, may_end = _moves(phase, confined=True)
     sources, targets = sources[~may_end], targets[~may_end]
     inside = np.zeros(phase.store.count, bool)
     inside[sources] = True
@@ -60,7 +80,7 @@ def trapped(phase: Phase) -> int | None:
 
 def starvation(phase: Phase, fairness: Fairness) -> Finding | None:
     """For a phase with no reduction, in which a move is one step."""
-    sources, targets, steps, _ = _moves(phase)
+    sources, targets, steps, _ = _moves(phase, confined=False)
     # Most states are on no cycle, and numpy can peel those off much faster than Python.
     inner, count = np.arange(len(sources)), phase.store.count
     while True:

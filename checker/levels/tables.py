@@ -138,21 +138,34 @@ class Tables:
             safe = np.flatnonzero(self.safe.take(places))
             columns, places = columns.take(safe), places.take(safe)
 
-    def _look_up(self, states: Array, places: Array, link: Callable[[Array], Array]) -> Array:
+    def next_places(self, states: Array, places: Array) -> Array:
+        """Where a known move leads from each place. With none, the thread stays."""
+        entries = self._find(places, self._values(states, places))
+        return np.where(entries >= FIRST_MOVE, self._after.take(entries), places)
+
+    def _values(self, states: Array, places: Array) -> Array:
         words = states[0]
         if len(states) > 1:
             count = states.shape[1]
             words = states.ravel().take(self._word.take(places) * count + np.arange(count))
-        values = words >> self._shift.take(places)
+        values: Array = words >> self._shift.take(places)
         values &= self._mask.take(places)
+        return values
+
+    def _find(self, places: Array, values: Array) -> Array:
+        slots = self._row.take(places)
+        entries: Array = self._entries.take(slots + values, mode="clip")
+        if self._has_wide and len(wide := np.flatnonzero(slots == WIDE)):
+            keys = places.ravel().take(wide) << STATE_SHIFT | values.ravel().take(wide)
+            numbers = self._wide.number(keys[None])
+            self._wide_entries = grown(self._wide_entries, self._wide.count)
+            entries.ravel()[wide] = self._wide_entries.take(numbers)
+        return entries
+
+    def _look_up(self, states: Array, places: Array, link: Callable[[Array], Array]) -> Array:
+        values = self._values(states, places)
         while True:
-            slots = self._row.take(places)
-            entries = self._entries.take(slots + values, mode="clip")
-            if self._has_wide and len(wide := np.flatnonzero(slots == WIDE)):
-                keys = places.ravel().take(wide) << STATE_SHIFT | values.ravel().take(wide)
-                numbers = self._wide.number(keys[None])
-                self._wide_entries = grown(self._wide_entries, self._wide.count)
-                entries.ravel()[wide] = self._wide_entries.take(numbers)
+            entries = self._find(places, values)
             if entries.all():
                 return entries
             missing = np.flatnonzero(entries == UNKNOWN)
