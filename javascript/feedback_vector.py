@@ -86,9 +86,9 @@ class Site:
 
     def changed(self) -> None:
         self.vector.sites_run += not self.has_run
-        if self.has_run:
-            self.widened += 1
-            self.vector.on_widened()
+        self.widened += self.has_run
+        self.vector.widened += self.has_run
+        self.vector.dispatch.request_stack_check()
         self.has_run = True
         self.remake_handler()
 
@@ -170,7 +170,7 @@ class FeedbackVector(Tiered):
     def __init__(self, bytecode: Bytecode, dispatch: Dispatch, flags: Flags) -> None:
         anonymous = f"(anonymous, line {bytecode.line})" if bytecode.id else "(script)"
         super().__init__(from_code_units(bytecode.name) or anonymous)
-        self.bytecode, self._dispatch = bytecode, dispatch
+        self.bytecode, self.dispatch = bytecode, dispatch
         self.sites = Sites(self, dispatch)
         self.sites_run = self.widened = 0
         # No call has -1 arguments, so each takes the long way through `new_frame`.
@@ -202,10 +202,6 @@ class FeedbackVector(Tiered):
             site.clear()
         self.handlers[:] = self.stubs
         self.failed_checks.clear()
-
-    def on_widened(self) -> None:
-        self.widened += 1
-        self._dispatch.request_stack_check()
 
     @property
     def is_warm(self) -> bool:

@@ -37,8 +37,12 @@ MAX_IDLE_CHECKS = 32
 FREE_TICKS = 4_000
 
 
+def _is_behind(target: Tiered) -> bool:
+    return target.widenings() > target.widenings_at_start
+
+
 def _may_deoptimize(target: Tiered) -> bool:
-    return target.was_asked_for or target.widenings() > target.widenings_at_start
+    return target.was_asked_for or _is_behind(target)
 
 
 class InstallPoints:
@@ -84,8 +88,9 @@ class InstallPoints:
         ]
         fragile = {number for number, each in jobs.items() if _may_deoptimize(each)}
         self._passed = {n for n in fragile if jobs[n] is not entering and n not in due}
-        self._idle_checks = 0 if due or fragile else self._idle_checks + 1
-        if any(jobs[number].was_asked_for for number in due):
+        is_busy = due or any(map(_is_behind, jobs.values()))
+        self._idle_checks = 0 if is_busy else self._idle_checks + 1
+        if due and all(each.was_asked_for for each in jobs.values()):
             await compilers.handle_interrupts()
         elif due:
             # A worker's collection changes nothing for the script, so one chance of it is enough.
@@ -93,6 +98,8 @@ class InstallPoints:
                 await compilers.thread.poll()
             for number in due:
                 await compilers.finalize_if_finished(number)
+        if self._idle_checks >= MAX_IDLE_CHECKS:
+            self._passed.clear()  # Calls go unseen from here.
         return self._idle_checks < MAX_IDLE_CHECKS
 
     def _is_due(self, job: int, target: Tiered, entered_from: Site | None) -> bool:
@@ -102,8 +109,12 @@ class InstallPoints:
             is_due |= self._is_new((state, entered_from))
         return is_due
 
+    def is_new_collection(self) -> bool:
+        """One of a full young generation holds no lock, so any two meet the workers alike."""
+        return self._is_new(("collection", bool(self._compilers.jobs)))
+
     def is_new_allocation(self, what: str) -> bool:
-        """Whether a collection here could meet the jobs in a state that no earlier one could."""
+        """Whether a collection in the map updater could meet the jobs as no earlier one could."""
         return self._is_new((what, *((n, self._stores[n]) for n in self._compilers.jobs)))
 
     def _is_new(self, key: Hashable) -> bool:

@@ -137,7 +137,7 @@ class MainThread(Host):
     async def collect(self, requested: bool) -> None:
         if requested:
             await self._thread.collect()
-        elif not self._points or self._points.is_new_allocation("objects"):
+        elif not self._points or self._points.is_new_collection():
             await self._thread.allocate(fails=True)
 
     async def before_question(self) -> None:
