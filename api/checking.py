@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .actors.faults import catching_forgotten_awaits
 from .actors.scenario import Setup
 from .checker.fairness import Fairness
-from .checker.hash_seeds import Transcript
+from .checker.hash_seeds import Answer
 from .checker.options import Options, Report, Strategy
 from .checker.search import Search
 from .checker.verdict import conclude
@@ -148,7 +148,7 @@ def check_each(
         yield result
 
 
-def _elsewhere(*call: Any) -> Iterator[Transcript]:
+def _elsewhere(*call: Any) -> Iterator[Answer]:
     from .workers import under_hash_seeds
 
     return under_hash_seeds(*call)

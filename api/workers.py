@@ -12,13 +12,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from .actors.scenario import Scenario, Setup
 from .checker.findings import Step
-from .checker.hash_seeds import Transcript, transcript
+from .checker.hash_seeds import Answer, transcript
+from .checker.options import Options
 from .checker.ordered.model import foreseen
 from .checker.sampling import Policy, Sampler, Tally
+from .checker.search import Search
 from .loading import load, split_reference
 from .protocol.errors import InputError, ScenarioError
 from .protocol.memory.uses import Use
@@ -29,6 +31,8 @@ T = TypeVar("T")
 
 # A piece of work that kills its worker this often is itself the cause.
 _ATTEMPTS = 3
+# Each may take as much memory as the first.
+_SEARCHES_AT_ONCE = 4
 
 
 class Portable(Struct, frozen=True):
@@ -135,10 +139,7 @@ class Workers(Struct, frozen=True):
                             futures.append(executor.submit(function, *call))
                         if not futures:
                             return
-                        # In short waits, so that the supervisor can stop this thread.
-                        while not wait([futures[0]], 0.1).done:
-                            pass
-                        yield futures.popleft().result()
+                        yield _result(futures.popleft())
                         unfinished.popleft()
                         deaths = 0
             except BrokenExecutor:
@@ -168,15 +169,15 @@ class Workers(Struct, frozen=True):
 
 
 def under_hash_seeds(
-    setup: Setup, schedules: list[list[Step]], seeds: Iterable[int]
-) -> Iterator[Transcript]:
-    """The transcript of some schedules, from a new interpreter for each hash seed."""
+    setup: Setup, schedules: list[list[Step]], again: Options | None, seeds: Iterable[int]
+) -> Iterator[Answer]:
+    """Take some schedules, and perhaps search `again`, in a new interpreter for each hash seed."""
     import pickle
     import subprocess
     from concurrent.futures import ThreadPoolExecutor
 
     try:
-        job = pickle.dumps(sys.path) + pickle.dumps((portable(setup), schedules))
+        job = pickle.dumps(sys.path) + pickle.dumps((portable(setup), schedules, again))
     except InputError as error:
         raise ScenarioError(
             f"to show that the order of its sets does not matter, {error}"
@@ -185,32 +186,54 @@ def under_hash_seeds(
         f"import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); import {__name__} as w"
     )
 
-    def run(seed: int) -> Transcript:
+    children: list[subprocess.Popen[bytes]] = []
+
+    def run(seed: int) -> Answer:
         environment = os.environ | {"PYTHONHASHSEED": str(seed)}
-        words = [sys.executable, "-P", "-c", f"{code}; w._transcribe()"]
-        done = subprocess.run(words, input=job, env=environment, capture_output=True, check=False)
-        if done.returncode:
-            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        words = [sys.executable, "-P", "-c", f"{code}; w._answer()"]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            words, stdin=pipe, stdout=pipe, stderr=pipe, env=environment
+        ) as child:
+            children.append(child)
+            answer, errors = child.communicate(job)
+        if child.returncode:
+            cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
             raise ScenarioError(
                 f"scenario {setup.scenario.name} uses sets, and fails with PYTHONHASHSEED={seed}: "
                 f"{cause}"
             )
-        return pickle.loads(done.stdout)  # type: ignore[no-any-return]
+        return pickle.loads(answer)  # type: ignore[no-any-return]
 
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _SEARCHES_AT_ONCE))
+    futures = [pool.submit(run, seed) for seed in seeds]
     try:
-        yield from pool.map(run, seeds)
+        yield from map(_result, futures)
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        while not all(future.done() for future in futures):
+            for child in children:
+                child.kill()
+            wait(futures, 0.01)
 
 
-def _transcribe() -> None:
+def _result(future: Future[T]) -> T:
+    """In short waits, so that the supervisor can stop this thread."""
+    while not wait([future], 0.1).done:
+        pass
+    return future.result()
+
+
+def _answer() -> None:
     import pickle
 
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)  # The scenario may print.
-        package, schedules = pickle.load(sys.stdin.buffer)
-        pickle.dump(transcript(unpack(package), schedules), answer)
+        package, schedules, again = pickle.load(sys.stdin.buffer)
+        lines = transcript(unpack(package), schedules)
+        # The search works out for itself how the variables are used.
+        setup = unpack(structs.replace(package, uses=None))
+        pickle.dump((lines, again and Search(setup, again, None).run()), answer)
 
 
 def _begin_worker(parent: int) -> None:

@@ -66,6 +66,8 @@ class Report(Struct):
     confirmed: int = 0
     confirming_runs: int = 0
     hash_seeds: int = 0
+    # The use of a set that made those necessary.
+    hash_doubt: str = ""
     runs: int = 0
     planned_runs: int = 0
     outcomes: int = 0

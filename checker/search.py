@@ -42,7 +42,11 @@ Spread = Callable[[Policy, int, Iterable[range]], Iterator[Tally | None]]
 
 class Search:
     def __init__(
-        self, setup: Setup, options: Options, elsewhere: Elsewhere, spread: Spread | None = None
+        self,
+        setup: Setup,
+        options: Options,
+        elsewhere: Elsewhere | None,
+        spread: Spread | None = None,
     ) -> None:
         self._setup = setup
         self._options = options
@@ -175,9 +179,10 @@ class Search:
         report.exhaustive = True
 
     def _compare_hash_seeds(self, model: Model, schedules: list[list[Step]]) -> None:
-        if model.isolation.sets.suspect:
-            compare_hash_seeds(self._as_searched, schedules, self._elsewhere)
-            self._report.hash_seeds = len(SEEDS)
+        if self._elsewhere and (doubt := model.isolation.sets.doubt):
+            again = None if self._report.findings else self._options
+            compare_hash_seeds(self._as_searched, schedules, again, self._elsewhere, doubt)
+            self._report.hash_seeds, self._report.hash_doubt = len(SEEDS), doubt
 
     def _sample(self, policy: Policy, runs: int) -> None:
         report, tally, first = self._report, self._tally, self._options.seed

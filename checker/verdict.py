@@ -185,13 +185,16 @@ def _coverage(report: Report, options: Options) -> str:
     if report.exhaustive:
         reduced = f", reduced by {' and '.join(report.reductions)}" * bool(report.reductions)
         fair = f"No thread starves under {options.fair} fairness. " * bool(options.fair)
-        seeds = f", and again under {report.hash_seeds} hash seeds" * bool(report.hash_seeds)
+        seeds = bool(report.hash_seeds) * (
+            f" That the order of a set does not matter ({report.hash_doubt}) is tested, not "
+            f"proved: the search passed under {report.hash_seeds} more hash seeds."
+        )
         return (
             f"Every schedule is covered, of any length, for these threads and parameters: "
             f"{explored}, {outcomes} ({report.method} search{reduced}). "
             f"{_MODEL if report.uses is None else _WEAK_MODEL} "
             f"{fair}Confirmed on the real code: {_some(report.confirmed, 'learned step')}, in "
-            f"{_some(report.confirming_runs, 'whole run')}{seeds}."
+            f"{_some(report.confirming_runs, 'whole run')}.{seeds}"
         )
     if report.cut_short is not None:
         parts = [explored] * bool(report.states or not report.runs) + [sampled] * bool(report.runs)

@@ -22,6 +22,7 @@ from ...protocol.values import Record, canonical
 from .bytecode import usage_of
 from .caches import CacheAudit, is_plain_cache
 from .fingerprint import Habits, Keys, fingerprint
+from .hash_order import HashOrder
 from .lasting import (
     ADVICE,
     EVERYONE,
@@ -39,7 +40,6 @@ from .libraries import Refusal, is_known
 from .lookout import Lookout, needs_watching, unseen_calls
 from .parts import Opaque
 from .reach import MAX_OBJECTS, Found, Reach
-from .sets import SetTracer
 from .watch import Watch
 
 T = TypeVar("T")
@@ -64,13 +64,15 @@ class Inspection:
 
     def __init__(self, setup: Setup, *, strict: bool) -> None:
         self.setup = setup
-        self.lookout, self.sets = Lookout(), SetTracer()
+        self.lookout, self.sets = Lookout(), HashOrder()
         with self.lookout, self.sets:
             self.process = setup.build()
         self.lookout.unknown = None  # What a declaration does shows in what it builds.
         self.refuse_way_out("the scenario")
         self.reach = explore(self.process, Reach(follow_globals=True))
         self._refuse_unseen_calls(strict)
+        if strict:
+            self.sets.study(setup, self.process, self.reach)
         self.building = f"building scenario {setup.scenario.name}"
         self.lasting = Lasting(self.reach, setup.build, self.building, strict)
         if self._signature(self.process) != self._signature(self.lasting.second):
@@ -137,7 +139,7 @@ class Isolation(Inspection):
         self._audit = CacheAudit()
         self.lookout.cached = {cache.__wrapped__.__code__ for cache in self.common.caches}
         self._monitors: list[Any] = [self.lookout] * bool(self.wary or self.common.caches)
-        if self.sets.must_trace(self.reach, setup.scenario, self.process):
+        if self.sets.must_watch:
             self._monitors.append(self.sets)
 
     def build_for(self, thread: str) -> Build:
@@ -177,6 +179,7 @@ class Isolation(Inspection):
         """Refuse if that code has done more than answer its reply."""
         if self._monitors:
             self.refuse_way_out(who)
+            self.sets.verify()
         if use := self.lookout.event_loop:
             raise Refusal(f"{place(use[1:])}: {who} {needs_a_loop(use[0])}.")
         self.lasting.verify(who)

@@ -1,30 +1,25 @@
-"""Whether a scenario might depend on the order of a set, which differs from process to process.
+"""Whether a line of code might put anything but numbers in a set.
 
-Numbers hash alike everywhere, and strings and most other objects do not. No hook shows a set being
-made or iterated. So as each line that makes or fills one is about to run, `SetTracer` looks at the
-names that the expression uses. If they hold only numbers, that set is safe. Anything else makes
-the scenario suspect, and it is then run again under other hash seeds.
+Numbers hash alike in every process, and strings and most other objects do not. No hook shows a set
+being made. So as a line that makes or fills one is about to run, `is_suspect` looks at the names
+that the expression uses. If they hold only numbers, that set has the same order everywhere.
 """
 
 import dis
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any
 
-from ...actors.process import Process
-from ...actors.scenario import Scenario
 from .bytecode import dotted_names, instructions
-from .libraries import is_known
-from .reach import Reach
 
 _MAKERS = frozenset({"set", "frozenset"})
 _FILLERS = frozenset(
     {"add", "update", "union", "symmetric_difference", "symmetric_difference_update"}
 )
+_ALGEBRA = frozenset({"-", "&", "|", "^", "-=", "&=", "|=", "^="})
 # Given numbers, these give numbers.
 _ARITHMETIC = (set, frozenset, range, len, min, max, abs, sum, sorted, zip, enumerate, tuple, list)
 
@@ -33,9 +28,20 @@ Sources = list[tuple[str, ...] | None]
 
 
 def is_numeric(obj: object) -> bool:
-    if type(obj) in (tuple, list, set, frozenset):
-        return all(map(is_numeric, obj))  # type: ignore[call-overload]
-    return type(obj) in (int, bool, float, range)
+    pending: list[Any] = [obj]
+    seen: set[int] = set()
+    while pending:
+        if type(each := pending.pop()) in (tuple, list, set, frozenset):
+            if id(each) not in seen:
+                seen.add(id(each))
+                pending += each
+        elif type(each) not in (int, bool, float, range) or each != each:  # NaN hashes by address.
+            return False
+    return True
+
+
+def fills_sets(code: CodeType, line: int | None = None) -> bool:
+    return any(line is None or line in lines for lines, _ in _expressions(code, _FILLERS))
 
 
 def makes_sets(code: CodeType) -> bool:
@@ -52,8 +58,10 @@ def _expressions(code: CodeType, fillers: frozenset[str]) -> list[tuple[range, S
     has_views = bool({"keys", "items"} & {*code.co_names})
     for step, after in pairwise(steps):
         named = step.argval if step.opcode in dis.hasname else None
-        if named in ("hash", "__hash__") or (has_views and step.argrepr in ("-", "&", "|", "^")):
+        if named in ("hash", "__hash__") or (has_views and step.argrepr in _ALGEBRA):
             found.append((_lines(step), [None]))
+        elif fillers and step.argrepr in ("|=", "^="):
+            found.append((_lines(step), _sources(steps, step)))
         elif named in (_MAKERS if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") else fillers):
             calls = (s for s in steps if s.opname.startswith("CALL") and _is_within(step, s))
             call = next(calls, None)
@@ -96,7 +104,7 @@ def is_suspect(code: CodeType, names: Mapping[str, Any], line: int | None = None
     """Whether the code, or one line of it, might put anything but numbers in a set."""
     return any(
         source is None or not _holds_numbers(source, names)
-        for lines, sources in _expressions(code, _FILLERS if line else frozenset())
+        for lines, sources in _expressions(code, _FILLERS)
         if line is None or line in lines
         for source in sources
     )
@@ -111,42 +119,3 @@ def _holds_numbers(name: tuple[str, ...], names: Mapping[str, Any]) -> bool:
         fields = getattr(type(obj), "__struct_fields__", None) or getattr(obj, "__dict__", ())
         obj = getattr(obj, attribute) if attribute in fields else None
     return is_numeric(obj) or any(obj is each for each in _ARITHMETIC) or name[0] == ".0"
-
-
-class SetTracer:
-    """While entered, notes in `suspect` whether the user's code puts a non-number in a set."""
-
-    def __init__(self) -> None:
-        self.suspect = False
-
-    def must_trace(self, reach: Reach, scenario: Scenario, process: Process) -> bool:
-        """Judge what can be seen without running the threads. True if that leaves it open."""
-        held = (f.obj for f in reach.found.values() if isinstance(f.obj, set | frozenset))
-        sets = [each for each in held if each is not process.without]
-        self.suspect |= not all(map(is_numeric, sets))
-        if scenario.reference and scenario.file and not scenario.builtin and not scenario.source:
-            with suppress(SyntaxError, OSError):  # It may have been saved again since it was run.
-                module = compile(scenario.file.read_bytes(), scenario.file, "exec")
-                self.suspect |= is_suspect(module, getattr(scenario.declare, "__globals__", {}))
-        handed_on = id(set) in reach.libraries or id(frozenset) in reach.libraries
-        return not self.suspect and bool(sets or handed_on or any(map(makes_sets, reach.codes)))
-
-    def __enter__(self) -> None:
-        self._previous = sys.gettrace()
-        sys.settrace(self._call)
-
-    def __exit__(self, *exc_info: object) -> None:
-        sys.settrace(self._previous)
-
-    def _call(self, frame: FrameType, event: str, argument: object) -> Any:
-        if is_known(frame.f_globals.get("__name__")) or not _expressions(frame.f_code, _FILLERS):
-            return None
-        # A coroutine goes on in the middle of a line, which is then not announced again.
-        return self._line(frame, "line", None)
-
-    def _line(self, frame: FrameType, event: str, argument: object) -> Any:
-        if event == "line" and not self.suspect:
-            expressions, line = _expressions(frame.f_code, _FILLERS), frame.f_lineno
-            if any(line in lines for lines, _ in expressions):
-                self.suspect = is_suspect(frame.f_code, {**frame.f_globals, **frame.f_locals}, line)
-        return self._line

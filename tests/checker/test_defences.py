@@ -142,6 +142,7 @@ def test_only_a_set_that_may_hold_more_than_numbers_costs_more_hash_seeds(
     expression, suspect, monkeypatch
 ):
     monkeypatch.setattr(search, "compare_hash_seeds", lambda *arguments: None)
+    # Code with no source cannot be shown to ignore the order.
     source = (
         f"async def body(t):\n n = await t.choose(2); word = 'ab'\n await t.poll()\n {expression}"
     )
