@@ -5,7 +5,6 @@ from collections.abc import Hashable
 from msgspec import structs
 
 from ..protocol.values import Record, Value, canonical
-from .python.sets import is_numeric
 
 _OWN_KEYS = frozenset({type(None), int, str})
 _FALSE, _TRUE = object(), object()
@@ -20,8 +19,8 @@ def key_of(value: Value) -> Hashable:
         return _TRUE if value else _FALSE
     if kind is tuple:
         return value if _OWN_KEYS.issuperset(map(type, value)) else tuple(map(key_of, value))
-    if kind is frozenset and is_numeric(value):
-        # Two equal sets can differ in their order. For other members, other hash seeds test that.
+    if kind is frozenset and set(map(type, value)) != {str}:
+        # Two equal sets can differ in their order. That of strings is `hash_order`'s concern.
         return frozenset, *map(key_of, value)
     if kind is frozenset:
         return frozenset(map(key_of, value))

@@ -20,6 +20,7 @@ from ...actors.process import Process
 from ...actors.scenario import Setup
 from .bytecode import REFLECTION, nested
 from .libraries import Refusal, is_known
+from .parts import is_ours
 from .reach import Reach
 from .set_uses import MAKERS, SetUses, Use, name_of
 from .sets import fills_sets, is_numeric, is_suspect, makes_sets
@@ -64,7 +65,12 @@ class HashOrder:
         earlier = [] if setup.scenario.builtin else self._history(setup, reach)
         suspects = [piece for piece in earlier if _is_suspect(piece)]
         held = [f.obj for f in reach.found.values() if isinstance(f.obj, set | frozenset)]
-        held = [each for each in held if each is not process.without]
+        # The emulator's own code never follows the order of the protections that are removed.
+        ours = (found.obj for found in reach.found.values() if is_ours(type(found.obj)))
+        removed = {id(getattr(each, "__dict__", {}).get("without")) for each in ours}
+        held = [each for each in held if id(each) not in removed]
+        reads_removed = len(process.without) > 1 and any("without" in c.co_names for c in codes)
+        self._suspect |= reads_removed
         given = any(map(_holds_unsteady_set, setup.params.values()))
         handed_on = given or id(set) in reach.libraries or id(frozenset) in reach.libraries
         if not (suspects or held or handed_on or self._suspect or any(map(makes_sets, codes))):
@@ -73,7 +79,7 @@ class HashOrder:
 
         pieces = [piece for code in dict.fromkeys(codes) for piece in pieces_of(code)]
         names = _names_of(held, reach) | {n for n, v in setup.params.items() if _is_unsteady(v)}
-        analysis = SetUses([*pieces, *earlier], names)
+        analysis = SetUses([*pieces, *earlier], [*names, *["without"] * reads_removed])
         uses = analysis.find()
         places = [(use.piece.file, use.line) for use in uses]
         places += _unread(codes, pieces, analysis.holders)

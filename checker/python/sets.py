@@ -52,7 +52,8 @@ def makes_sets(code: CodeType) -> bool:
 @lru_cache(maxsize=4096)
 def _expressions(code: CodeType, fillers: frozenset[str]) -> list[tuple[range, Sources]]:
     """The lines of each expression that puts members in a set, and what it uses."""
-    if code.co_name in ("__hash__", "<setcomp>"):  # The second is judged where it is called.
+    # A comprehension is judged where it is called, and `set[str]` makes no set.
+    if code.co_name in ("__hash__", "<setcomp>", "__annotate__"):
         return []
     steps, found = instructions(code), list[tuple[range, Sources]]()
     has_views = bool({"keys", "items"} & {*code.co_names})

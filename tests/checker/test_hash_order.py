@@ -10,7 +10,10 @@ import pytest
 
 import safepoint as sp
 from safepoint.checker import hash_seeds, search
+from safepoint.checker.keys import key_of
+from safepoint.checker.python.isolation import Isolation
 from safepoint.checker.python.sets import is_numeric
+from safepoint.loading import load
 
 
 @pytest.fixture
@@ -172,6 +175,20 @@ def test_threads_that_merge_under_one_seed_only_are_refused(write, seed):
     )
 
     assert (done.returncode, b"changes with PYTHONHASHSEED" in done.stderr) == (2, True)
+
+
+def test_equal_sets_in_different_orders_are_different_values():
+    # Which pair competes for a place depends on the hash of None, so there are several.
+    pairs = [(frozenset([n, n + 8, None]), frozenset([n + 8, n, None])) for n in range(8)]
+    one, other = next((a, b) for a, b in pairs if list(a) != list(b))
+
+    assert one == other and key_of(one) != key_of(other)
+
+
+def test_removing_protections_costs_no_other_process():
+    setup = load("marking").configure({}, ["on-hold", "root-rescan"], None)
+
+    assert Isolation(setup).sets.doubt is None
 
 
 def test_a_list_that_holds_itself_is_judged_by_the_rest():
