@@ -28,6 +28,13 @@ from .source import History, Namespace, Piece, pieces_of
 
 CURE = "Use `sorted`, or `await thread.choose(n)` to try each order."
 _UNKNOWN: Any = object()
+_SETS = (set, frozenset, type(dict[str, str]().keys()))
+_OPERATIONS: dict[type, Any] = {
+    ast.Sub: set.difference,
+    ast.BitAnd: set.intersection,
+    ast.BitOr: set.union,
+    ast.BitXor: set.symmetric_difference,
+}
 
 
 class HashOrder:
@@ -141,6 +148,14 @@ class HashOrder:
             for use in self._takers.get((code.co_filename, line), ()):
                 if not self._taken and _is_taken(use, {**frame.f_globals, **frame.f_locals}):
                     self._taken = use
+        elif event == "return" and _is_unsteady(argument) and (caller := frame.f_back):
+            for use in self._takers.get((caller.f_code.co_filename, caller.f_lineno), ()):
+                call = use.operand.value if isinstance(use.operand, ast.Await) else use.operand
+                if (
+                    use.kind == "takes"
+                    and name_of(getattr(call, "func", None)) == frame.f_code.co_name
+                ):
+                    self._taken = self._taken or use
         return self._line
 
 
@@ -227,6 +242,8 @@ def _value(node: ast.AST, names: Mapping[str, Any]) -> Any:
             if type(items) in (list, tuple, dict) and _is_atom(key):
                 with suppress(LookupError, TypeError):
                     return items[key]
+        case ast.Call(ast.Attribute(owner, "keys")) if type(items := _value(owner, names)) is dict:
+            return items.keys()
         case ast.SetComp(ast.JoinedStr()):
             return {"some", "strings"}
         case ast.List(members) | ast.Tuple(members):
@@ -239,23 +256,15 @@ def _value(node: ast.AST, names: Mapping[str, Any]) -> Any:
             return _set_of(_value(source, names)) if name == each else _UNKNOWN
         case ast.BinOp(left, op, right) if type(op) in _OPERATIONS:
             operands = [_value(left, names), _value(right, names)]
-            if all(type(each) in (set, frozenset) for each in operands):
+            if all(type(each) in _SETS for each in operands):
                 one, other = map(_set_of, operands)
                 known = one is not _UNKNOWN and other is not _UNKNOWN
                 return _OPERATIONS[type(op)](one, other) if known else _UNKNOWN
     return _UNKNOWN
 
 
-_OPERATIONS: dict[type, Any] = {
-    ast.Sub: set.difference,
-    ast.BitAnd: set.intersection,
-    ast.BitOr: set.union,
-    ast.BitXor: set.symmetric_difference,
-}
-
-
 def _set_of(items: Any) -> Any:
-    plain = type(items) in (str, tuple, list, dict, set, frozenset, range)
+    plain = type(items) in (str, tuple, list, dict, range, *_SETS)
     return set(items) if plain and all(map(_is_atom, items)) else _UNKNOWN
 
 

@@ -14,8 +14,8 @@ from types import CodeType
 from typing import Any
 
 from .bytecode import dotted_names, instructions
+from .set_uses import MAKERS
 
-_MAKERS = frozenset({"set", "frozenset"})
 _FILLERS = frozenset(
     {"add", "update", "union", "symmetric_difference", "symmetric_difference_update"}
 )
@@ -63,7 +63,7 @@ def _expressions(code: CodeType, fillers: frozenset[str]) -> list[tuple[range, S
             found.append((_lines(step), [None]))
         elif fillers and step.argrepr in ("|=", "^="):
             found.append((_lines(step), _sources(steps, step)))
-        elif named in (_MAKERS if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") else fillers):
+        elif named in (MAKERS if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") else fillers):
             calls = (s for s in steps if s.opname.startswith("CALL") and _is_within(step, s))
             call = next(calls, None)
             found.append((_lines(call or step), _sources(steps, call) if call else [None]))
