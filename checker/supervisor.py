@@ -1,7 +1,9 @@
 """Ending a search on time, even inside one long call or a thread's own endless loop."""
 
+import gc
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import copy_context
 from time import monotonic
 
@@ -14,6 +16,21 @@ _TICK = 0.05
 _SHORT = 0.3
 # How long a search gets to unwind. Inside a decision-diagram call it is left to end by itself.
 _GRACE = 0.4
+_YOUNG_OBJECTS = 100_000
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Nearly all that a search makes lives to its end, so looking for cycles is mostly in vain."""
+    before = gc.get_threshold()
+    if not 0 < before[0] < _YOUNG_OBJECTS:  # Another search, or the user, has seen to it.
+        yield
+        return
+    gc.set_threshold(_YOUNG_OBJECTS, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class Supervisor:
@@ -38,7 +55,7 @@ class Supervisor:
 
         def guarded() -> None:
             try:
-                with self._watch:
+                with self._watch, _collecting_seldom():
                     work()
             except BaseException as error:
                 failures.append(error)

@@ -233,7 +233,8 @@ class _Sentry:
     def _patrol(self) -> None:
         while not self._retiring.wait(_TICK):
             with suppress(MemoryError, ImportError, OSError):  # Each can mean no memory is left.
-                resident = resident_megabytes() if self.watches else None
+                limited = any(watch._max_memory for watch in list(self.watches))
+                resident = resident_megabytes() if limited else None
                 with self.lock:
                     if not self.watches:
                         self._thread = None

@@ -7,6 +7,7 @@ cells that they all use, and a hub, such as the thread that flags all the others
 from statistics import fmean
 from typing import NamedTuple
 
+from ...protocol.lifecycle import life_cell
 from ..automaton import MAX_NODES
 from ..model import Model
 
@@ -42,8 +43,11 @@ def lay_out(model: Model) -> Layout:
         position[count + cell] = -1.0 if cell in common or not near else fmean(near) + 0.25
     # Room to grow, since outgrowing a variable means starting again.
     widths = {t: (len(positions) * 2).bit_length() for t, positions in enumerate(model.positions)}
-    widths |= dict.fromkeys(hubs[:1], MAX_NODES.bit_length())  # At the very top, bits are free.
     widths |= {count + c: (len(model.cells[c].values) * 2 - 1).bit_length() for c in users}
+    for hub in hubs[:1]:  # At the very top, bits are free. Its life holds each result that it has.
+        own = (count + cell for cell, them in users.items() if them == [hub])
+        life = (v for v in own if model.cells[v - count].name == life_cell(model.names[hub]))
+        widths |= dict.fromkeys([hub, *life], MAX_NODES.bit_length())
     order = sorted(position, key=lambda variable: (position[variable], variable))
     return Layout({variable: widths[variable] for variable in order}, hubs, others)
 

@@ -1,5 +1,6 @@
 """A thread's learned table, as relations over its position and the cells that it touches."""
 
+from ...protocol.cells import Cell
 from ..model import Model, Position, Stop
 from .space import AND, NEXT, Set, Space
 
@@ -13,6 +14,10 @@ def relations_of(model: Model, space: Space, thread: int, *, hub: bool) -> list[
     """One relation if that stays small, and otherwise a few that share the thread's cells."""
     base, order = len(model.names), list(space.widths)
     touched = {position.cell for position in model.positions[thread]}
+    if hub:  # It touches most variables, and one that it came to late would mean starting again.
+        kinds = {Cell.of(model.cells[cell].name).kind for cell in touched} - {"life"}
+        cells = (v - base for v in order if v > base)
+        touched |= {cell for cell in cells if Cell.of(model.cells[cell].name).kind in kinds}
     above = [v - base for v in order[: order.index(thread)] if v - base in touched]
     groups, combinations = [{0, *touched} - set(above)], 1
     for cell in reversed(above):
