@@ -1,5 +1,7 @@
 """The GC actor's pause, how other threads ask for one, and the allocations that need one."""
 
+from collections.abc import Awaitable, Callable
+
 from ..protocol.collection_barrier import (
     AwaitCollection,
     BlockForCollection,
@@ -35,11 +37,15 @@ GC_REQUEST = "GC_REQUEST"
 GC_TASK = "BackgroundCollectionInterruptTask"
 
 
-async def pause(thread: Endpoint, reason: str) -> None:
-    """One collection. The GC actor takes these steps under main's identity."""
+async def pause(
+    thread: Endpoint, reason: str, mark: Callable[[], Awaitable[None]] | None = None
+) -> None:
+    """One collection. The GC actor takes these steps, and `mark`'s, under main's identity."""
     isolate = thread.isolate
     is_shared = isolate.shared_space_isolate is isolate
     await (global_safepoint.enter if is_shared else safepoint.enter)(thread)
+    if mark:
+        await mark()
     if isolate.version.has_request_kinds and reason == "last resort":
         # V8 collects two to seven times, until no weak callback frees more.
         await _move_objects(thread, reason)

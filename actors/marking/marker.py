@@ -113,7 +113,17 @@ async def step(thread: Endpoint, heap: Layout) -> None:
 
 async def finish(thread: Endpoint, heap: Layout) -> tuple[str, ...]:
     """The atomic pause. Returns the names of the objects that have died."""
-    await safepoint.enter(thread)
+    dead: list[str] = []
+
+    async def mark_and_sweep() -> None:
+        await _mark_the_rest(thread, heap)
+        dead.extend(await _sweep(thread, heap))
+
+    await thread.hand_over(collector.pause(thread, "finalize incremental marking", mark_and_sweep))
+    return tuple(dead)
+
+
+async def _mark_the_rest(thread: Endpoint, heap: Layout) -> None:
     await write(thread, heap.pending, frozenset())
     if "publish-at-pause" not in heap.without:
         for owner in heap.barriers:
@@ -130,10 +140,6 @@ async def finish(thread: Endpoint, heap: Layout) -> tuple[str, ...]:
     await visitor.drain()
     await thread.exchange(StopMajorMarking(heap.is_marking.cell))
     await _activate_barriers(thread, heap, False)
-    dead = await _sweep(thread, heap)
-    await thread.hand_over(collector.pause(thread, "finalize incremental marking"))
-    await safepoint.leave(thread)
-    return dead
 
 
 async def _activate_barriers(thread: Endpoint, heap: Layout, active: bool) -> None:
@@ -146,11 +152,11 @@ async def _merge_on_hold(thread: Endpoint, heap: Layout) -> None:
         await thread.exchange(MergeOnHold(heap.worklist))
 
 
-async def _sweep(thread: Endpoint, heap: Layout) -> tuple[str, ...]:
+async def _sweep(thread: Endpoint, heap: Layout) -> list[str]:
     dead = []
     for node in reversed(heap.nodes.values()):  # Hosts first, so that the first loss is the cause.
         if await thread.exchange(SweepObject(node.mark.cell)):
             dead.append(node.name)
             for slot in node.slots:
                 await write(thread, slot, UNINITIALISED)
-    return tuple(sorted(dead))
+    return sorted(dead)

@@ -15,7 +15,7 @@ def test_markers_work_inside_the_marking_phase_which_ends_in_the_pause(tmp_path)
     turns = [s for s in spans if s.kind == "collecting"]
     assert (phase.thread, {turn.thread for turn in turns}) == ("main", {"marker-1"})
     assert all(phase.first < turn.first < turn.last < phase.last for turn in turns)
-    assert phase.last < pause.last
+    assert phase.first < pause.first < phase.last < pause.last
 
 
 def test_a_phase_that_the_trace_cuts_short_is_drawn_to_its_end(tmp_path):
