@@ -10,7 +10,6 @@ with. Some runs are still taken both ways, and one difference ends the use of th
 """
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from random import Random
 from typing import Literal
 
@@ -23,7 +22,7 @@ from .automaton import Unbounded
 from .engines import Outcome, Recorded, SteppedRun, TableRun
 from .findings import Ending, Finding
 from .model import Faulty, Model, NamesAnOrder
-from .python.isolation import Inspection
+from .python.isolation import WholeRuns
 from .python.libraries import Refusal
 
 Policy = Literal["random", "pct"]
@@ -59,14 +58,17 @@ class Sampler:
         self._policy = policy
         self._max_steps = max_steps
         self._random = Random()
-        self._inspection = Inspection(setup, strict=False)
+        self._inspection = WholeRuns(setup)
         self._length = self._runs = self._steps = 0
         self._model: Model | None = None
         if policy == "pct":
-            probe = SteppedRun(setup)
-            in_bursts(probe, Random(0).random, min(max_steps, 10_000))
-            probe.finish()
-            self._length = max(probe.steps, 8)
+            self._length = max(self._inspection.run("a run", self._measure, watched=True), 8)
+
+    def _measure(self) -> int:
+        probe = SteppedRun(self._setup)
+        in_bursts(probe, Random(0).random, min(self._max_steps, 10_000))
+        probe.finish()
+        return probe.steps
 
     def sample(self, seeds: range, tally: Tally, pulse: Callable[[], None] = lambda: None) -> Tally:
         for seed in seeds:
@@ -108,14 +110,12 @@ class Sampler:
         return real
 
     def _real(self, seed: int) -> Course:
-        inspection = self._inspection
-        watched = inspection.wary and self._runs <= _WATCHED_RUNS
-        with inspection.lookout if watched else nullcontext():
+        def take() -> Course:
             self._drive(run := SteppedRun(self._setup), seed)
-        course = *run.finish(), run.steps
-        inspection.refuse_way_out(inspection.lookout.culprit)
-        inspection.lasting.verify(f"the run of seed {seed}")
-        return course
+            return *run.finish(), run.steps
+
+        watched = self._runs <= _WATCHED_RUNS
+        return self._inspection.run(f"the run of seed {seed}", take, watched=watched)
 
     def finding(self, seed: int) -> Finding:
         run = Recorded(SteppedRun(self._setup))

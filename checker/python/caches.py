@@ -1,70 +1,71 @@
-"""`functools.cache` is state that threads share, but a pure function's cache tells them nothing.
-
-Each step is learned with the caches empty, so every call that it makes is seen to run. A hit in a
-real run then gives the same result, provided that equal arguments always gave equal results, that
-neither can change, and that the function changes nothing. `isolation` watches for the last.
-"""
+"""Looking inside a `functools.cache`. `cache_audit` says why one need not count as sharing."""
 
 import gc
-from collections.abc import Container, Hashable
-from enum import Enum
 from functools import cache
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
-from types import CodeType, FunctionType
+from itertools import islice
 from typing import Any
 
-from .fingerprint import Key, Tokens, fingerprint
-from .parts import ATOMS
-
 _CACHE = type(cache(print))
-_IMMUTABLE = ATOMS | {bool, float, complex, bytes, range, object, FunctionType}
-_IMMUTABLE_BY_NAME = frozenset(
-    {"Pattern", "Decimal", "Fraction", "date", "timedelta", "PurePath", "_lru_list_elem"}
-)
 
 
 def is_plain_cache(obj: Any) -> bool:
-    """Whether this is a cache that can be emptied with no loss but time."""
-    if type(obj) is not _CACHE or type(obj.__wrapped__) is not FunctionType:
+    """Whether this is a cache whose entries can be read. Any other is watched like any object."""
+    if type(obj) is not _CACHE or table_of(obj) is None:
         return False
-    if obj.__wrapped__.__code__.co_flags & (CO_COROUTINE | CO_GENERATOR | CO_ASYNC_GENERATOR):
-        return False
-    held = [each for each in gc.get_referents(obj) if each is not vars(obj)]
-    tables = [each for each in held if type(each) is dict]
-    entries = [each for each in held if type(each) is not dict] + [[*t.items()] for t in tables]
-    return all(_is_immutable(tuple(e) if type(e) is list else e, ()) for e in entries)
+    code = getattr(obj.__wrapped__, "__code__", None)
+    return not (code and code.co_flags & (CO_COROUTINE | CO_GENERATOR | CO_ASYNC_GENERATOR))
 
 
-class CacheAudit:
-    """Remembers what each cached function has returned."""
+def table_of(cached: Any) -> Any:
+    """The dictionary in which a cache looks up its keys."""
+    held, (_, _, limit, size) = gc.get_referents(cached), cached.cache_info()
+    # The collector is shown its type, then each link's key, result and type, then the table.
+    table, function, *_ = *held[1 + 3 * size * bool(limit) :], None, None
+    is_laid_out_so = type(table) is dict and len(table) == size
+    return table if is_laid_out_so and function is vars(cached).get("__wrapped__") else None
 
-    def __init__(self) -> None:
-        self._results: dict[tuple[CodeType, Hashable], Key] = {}
 
-    def fault(self, fixed: Tokens, code: CodeType, arguments: Any, result: object) -> str | None:
-        """What is wrong with caching this call, if anything."""
-        if not _is_immutable(arguments, fixed) or not _is_immutable(result, fixed):
-            return "takes or returns an object that can be changed"
-        key = fingerprint([result], fixed)
-        if self._results.setdefault((code, arguments), key) != key:
-            return "returns different results for equal arguments, such as 1 and True"
+def entries_of(cached: Any, known: int = 0) -> list[tuple[Any, Any]]:
+    """Each key and its result. A key is a lone int or str, or else a tuple.
+
+    A cache with no limit keeps its entries in order, so the first `known` are left out.
+    """
+    _, _, limit, size = cached.cache_info()
+    if not limit:
+        return list(islice(table_of(cached).items(), known, None))
+    links = gc.get_referents(cached)[1 : 1 + 3 * size]
+    return list(zip(links[::3], links[1::3], strict=True))
+
+
+def contents_of(cached: Any) -> list[Any]:
+    """What a caller can get at. The keys are never handed out."""
+    return [cached.__wrapped__, vars(cached), *(result for _, result in entries_of(cached))]
+
+
+def dispatch_cache_of(function: Any) -> object:
+    """Where a `singledispatch` function notes what it has looked up. Its registry decides that."""
+    if function.__code__.co_qualname != "singledispatch.<locals>.wrapper":
         return None
+    return getattr(vars(function).get("_clear_cache"), "__self__", None)
 
 
-def _is_immutable(obj: Any, fixed: Container[int]) -> bool:
-    kind = type(obj)
-    if kind in _IMMUTABLE or id(obj) in fixed or isinstance(obj, Enum | type):
-        return True
-    if not _IMMUTABLE_BY_NAME.isdisjoint(base.__name__ for base in kind.__mro__):
-        return True
-    config = getattr(kind, "__dataclass_params__", None) or getattr(kind, "__struct_config__", None)
-    if isinstance(obj, tuple | frozenset):
-        parts = [*obj, *getattr(obj, "__dict__", {}).values()]
-    elif config is not None and config.frozen:
-        names = getattr(kind, "__struct_fields__", None) or getattr(
-            kind, "__dataclass_fields__", ()
-        )
-        parts = [getattr(obj, name) for name in names]
-    else:
-        return False
-    return all(_is_immutable(part, fixed) for part in parts)
+def _keyword_mark() -> object:
+    probe = cache(lambda name: None)
+    probe(name=0)
+    return entries_of(probe)[0][0][0]
+
+
+def call_afresh(cached: Any, key: Any) -> Any:
+    """Make the call that a key stands for, without the cache."""
+    if not isinstance(key, tuple):
+        return cached.__wrapped__(key)
+    mark = _keyword_mark()
+    count = next((n for n, part in enumerate(key) if part is mark), None)
+    # A key is the arguments, the mark, each keyword's name and value, and perhaps all their types.
+    typed = cached.cache_parameters()["typed"]
+    if count is None:
+        return cached.__wrapped__(*key[: len(key) // (1 + typed)])
+    keywords = (len(key) - 1 - count * (1 + typed)) // (2 + typed)
+    named = key[count + 1 : count + 1 + 2 * keywords]
+    return cached.__wrapped__(*key[:count], **dict(zip(named[::2], named[1::2], strict=True)))

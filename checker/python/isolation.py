@@ -10,8 +10,7 @@ gets a new build each time.
 """
 
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack
-from functools import partial
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any, NoReturn, TypeVar
 from weakref import getweakrefcount
 
@@ -20,7 +19,8 @@ from ...actors.process import Process
 from ...actors.scenario import Setup
 from ...protocol.values import Record, canonical
 from .bytecode import usage_of
-from .caches import CacheAudit, is_plain_cache
+from .cache_audit import CacheAudit
+from .caches import call_afresh, entries_of, is_plain_cache
 from .fingerprint import Habits, Keys, fingerprint
 from .hash_order import HashOrder
 from .lasting import (
@@ -40,7 +40,7 @@ from .libraries import Refusal, is_known
 from .lookout import Lookout, needs_watching, unseen_calls
 from .parts import Opaque
 from .reach import MAX_OBJECTS, Found, Reach
-from .watch import Watch
+from .watch import Watch, is_opaque
 
 T = TypeVar("T")
 
@@ -81,6 +81,7 @@ class Inspection:
                 "is called. It must depend on its parameters alone."
             )
         self.wary = needs_watching(self.reach)
+        self.audit = CacheAudit(strict=strict)
 
     def refuse_way_out(self, who: str) -> None:
         if self.lookout.way_out:
@@ -96,6 +97,37 @@ class Inspection:
         return cells, fingerprint(
             [*roots, *process.rules.values(), *process.always, *process.at_end], self.lasting.tokens
         )
+
+
+class WholeRuns(Inspection):
+    """Takes runs in which threads may share anything that does not outlive the run."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup, strict=False)
+        self._fixed = dict(self.lasting.tokens)
+        self._caches = [found.obj for found in self.lasting.found if is_plain_cache(found.obj)]
+        self._unreadable = Watch(self.lasting.tokens)
+        for found in self.lasting.found:
+            if is_opaque(found.obj):
+                self._unreadable.add_outline(found)
+        self._unreadable.begin()
+
+    def run(self, who: str, take: Callable[[], T], *, watched: bool) -> T:
+        def monitored() -> T:
+            with self.lookout if watched and self.wary else nullcontext():
+                return take()
+
+        run = self.audit.run(self._caches, self._fixed, monitored) if self._caches else monitored()
+        self.refuse_way_out(self.lookout.culprit)
+        self.lasting.verify(who)
+        self.audit.verify(who)
+        for item in self._unreadable.changes():
+            assert isinstance(item.about, Found)
+            raise Refusal(
+                f"{who} changes {describe(item.about)}, which outlives the run. Every run must "
+                f"start afresh. {ADVICE}"
+            )
+        return run
 
 
 class Build:
@@ -136,11 +168,14 @@ class Isolation(Inspection):
             any(each.compares_identity for each in usages),
         )
         self.sees_frames = not _SEE_FRAMES.isdisjoint(self.reach.names)
-        self._audit = CacheAudit()
-        self.lookout.cached = {cache.__wrapped__.__code__ for cache in self.common.caches}
-        self._monitors: list[Any] = [self.lookout] * bool(self.wary or self.common.caches)
+        self._monitors: list[Any] = [self.lookout] * self.wary
         if self.sets.must_watch:
             self._monitors.append(self.sets)
+            # What the caches hold already may have been worked out from a set, unseen.
+            for cached in self.common.caches:
+                for key, _ in entries_of(cached):
+                    with self.sets, suppress(Exception):
+                        call_afresh(cached, key)
 
     def build_for(self, thread: str) -> Build:
         """A build in which all that this thread can reach is as it was declared."""
@@ -161,11 +196,13 @@ class Isolation(Inspection):
 
     def run(self, build: Build, function: Callable[..., T], *args: object) -> T:
         """Run some of the user's code. Call `verify` next, even if this raises."""
-        if not self._monitors:
-            return function(*args)
-        for cache in build.caches:
-            cache.cache_clear()
-        self.lookout.on_cached = partial(self._audit.fault, build.fixed)
+        if build.caches:
+            return self.audit.run(
+                build.caches, build.fixed, lambda: self._monitored(function, *args)
+            )
+        return self._monitored(function, *args) if self._monitors else function(*args)
+
+    def _monitored(self, function: Callable[..., T], *args: object) -> T:
         with ExitStack() as stack:
             for monitor in self._monitors:
                 stack.enter_context(monitor)
@@ -195,6 +232,7 @@ class Isolation(Inspection):
                         f"{describe(each.mortal)}, which has a finalizer or a weak reference"
                     )
                 each.used_by.add(who)
+        self.audit.verify(who)
         if self.lookout.unknown:
             raise Refusal(f"{who} {self.lookout.unknown}.")
 

@@ -23,13 +23,19 @@ SEALED = _names(
 # These keep no state that a thread could read back, but some of their functions lead outside.
 STATELESS = SEALED | _names(
     """datetime fnmatch genericpath html importlib frozen_importlib ipaddress ntpath os pathlib
-    pickle posixpath queue random secrets shlex urllib uuid"""
+    pickle posixpath queue random secrets shlex urllib uuid ast bz2 calendar codecs colorsys
+    configparser csv encodings getopt gzip hmac lzma marshal plistlib quopri stat stringprep
+    strptime token tomllib"""
 )
 # A thread may write to these. What they do with it is no concern of its own.
-OUTLETS = _names("logging structlog rich warnings")
+OUTLETS = _names("logging structlog rich warnings py_warnings")
 EVENT_LOOPS = _names("asyncio anyio trio sniffio")
 # What an `assert` in a test module becomes, and the helpers that tests use beside it.
-ASSERTIONS = ("_pytest.assertion", "_pytest.outcomes", "_pytest.python_api", "_pytest.raises")
+ASSERTIONS = tuple(
+    f"_pytest.{module}" for module in ("approx", "assertion", "outcomes", "python_api", "raises")
+)
+# Each of these holds pytest's session, and with it every test, plugin and captured line.
+_TEST_SESSION = _names("CaptureFixture Config FixtureRequest LogCaptureFixture Node Pytester")
 
 _KNOWN = sys.stdlib_module_names | OUTLETS | EVENT_LOOPS | STATELESS | {"pytest", "_pytest"}
 
@@ -66,6 +72,12 @@ def is_known(module: object) -> bool:
     file = getattr(sys.modules.get(module), "__file__", None)
     standard = package in sys.stdlib_module_names
     return not (standard and file) or str(file).startswith(sys.base_prefix)
+
+
+@lru_cache(maxsize=4096)
+def is_test_session(kind: type) -> bool:
+    bases = (base for base in kind.__mro__ if base.__name__ in _TEST_SESSION)
+    return any(package_of(base.__module__) == "pytest" for base in bases)
 
 
 def is_sealed(module: str) -> bool:

@@ -7,14 +7,16 @@ known ways out count: a clock, `random`, the operating system. Inside a logger n
 import gc
 import random
 import sys
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from inspect import getattr_static
 from traceback import walk_stack
 from types import BuiltinFunctionType, CodeType, FrameType, ModuleType
 from typing import Any
 
 from ...actors.faults import is_library, place
 from ...actors.thread_actor import live_out
-from .bytecode import nested, usage_of
+from .bytecode import dotted_names, instructions, nested, usage_of
 from .libraries import (
     ASSERTIONS,
     EVENT_LOOPS,
@@ -36,24 +38,39 @@ _SYSTEM = frozenset({"posix", "nt", "_socket", "select", "_posixsubprocess"})
 # Members of sealed modules that do lead somewhere.
 _LEAKS = frozenset(
     {"id", "cache_info", "cache_clear", "__subclasses__", "breakpoint", "getweakrefs", "register"}
+    | {"unregister", "register_error", "register_dialect", "unregister_dialect", "field_size_limit"}
+    | {"setfirstweekday"}
 )
 _SUSPECT_NAMES = _LEAKS | {"open", "input", "eval", "exec", "__import__", "__builtins__"}
 # Members of other libraries that do not.
 _HARMLESS = {
-    "contextvars": {"get", "set", "reset"},
-    "io": {"write", "writelines", "flush", "isatty"},
-    "sys": {"exc_info", "exception", "intern", "getrecursionlimit"},
-    "thread": {"allocate_lock", "acquire", "release", "locked", "__enter__", "__exit__"},
-    "threading": {"RLock"},
-    "time": {"sleep"},
-    "posix": {"fspath"},
+    package: frozenset(names.split())
+    for package, names in {
+        "contextvars": "get set reset",
+        "inspect": """isasyncgen isasyncgenfunction isawaitable isbuiltin isclass iscode iscoroutine
+            iscoroutinefunction isfunction isgenerator isgeneratorfunction ismethod ismodule
+            isroutine isabstract cleandoc getdoc getmro unwrap getfullargspec signature parameters
+            return_annotation bind bind_partial apply_defaults args kwargs name default kind
+            annotation""",
+        "io": "write writelines flush isatty",
+        "posix": "fspath",
+        "pytest": "write writelines flush",
+        "sys": "exc_info exception exit intern getrecursionlimit getdefaultencoding",
+        "thread": "allocate_lock acquire release locked __enter__ __exit__",
+        "threading": "RLock",
+        "time": "sleep strptime",
+        # Not those that return the stack, which goes on into whatever is running the thread.
+        "traceback": """print_exc print_exception print_tb print_stack format_exc format_exception
+            format_exception_only format_tb""",
+    }.items()
 }
 # How one writes to an outlet, or looks at how it is set up.
 _WRITES = frozenset(
     """debug info warning warn error exception critical fatal log msg print pprint rule meth nop
     getLogger getChild get_logger wrap_logger bind new unbind try_unbind _proxy_to_logger process
     bind_contextvars unbind_contextvars clear_contextvars finalized_bind __getattr__ __init__
-    isEnabledFor is_enabled_for getEffectiveLevel getLevelName name __repr__""".split()  # noqa: SIM905
+    isEnabledFor is_enabled_for getEffectiveLevel getLevelName name __repr__ hasHandlers
+    getLevelNamesMapping _showwarnmsg""".split()  # noqa: SIM905
 )
 _READ_BACK = (LOGGER_PLUMBING - {"_cache"}) | {"lastResort", "_context", "_logger", "_processors"}
 _READS_LOGS = "Writing to a logger is fine, but its set-up and its records are shared state"
@@ -134,10 +151,33 @@ def unseen_calls(reach: Reach, *, strict: bool) -> Iterator[str]:
     uses_outlet = any(package_of(home_of(obj)) in OUTLETS for obj in reach.libraries.values())
     if strict and uses_outlet:
         for found in reach.functions:
-            codes = nested(found.obj.__code__)
-            used = {each for code in codes for each in code.co_names}
-            for attribute in sorted((used & _READ_BACK) - reach.assigned):
-                yield f"{found.owners[0]} can look at a logger's `{attribute}`. {_READS_LOGS}"
+            for code in nested(found.obj.__code__):
+                for part in _read_back(found.obj, code, reach.assigned):
+                    yield f"{found.owners[0]} can look at a logger's `{part}`. {_READS_LOGS}"
+
+
+def _read_back(function: Any, code: CodeType, assigned: set[str]) -> list[str]:
+    """The attributes that lead into a logger's plumbing, unless they are plainly the user's own."""
+    if _READ_BACK.isdisjoint(code.co_names):
+        return []
+    steps = instructions(code)
+    loads = (step.argval for step in steps if step.opname.endswith(("_ATTR", "_METHOD", "_FROM")))
+    doubtful = Counter(each for each in loads if each in _READ_BACK - assigned)
+    kind = function.__globals__.get(code.co_qualname.rpartition(".")[0])
+    own = ("self",) if isinstance(kind, type) and not _is_outlet(kind) else None
+    for path, _ in dotted_names(steps):
+        for index, attribute in enumerate(path):
+            if index and attribute in _READ_BACK:
+                owner = _resolve(function, code, path[:index])
+                if _is_outlet(owner):
+                    return [attribute]
+                doubtful[attribute] -= owner is not None or path[:index] == own
+    return sorted(+doubtful)
+
+
+def _is_outlet(obj: object) -> bool:
+    bases = (obj if isinstance(obj, type) else type(obj)).__mro__
+    return any(package_of(home_of(each)) in OUTLETS for each in (obj, *bases))
 
 
 def _callables_in(obj: Any) -> list[Any]:
@@ -154,11 +194,23 @@ def _resolve(function: Any, code: CodeType, name: tuple[str, ...]) -> Any:
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     if name[0] in code.co_freevars or name[0] in code.co_cellvars:
         obj = next(iter(gc.get_referents(cells.get(name[0]))), None)
+    elif name[0] in code.co_varnames:
+        return None
     else:
         obj = function.__globals__.get(name[0], function.__builtins__.get(name[0]))
     for attribute in name[1:]:
-        obj = getattr(obj, attribute, None) if isinstance(obj, ModuleType | type) else None
+        obj = (
+            getattr(obj, attribute, None)
+            if isinstance(obj, ModuleType | type)
+            else _field(obj, attribute)
+        )
     return obj
+
+
+def _field(obj: object, name: str) -> Any:
+    """An attribute that is simply stored. A property would run the user's code."""
+    value = getattr_static(obj, name, None)
+    return None if hasattr(type(value), "__get__") else value
 
 
 def _cause(obj: Any, strict: bool) -> str | None:
@@ -177,10 +229,6 @@ class Lookout:
         self.event_loop: tuple[str, str, int] | None = None
         # The thread that took the way out.
         self.culprit = "the scenario"
-        # The code of cached functions, and who is told of each call and its result.
-        self.cached: set[CodeType] = set()
-        self.on_cached: Callable[[CodeType, Any, object], str | None] = lambda *call: None
-        self._arguments: list[Any] = []
         self._printing = 0
 
     def __enter__(self) -> None:
@@ -204,8 +252,6 @@ class Lookout:
                 self._note(frame, cause, None)
             else:
                 self._note(frame, way_out(argument), _unknown_builtin(argument))
-        elif frame.f_code in self.cached:
-            self._audit(frame, event, argument)
         elif event == "call" and is_known(module) and frame.f_back is not None:
             self._enter_library(frame, frame.f_back, str(module))
 
@@ -223,19 +269,6 @@ class Lookout:
             )
         else:
             self._note(caller, None, _unknown(module, frame.f_code.co_name))
-
-    def _audit(self, frame: FrameType, event: str, result: object) -> None:
-        if event == "call":
-            given = (v for name, v in frame.f_locals.items() if name in frame.f_code.co_varnames)
-            self._arguments.append(tuple((*v.items(),) if type(v) is dict else v for v in given))
-        elif event == "return":
-            fault = self.on_cached(frame.f_code, self._arguments.pop(), result)
-            self._note(
-                frame,
-                None,
-                fault
-                and f"calls a function under `cache`, `{frame.f_code.co_name}`, which {fault}",
-            )
 
     def _note(self, frame: FrameType, way_out: str | None, unknown: str | None) -> None:
         if way_out is None and unknown is None:
@@ -259,6 +292,8 @@ class Lookout:
 
 # These stamp or locate what they write, and give nothing back to the thread.
 _UNSEEING = OUTLETS | {"importlib", "frozen_importlib", "pytest"}
+# These look at the system for what stays the same: source lines, a terminal, the names of months.
+_UNSEEING |= {"linecache", "colorize", "strptime"}
 
 
 def _is_collecting(code: CodeType) -> bool:

@@ -16,8 +16,8 @@ from typing import Any
 from ...actors.faults import is_library
 from ...actors.process import IsolateData, Process
 from .bytecode import REFLECTION, nested, usage_of
-from .caches import is_plain_cache
-from .libraries import Refusal, is_known
+from .caches import contents_of, dispatch_cache_of, is_plain_cache
+from .libraries import Refusal, is_known, is_test_session
 from .parts import ATOMS, UNSET, Leaf, Opaque, is_ours, reader_for
 
 MAX_OBJECTS = 200_000
@@ -70,6 +70,7 @@ class Reach:
         # The libraries' functions, classes and modules that those can get at.
         self.libraries: dict[int, Any] = {}
         self._skip = skip
+        self._harmless: set[int] = set()
         self._follow_globals = follow_globals
 
     def explore(self, owner: str, roots: list[tuple[Any, str]]) -> None:
@@ -86,11 +87,18 @@ class Reach:
         self.assigned |= self._stored
 
     def _visit(self, obj: Any, label: str) -> None:
-        if type(obj) in ATOMS or id(obj) in self._skip:
+        if type(obj) in ATOMS or id(obj) in self._skip or id(obj) in self._harmless:
             return
         found = self.found.get(id(obj))
         if found and (self._owner in found.owners or len(found.owners) > 1):
             return
+        kind: type = type(obj)
+        if is_test_session(kind):
+            raise Refusal(
+                f"{self._owner} can reach pytest's {kind.__name__}, through `{label}`. It "
+                "leads to the whole test session, which cannot be watched for changes. Take what "
+                "the threads need from it before the check, and read what it captured afterwards."
+            )
         parts = _leads(obj)
         if isinstance(parts, Leaf):
             self.libraries[id(obj)] = obj
@@ -108,6 +116,7 @@ class Reach:
             )
         self._stack += [(part, label) for part in parts if type(part) not in ATOMS]
         if type(obj) is FunctionType:
+            self._harmless.add(id(dispatch_cache_of(obj)))
             self._stack += zip(obj.__closure__ or (), obj.__code__.co_freevars, strict=True)
             if self._follow_globals and not is_known(obj.__globals__.get("__name__")):
                 self.functions.append(found)
@@ -161,7 +170,7 @@ class Reach:
 def _leads(obj: Any) -> list[Any] | Leaf:
     """The objects that this one leads to."""
     if is_plain_cache(obj):
-        return [obj.__wrapped__, vars(obj)]
+        return contents_of(obj)
     try:
         parts = reader_for(type(obj))(obj)
     except Opaque:

@@ -6,8 +6,11 @@ lists by identity. Only if they differ is each object read and compared by value
 """
 
 import gc
+import pickle
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 from itertools import chain, repeat
 from operator import attrgetter, is_
@@ -18,7 +21,7 @@ from msgspec import Struct
 
 from .caches import is_plain_cache
 from .fingerprint import Tokens, fingerprint
-from .parts import Leaf, is_native, is_ours, reader_for
+from .parts import Leaf, Opaque, is_native, is_ours, reader_for
 from .reach import Bindings, Found
 
 # Stands between two objects' referents, so that one cannot pass for the other's.
@@ -52,7 +55,7 @@ class Watch:
     def add(self, found: Found) -> None:
         """Raises Opaque if the object cannot be read."""
         obj, kind = found.obj, type(found.obj)
-        if _is_frozen(obj) or is_plain_cache(obj):
+        if is_frozen(obj) or is_plain_cache(obj):
             return
         read = partial(reader_for(kind), obj)
         self._items.append(Item(found, read, read()))
@@ -61,6 +64,8 @@ class Watch:
         elif kind is FunctionType:
             self._holders += obj, _GAP
             self._dicts += vars(obj), obj.__kwdefaults__ or {}
+        elif isinstance(obj, Enum):
+            self._dicts.append(vars(obj))
         elif isinstance(obj, type):
             self._holders += obj.__bases__, _GAP
             self._classes.append(obj)
@@ -69,6 +74,12 @@ class Watch:
             self._holders += obj, _GAP
         else:
             self._readers.append(read)
+
+    def add_outline(self, found: Found) -> None:
+        """For an object that cannot be read. This shows most changes, but proves nothing."""
+        read = partial(outline, found.obj)
+        self._items.append(Item(found, read, read()))
+        self._readers.append(read)
 
     def add_state(self, about: Bindings | str, read: Callable[[], list[Any]]) -> None:
         self._items.append(Item(about, read, read()))
@@ -82,8 +93,8 @@ class Watch:
             self._names += about.names
 
     def begin(self) -> None:
-        """Call once, after the last `add`."""
-        self._keys = [self._key(item.parts) for item in self._items]
+        """Call after the last `add`. Call `changes` before adding any more."""
+        self._keys += [self._key(item.parts) for item in self._items[len(self._keys) :]]
         self._parted = [part for each in self._dicts for part in (each, _GAP_TABLE)]
         self._held = self._look()
 
@@ -122,6 +133,29 @@ class Watch:
         return parts if type(parts) is Leaf else fingerprint(parts, self._fixed)
 
 
+def is_opaque(obj: object) -> bool:
+    try:
+        reader_for(type(obj))(obj)
+    except Opaque:
+        return True
+    return False
+
+
+def outline(obj: Any) -> list[Any]:
+    """What an object shows of itself through Python's common protocols."""
+    parts = gc.get_referents(obj)
+    views: list[Callable[[], Any]] = [
+        lambda: pickle.dumps(obj),
+        lambda: memoryview(obj).tobytes(),
+        lambda: obj.tell(),
+        lambda: obj.digest(),
+    ]
+    for view in views:
+        with suppress(Exception):
+            return [*parts, view()]
+    return parts
+
+
 def _same(now: list[Any] | None, before: list[Any]) -> bool:
     return now is not None and len(now) == len(before) and all(map(is_, now, before))
 
@@ -129,12 +163,12 @@ def _same(now: list[Any] | None, before: list[Any]) -> bool:
 def _is_simple(kind: type) -> bool:
     """Whether an instance's referents show all of it. An empty slot would not show."""
     bases = kind.__mro__[:-1]
-    if any(map(is_native, bases)) or any(base.__module__ in ("logging", "enum") for base in bases):
+    if any(map(is_native, bases)) or any(base.__module__ == "logging" for base in bases):
         return False
     return is_ours(kind) or not any(vars(base).get("__slots__") for base in bases)
 
 
-def _is_frozen(obj: object) -> bool:
+def is_frozen(obj: object) -> bool:
     if isinstance(obj, Struct):
         return obj.__struct_config__.frozen and not obj.__struct_config__.dict
     return type(obj) in (tuple, frozenset, MethodType)

@@ -1,54 +1,11 @@
 """No false `ok`: what threads do behind the messages is refused, and what is harmless is not."""
 
 import sys
-import textwrap
 
 import pytest
+from two_threads import TEMPLATE
 
 import safepoint as sp
-
-TEMPLATE = """
-import collections, contextvars, dataclasses, datetime, enum, functools, io, itertools, logging
-import os, pathlib, queue, random, secrets, sys, threading, time, types, typing, uuid, weakref
-import safepoint as sp
-{module}
-
-@sp.scenario
-def scenario(isolate):
-    x = isolate.variable("x", 0, atomic=True)
-{body}
-
-    @isolate.background
-    async def writer(thread):
-        await thread.read(x)
-{write}
-
-    @isolate.background
-    async def reader(thread):
-        await thread.read(x)
-{read}
-"""
-
-
-@pytest.fixture
-def check(tmp_path):
-    def check(module="", body="", write="pass", read="pass", **options):
-        path = tmp_path / "case.py"
-        path.write_text(
-            TEMPLATE.format(
-                module=module,
-                body=textwrap.indent(body, " " * 4),
-                write=textwrap.indent(write, " " * 8),
-                read=textwrap.indent(read, " " * 8),
-            )
-        )
-        return sp.check(path, **options)
-
-    (tmp_path / "neighbour.py").write_text("flag = False\ndef set():\n  global flag; flag = True")
-    yield check
-    sys.modules.pop("neighbour", None)
-    sys.path.remove(str(tmp_path))
-
 
 SHARED = {
     "list": ("s = []", "s.append(1)", "assert not s"),
