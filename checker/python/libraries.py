@@ -16,7 +16,7 @@ def _names(text: str) -> frozenset[str]:
 SEALED = _names(
     """abc array base64 binascii bisect builtins cmath collections contextlib copy dataclasses
     decimal difflib enum fractions functools graphlib hashlib heapq itertools json keyword math
-    msgspec numbers operator pprint re reprlib statistics string struct textwrap types typing
+    msgspec numbers operator pprint re reprlib string struct textwrap types typing
     typing_extensions unicodedata weakref zlib blake2 md5 sha1 sha2 sha256 sha3 sha512 sre
     collections_abc weakrefset"""
 )
@@ -25,7 +25,7 @@ STATELESS = SEALED | _names(
     """datetime fnmatch genericpath html importlib frozen_importlib ipaddress ntpath os pathlib
     pickle posixpath queue random secrets shlex urllib uuid ast bz2 calendar codecs colorsys
     configparser csv encodings getopt gzip hmac lzma marshal plistlib quopri stat stringprep
-    strptime token tomllib"""
+    statistics strptime token tomllib"""
 )
 # A thread may write to these. What they do with it is no concern of its own.
 OUTLETS = _names("logging structlog rich warnings py_warnings")

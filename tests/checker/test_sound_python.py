@@ -49,6 +49,7 @@ def test_a_warning_that_is_shown_is_proved(check):
         ("import gzip", "gzip.GzipFile('', 'w', 9, io.BytesIO())", "reads a clock"),
         ("import configparser", "configparser.ConfigParser().read('x')", "operating system"),
         ("import inspect", "inspect.currentframe()", "currentframe"),
+        ("import statistics", "statistics.NormalDist().samples(1)", "random number"),
         ("import traceback", "traceback.extract_stack()", "extract_stack"),
         ("import linecache", "linecache.getline(__file__, 1)", "getline"),
         (LOG, "log.handlers", "logger's `handlers`"),
