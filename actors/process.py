@@ -143,6 +143,8 @@ class Process:
         self.at_end: list[Property] = []
         # Groups of threads that the scenario says are interchangeable.
         self.symmetric: list[tuple[str, ...]] = []
+        # A sentence for the verdict, if the threads themselves leave some schedules out.
+        self.left_out = ""
         self.weakened = weakenings(without)
         self.ordering = Ordering()
         self.sealed = False

@@ -78,6 +78,7 @@ class Report(Struct):
     slowest_to_stop: str | None = None
     unreached: list[str] = []
     uses_protocol: bool = True
+    left_out: str = ""
     # All that the threads do to memory, if they name an order. Its schedules depend on this.
     uses: frozenset[Use] | None = None
     # The accesses and fences that could have a weaker order, as `orders.weakening` names them.

@@ -172,6 +172,7 @@ class Search:
             report.configurations = coverage.configurations(model, reached)
             slowest = coverage.time_to_safepoint(model, reached)
             report.time_to_safepoint, report.slowest_to_stop = slowest
+        report.left_out = model.process.left_out
         report.orders = coverage.orders(model)
         report.unreached = coverage.unreached(model)
         report.uses_protocol = coverage.uses_protocol(model)

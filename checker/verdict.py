@@ -191,7 +191,7 @@ def _coverage(report: Report, options: Options) -> str:
         )
         return (
             f"Every schedule is covered, of any length, for these threads and parameters: "
-            f"{explored}, {outcomes} ({report.method} search{reduced}). "
+            f"{explored}, {outcomes} ({report.method} search{reduced}). {report.left_out}"
             f"{_MODEL if report.uses is None else _WEAK_MODEL} "
             f"{fair}Confirmed on the real code: {_some(report.confirmed, 'learned step')}, in "
             f"{_some(report.confirming_runs, 'whole run')}.{seeds}"

@@ -48,6 +48,11 @@ def declare_script(
     pool = None
     if pipelines:
         pool = CompilerPool(isolate, pipelines, blockable=blockable, repeats_steps=every_turn)
+        if not every_turn:
+            isolate.process.left_out = (
+                "But within a stretch of like turns, code is installed at its first chance or "
+                "never; `--set every_turn=true` tries each turn. "
+            )
 
     async def main(thread: Thread) -> None:
         if queues := await MainThread(thread, script, flags, pool, oracle, every_turn).run():

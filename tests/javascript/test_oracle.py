@@ -115,3 +115,10 @@ def test_a_long_program_is_covered_exhaustively():
 
 def test_a_script_that_never_ends_is_inconclusive():
     assert sp.check(script_scenario("for(;;);"), max_steps=300).verdict == "inconclusive"
+
+
+def test_a_verdict_says_when_like_turns_were_left_out():
+    script = script_scenario("print(1);")
+
+    assert "every_turn=true" in sp.check(script).coverage
+    assert "every_turn" not in sp.check(script, params={"every_turn": True}).coverage
