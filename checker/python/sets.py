@@ -97,8 +97,16 @@ def _sources(steps: list[dis.Instruction], whole: dis.Instruction) -> Sources:
         return [None]
     if any(step.opname.startswith(("SEND", "FORMAT", "BUILD_STRING")) for step in inside):
         return [None]
-    assigned = {step.argval for step in inside if step.opname.startswith("STORE")}
+    assigned = {
+        name for step in inside if step.opname.startswith("STORE") for name in _stored(step)
+    }
     return [("set",), *(name for name, _ in dotted_names(inside) if name[0] not in assigned)]
+
+
+def _stored(step: dis.Instruction) -> tuple[str, ...]:
+    """One instruction may store two locals, or store one and load another."""
+    names = step.argval if type(step.argval) is tuple else (step.argval,)
+    return names[: step.opname.count("STORE")]
 
 
 def is_suspect(code: CodeType, names: Mapping[str, Any], line: int | None = None) -> bool:
