@@ -37,7 +37,8 @@ from .python.fingerprint import Keys, frames_are_readable
 from .python.isolation import Build, Isolation
 from .python.lasting import owner_name, tasks_of
 from .python.libraries import Refusal
-from .python.parts import Opaque, opaque, reader_for
+from .python.parts import reader_for
+from .python.readers import Opaque, opaque
 
 # Whether to merge equal nodes. "history" merges only those that have been given equal results.
 Merge = bool | Literal["history"]

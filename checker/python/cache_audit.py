@@ -25,8 +25,9 @@ from .caches import call_afresh, entries_of, is_plain_cache, table_of
 from .fingerprint import fingerprint
 from .lasting import ADVICE, CACHES
 from .libraries import Refusal, is_known, package_of
-from .parts import ATOMS, Leaf, Opaque, reader_for
+from .parts import reader_for
 from .reach import Found, Reach
+from .readers import ATOMS, Leaf, Opaque
 from .watch import Watch, is_frozen, is_opaque, outline
 
 T = TypeVar("T")

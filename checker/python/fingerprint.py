@@ -28,7 +28,8 @@ from msgspec import Struct
 from ...actors.faults import is_library
 from .flow import dead_locals, first_copy, plain_locals
 from .libraries import is_known
-from .parts import ATOMS, SUSPENDED, Leaf, Opaque, Reader, locals_of, opaque, reader_for
+from .parts import reader_for
+from .readers import ATOMS, SUSPENDED, Leaf, Opaque, Reader, locals_of, opaque
 
 Key = tuple[Hashable, ...]
 Tokens = Mapping[int, Hashable]

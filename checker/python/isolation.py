@@ -38,8 +38,8 @@ from .lasting import (
 )
 from .libraries import Refusal, is_known
 from .lookout import Lookout, needs_watching, unseen_calls
-from .parts import Opaque
 from .reach import MAX_OBJECTS, Found, Reach
+from .readers import Opaque
 from .watch import Watch, is_opaque
 
 T = TypeVar("T")

@@ -14,8 +14,9 @@ from .caches import is_plain_cache
 from .fingerprint import fingerprint
 from .handlers import users_handlers
 from .libraries import Refusal, home_of, package_of
-from .parts import LOGGER_PLUMBING, UNSET, Leaf, Opaque
+from .parts import LOGGER_PLUMBING
 from .reach import Bindings, Found, Reach
+from .readers import UNSET, Leaf, Opaque
 from .watch import Item, Watch
 
 # Owners that are no thread. What one of these can reach is shared, even if nobody else can.

@@ -27,8 +27,9 @@ from .libraries import (
     is_sealed,
     package_of,
 )
-from .parts import LOGGER_PLUMBING, Leaf, Opaque, reader_for
+from .parts import LOGGER_PLUMBING, reader_for
 from .reach import Reach
+from .readers import Leaf, Opaque
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
 _CALENDARS = frozenset(

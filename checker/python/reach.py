@@ -18,7 +18,8 @@ from ...actors.process import IsolateData, Process
 from .bytecode import REFLECTION, nested, usage_of
 from .caches import contents_of, dispatch_cache_of, is_plain_cache
 from .libraries import Refusal, is_known, is_test_session
-from .parts import ATOMS, UNSET, Leaf, Opaque, is_ours, reader_for
+from .parts import is_ours, reader_for
+from .readers import ATOMS, UNSET, Leaf, Opaque
 
 MAX_OBJECTS = 200_000
 CODE_OF_A_PROCESS = ("rules", "always", "at_end")

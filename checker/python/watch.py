@@ -21,8 +21,9 @@ from msgspec import Struct
 
 from .caches import is_plain_cache
 from .fingerprint import Tokens, fingerprint
-from .parts import Leaf, Opaque, is_native, is_ours, reader_for
+from .parts import is_ours, reader_for
 from .reach import Bindings, Found
+from .readers import Leaf, Opaque, is_native
 
 # Stands between two objects' referents, so that one cannot pass for the other's.
 _GAP = (Leaf(),)

@@ -12,7 +12,7 @@ from schedules import LITERATURE, ROOT, cli
 import safepoint as sp
 from safepoint.checker import automaton, search
 from safepoint.checker.confirm import Confirmation
-from safepoint.checker.python import fingerprint, isolation, lasting, parts
+from safepoint.checker.python import fingerprint, isolation, lasting, parts, readers
 from safepoint.drivers import watchdog
 
 FAULTS = ROOT / "tests" / "data" / "faults"
@@ -32,10 +32,10 @@ def without_confirmation(patch):
 def without_watching(patch):
     """Nothing is refused, and a key holds no more of most objects than their type."""
 
-    def careless(readers, kind):
-        ours = kind in parts.SUSPENDED or parts.is_ours(kind) or kind is tuple
+    def careless(self, kind):
+        ours = kind in readers.SUSPENDED or parts.is_ours(kind) or kind is tuple
         whole = ours or kind.__name__ in ("range", "range_iterator", "bool", "Leaf", "code")
-        return parts.reader_for(kind) if whole else lambda obj: parts.Leaf((kind.__name__,))
+        return parts.reader_for(kind) if whole else lambda obj: readers.Leaf((kind.__name__,))
 
     assert fingerprint.frames_are_readable()  # It is remembered, so it must be asked first.
     patch.setattr(fingerprint._Strict, "__missing__", careless)
