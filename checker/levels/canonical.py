@@ -50,13 +50,18 @@ class Canonical:
         if fresh or layout is not self._layout:
             self._layout = layout
             variable, value = self._atoms.T
-            moves = (self._images != np.arange(len(variable))).any(0)
-            self._moving = np.unique(variable[moves])
-            self._tying = np.flatnonzero(np.isin(self._moving, variable[self._ties[2] != 0]))
-            self._kept = ~layout.only(self._moving)
-            self._bits = layout.bits(variable, value)
-            self._by_value = np.zeros(layout.base[-1], np.int32)
+            moves = self._images != np.arange(len(variable))
+            self._moving = np.unique(variable[moves.any(0)]).tolist()
+            self._tying = set(variable[self._ties[2] != 0].tolist())
+            self._by_value = np.zeros(layout.base[-1], np.int64)
             self._by_value[layout.base[variable] + value] = np.arange(len(variable))
+            bits = value << layout.shift[variable]
+            self._swaps = []
+            for image, moved in zip(self._images, moves, strict=True):
+                sources, examples = np.unique(variable[moved], return_index=True)
+                words = layout.word[variable[image[moved][examples]]]
+                changed = list(zip(sources.tolist(), words.tolist(), strict=True))
+                self._swaps.append((~layout.only(sources), changed, bits[image]))
 
     def _weigh(self, atoms: list[Atom], images: Array, known: int) -> None:
         """Label each (atom, member) by its orbit. The new atoms are whole orbits."""
@@ -88,49 +93,56 @@ class Canonical:
 
     def sort(self, states: Array) -> Array:
         """Reorder the states in place. Returns, for each member's slot, the slot that it left."""
-        atoms = self._unpack(states)
-        colours = self._colours(atoms)
+        colours = self._colours(states)
         order = np.empty(colours.shape, np.uint8)
         order[:] = np.arange(len(colours))[:, None]
-        changed, sweep = (
-            np.zeros(len(atoms), bool),
-            list(zip(self._slots, self._images, strict=True)),
-        )
-        while True:
-            swapped = False
-            for slot, image in sweep:
+        sweep, unsorted = list(enumerate(self._slots)), set(self._slots)
+        while unsorted:
+            for swap, slot in sweep:
+                if slot not in unsorted:
+                    continue
                 if len(rows := np.flatnonzero(colours[slot] > colours[slot + 1])):
-                    atoms[rows] = image.take(atoms.take(rows, 0))
+                    swapped = self._swapped(states.take(rows, 1), swap)
+                    for word, new in zip(states, swapped, strict=True):
+                        word[rows] = new
                     for left, right in (colours[slot : slot + 2], order[slot : slot + 2]):
                         left[rows], right[rows] = right.take(rows), left.take(rows)
-                    swapped = changed[rows] = True
-            if not swapped:
-                break
+                    unsorted.update({slot - 1, slot + 1}.intersection(self._slots))
+                unsorted.remove(slot)
             sweep.reverse()
-        rows = np.flatnonzero(changed)
-        states[:, rows] = self._pack(states.take(rows, 1), atoms.take(rows, 0))
         return order
 
-    def _unpack(self, states: Array) -> Array:
-        assert self._layout is not None
-        values = self._layout.fields(states, self._moving) + self._layout.base[self._moving, None]
-        return self._by_value.take(values.T)
+    def _atoms_of(self, states: Array, variable: int) -> Array:
+        layout = self._layout
+        assert layout is not None
+        values = states[layout.word[variable]] >> layout.shift[variable]
+        values &= layout.mask[variable]
+        return self._by_value[layout.base[variable] :].take(values)
 
-    def _pack(self, states: Array, atoms: Array) -> Array:
-        ones = np.ones(atoms.shape[1], np.int64)
-        return states & self._kept | [bits.take(atoms) @ ones for bits in self._bits]
+    def _swapped(self, states: Array, swap: int) -> Array:
+        """A swap changes only a few variables. Each goes to some word of the new state."""
+        kept, changed, bits = self._swaps[swap]
+        swapped: Array = states & kept
+        for variable, word in changed:
+            swapped[word] |= bits.take(self._atoms_of(states, variable))
+        return swapped
 
-    def _colours(self, atoms: Array) -> Array:
-        total = self._weights.take(atoms[:, 0], 0)
-        for column in atoms.T[1:]:
-            total += self._weights.take(column, 0)
+    def _colours(self, states: Array) -> Array:
+        count = states.shape[1]
+        total = np.zeros((count, self._weights.shape[1]), np.int32)
+        ties = []
+        # A variable at a time, so that the work stays in the processor's cache.
+        for variable in self._moving:
+            total += self._weights.take(atoms := self._atoms_of(states, variable), 0)
+            if variable in self._tying:
+                rows = np.flatnonzero(self._ties[2].take(atoms))
+                ties.append((rows, atoms.take(rows)))
         colours = np.ascontiguousarray(total.T, np.int64)
-        tying = atoms[:, self._tying].ravel()
-        if not len(found := np.flatnonzero(self._ties[2].take(tying))):
+        if not ties:
             return colours << _LOW
-        rows = found // len(self._tying)
-        first, second, orbit = self._ties.take(tying.take(found), 1)
-        first, second = first * len(atoms) + rows, second * len(atoms) + rows
+        rows, atoms = map(np.concatenate, zip(*ties, strict=True))
+        first, second, orbit = self._ties.take(atoms, 1)
+        first, second = first * count + rows, second * count + rows
         refined = colours.ravel().copy()
         for _ in range(max(1, len(colours) // 2 - 1)):
             to_second, to_first = refined.take(first) + orbit, refined.take(second) - orbit
@@ -147,9 +159,9 @@ class Canonical:
         parts, done = [(sources, order)], 0
         while done < found.count:
             level, done = found.states[:, done:].copy(), found.count
-            atoms, fresh = self._unpack(level), []
-            for slot, image in zip(self._slots, self._images, strict=True):
-                new = found.add(self._pack(level, image.take(atoms)))
+            fresh = []
+            for swap, slot in enumerate(self._slots):
+                new = found.add(self._swapped(level, swap))
                 swapped = order[new]
                 swapped[:, [slot, slot + 1]] = swapped[:, [slot + 1, slot]]
                 fresh.append((sources[new], swapped))

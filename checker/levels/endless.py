@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..cycles import cycling_positions, loops_of
+from ..cycles import cycling_positions, loops_of, may_be_endless
 from ..fairness import Arc, Fairness, fair_cycle
 from ..findings import Finding
 from .phase import Phase
@@ -67,6 +67,8 @@ def _moves(phase: Phase, *, confined: bool) -> tuple[Array, Array, Array, Array]
 
 def trapped(phase: Phase) -> int | None:
     """A state from which no run ends."""
+    if not may_be_endless(phase.model):
+        return None
     sources, targets, _, may_end = _moves(phase, confined=True)
     sources, targets = sources[~may_end], targets[~may_end]
     inside = np.zeros(phase.store.count, bool)

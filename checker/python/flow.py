@@ -58,10 +58,13 @@ def _run_alike(flow: dict[int, Flow], first: int, second: int) -> bool:
             continue
         if _effect(a.step) != _effect(b.step) or len(a.after) != len(b.after):
             return False
-        if [each[1:] for each in a.handlers] != [each[1:] for each in b.handlers]:
-            return False
         seen.add((a.step.offset, b.step.offset))
         pending += zip(a.after, b.after, strict=True)
+        # Python 3.12 and 3.13 leave out the handler of a test that they have turned round.
+        if a.step.opname.startswith("POP_JUMP") and not (a.handlers and b.handlers):
+            continue
+        if [each[1:] for each in a.handlers] != [each[1:] for each in b.handlers]:
+            return False
         pending += ((x[0], y[0]) for x, y in zip(a.handlers, b.handlers, strict=True))
     return True
 

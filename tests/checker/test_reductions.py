@@ -1,6 +1,7 @@
 """Symmetry and partial order, on and off, against searches that have neither."""
 
 from collections import Counter
+from contextlib import closing
 from itertools import product
 
 import pytest
@@ -10,7 +11,10 @@ from schedules import LITERATURE, ROOT
 
 import safepoint as sp
 from safepoint.checker import exhaustive
+from safepoint.checker.cycles import may_be_endless
 from safepoint.checker.levels import tables
+from safepoint.checker.model import Model
+from safepoint.checker.small import Small
 
 SUITE = ROOT / "benchmarks" / "suite"
 SWITCHES = [{"symmetry": s, "partial_order": p} for s, p in product([True, False], repeat=2)]
@@ -150,3 +154,26 @@ def test_a_state_wider_than_a_word_is_searched():
     result = sp.check(f"{LITERATURE}:indexer", params={"n": 13}, strategy="explicit")
 
     assert (result.exhaustive, result.outcomes) == (True, 64)
+
+
+def test_the_two_copies_of_a_loops_test_are_one_place_on_any_python():
+    assert sp.check(SUITE / "filter_lock.py", params={"n": 4}).states == 85_878
+
+
+@pytest.mark.parametrize(("stale", "endless"), [(False, False), (True, True)])
+def test_a_retry_loop_is_endless_only_if_it_can_fail_while_nobody_writes(stale, endless):
+    def scenario(isolate):
+        x = isolate.variable("x", 0, atomic=True)
+
+        async def add(thread):
+            old = await thread.read(x)
+            while not await thread.compare_exchange(x, old, old + 1):
+                old = old if stale else await thread.read(x)
+
+        for _ in range(3):
+            isolate.background(add)
+
+    with closing(Model(sp.scenario(scenario).configure())) as model:
+        list(Small(model).search(float("inf")))
+
+        assert may_be_endless(model) == endless
