@@ -32,7 +32,7 @@ def rows(scratch: Path, quick: bool) -> Iterator[Row]:
         work = ["node", "-e", HEALTHY.replace("SECONDS", "3" if quick else "20")]
         watched, bare = command([SAFEPOINT, "watch", "--", *work], 1), command(work, 1)
         yield Row(
-            "watch a healthy command", "command", watched, "the command alone", bare, 1 / 1.02
+            "watch a healthy command", "command", watched, "the command alone", bare, 0.98
         )
 
 
