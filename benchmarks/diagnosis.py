@@ -31,9 +31,7 @@ def rows(scratch: Path, quick: bool) -> Iterator[Row]:
         yield from _live(scratch)
         work = ["node", "-e", HEALTHY.replace("SECONDS", "3" if quick else "20")]
         watched, bare = command([SAFEPOINT, "watch", "--", *work], 1), command(work, 1)
-        yield Row(
-            "watch a healthy command", "command", watched, "the command alone", bare, 0.98
-        )
+        yield Row("watch a healthy command", "command", watched, "the command alone", bare, 0.98)
 
 
 def _live(scratch: Path) -> Iterator[Row]:
