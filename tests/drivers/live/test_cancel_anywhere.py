@@ -13,6 +13,13 @@ from msgspec.structs import replace
 import safepoint as sp
 
 
+@pytest.fixture(autouse=True)
+def seeded_trio(monkeypatch):
+    """Trio shuffles its tasks, so a run would have another number of awaits each time."""
+    monkeypatch.setattr("trio._core._run._ALLOW_DETERMINISTIC_SCHEDULING", True)
+    monkeypatch.setattr("trio._core._run._r", Random(0))
+
+
 class TaskCancel:
     backend = "asyncio"
 
