@@ -101,12 +101,6 @@ class Message(Struct, frozen=True, gc=False):
         """The debt, as `undo` gave it, that sending this settles."""
         return self
 
-    def commutes_with(self, other: "Message") -> bool:
-        """Whether, for every value of their cells, it is all the same which of two goes first."""
-        if self.cell != other.cell or (self.read_only and other.read_only):
-            return True
-        return self.commutative and type(other) is type(self)
-
 
 class SafepointMessage(Message, frozen=True):
     """A step of V8's own machinery for stopping threads, collecting, or reaching the heap."""
