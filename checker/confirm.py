@@ -16,7 +16,7 @@ from ..drivers.policies import in_bursts
 from .automaton import differ
 from .engines import Recorded, SteppedRun, TableRun
 from .findings import Finding, Reached, Step
-from .model import Model, Position, Stop
+from .model import Model, Position, Stop, onward
 from .python.libraries import Refusal
 
 # Every run can end, but a random one may take its time.
@@ -90,8 +90,7 @@ def _has_news(position: Position) -> bool:
 def _unconfirmed(run: TableRun) -> Step | None:
     for thread in run.ready:
         if _has_news(run.positions[thread]):
-            moves = run.moves(thread)
-            for choice, move in enumerate(() if isinstance(moves, Stop) else moves):
+            for choice, move in enumerate(onward(run.moves(thread))):
                 if not move.edge.stretch.confirmed:
                     return thread, choice
     return None

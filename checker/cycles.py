@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ..protocol.graphs import components
-from .model import Model, Moves, Pair, Position, Stop
+from .model import Model, Pair, Position, onward
 
 _MOST_WORK = 100_000
 
@@ -42,7 +42,9 @@ def may_be_endless(model: Model) -> bool:
     variable, and goes round again only if its compare-exchange finds another value there, must end.
     """
     looping = [looping_pairs(model, thread) for thread in range(len(model.names))]
-    changed = {p.cell for each in looping for p, v in each for m in _moves(p, v) if m.new != v}
+    changed = {
+        p.cell for each in looping for p, v in each for m in onward(p.moves[v]) if m.new != v
+    }
     for pairs in looping:
         for cell in sorted({position.cell for position, _ in pairs} - changed):
             values = {value for position, value in pairs if position.cell == cell}
@@ -55,14 +57,9 @@ def may_be_endless(model: Model) -> bool:
     return False
 
 
-def _moves(position: Position, value: int) -> Moves:
-    moves = position.moves[value]
-    return [] if isinstance(moves, Stop) else moves
-
-
 def _on_cycles(pairs: set[Pair]) -> set[Pair]:
     graph: defaultdict[Position, list[Position]] = defaultdict(list)
     for position, value in pairs:
-        graph[position] += [move.after for move in _moves(position, value)]
+        graph[position] += [move.after for move in onward(position.moves[value])]
     loop = components(list(graph), graph.__getitem__)
-    return {(p, v) for p, v in pairs if all(loop[p] == loop[m.after] for m in _moves(p, v))}
+    return {(p, v) for p, v in pairs if all(loop[p] == loop[m.after] for m in onward(p.moves[v]))}

@@ -22,7 +22,7 @@ from ..protocol.lifecycle import Exit, Join, Start, WaitForStart
 from ..protocol.mutex import Lock, Unlock
 from ..protocol.thread_state import SetSafepointRequested
 from .coverage import configuration_cells
-from .model import Model, Move, Position, Stop
+from .model import Model, Move, Position, Stop, onward
 
 # Once the first is enabled, the second can only wait for it, or fail in either order.
 _UNDISTURBED = {
@@ -171,4 +171,4 @@ class Independence:
 
 
 def _known_moves(position: Position) -> list[Move]:
-    return [m for moves in position.moves.values() if not isinstance(moves, Stop) for m in moves]
+    return [move for moves in position.moves.values() for move in onward(moves)]

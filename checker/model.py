@@ -76,6 +76,11 @@ Moves: TypeAlias = list[Move]
 Pair: TypeAlias = tuple[Position, int]
 
 
+def onward(moves: Moves | Stop) -> Moves:
+    """The moves that lead to a next state."""
+    return [] if isinstance(moves, Stop) else moves
+
+
 class Faulty(Exception):
     """A thread raises an exception before its first step."""
 
@@ -236,9 +241,8 @@ class Model:
         """Each known step of a thread: its position, the cell's value, the choice, and the move."""
         for position in self.positions[thread]:
             for value, moves in position.moves.items():
-                if not isinstance(moves, Stop):
-                    for choice, move in enumerate(moves):
-                        yield position, value, choice, move
+                for choice, move in enumerate(onward(moves)):
+                    yield position, value, choice, move
 
     def _learn(self, position: Position, value: int) -> Moves | Stop:
         if (message := position.message) is None:

@@ -11,7 +11,7 @@ from . import signatures
 from .automaton import Edge
 from .cycles import looping_pairs
 from .findings import Ending, Finding, Step
-from .model import Model, Pair, Position, Stop
+from .model import Model, Pair, Position, Stop, onward
 from .properties import When, fault
 
 # Python hashes an integer modulo 2**61 - 1. This width spreads the fields evenly over that.
@@ -205,6 +205,5 @@ class Small:
 
     def ways(self) -> Iterator[tuple[Edge, Callable[[], list[Step]]]]:
         for (position, value), state in reversed(self._met.items()):
-            moves = position.moves[value]
-            for choice, move in enumerate(() if isinstance(moves, Stop) else moves):
+            for choice, move in enumerate(onward(position.moves[value])):
                 yield move.edge, partial(self._path, state, (position.thread, choice))

@@ -23,7 +23,7 @@ from typing import TypeAlias
 from ..actors.faults import place
 from ..protocol.cells import Cell
 from ..protocol.lifecycle import Join
-from .model import Model, Pair, Position, Stop
+from .model import Model, Pair, Position, Stop, onward
 
 Atom: TypeAlias = tuple[int, int]
 # The variables that are not zero in the state from which a search starts.
@@ -184,7 +184,7 @@ def may_hold(model: Model, held: frozenset[int]) -> bool:
         for moves in position.moves.values() if joined != held else ():
             if isinstance(moves, Stop) and joined:
                 return False
-            fresh = set() if isinstance(moves, Stop) else {(m.after, joined) for m in moves} - seen
+            fresh = {(move.after, joined) for move in onward(moves)} - seen
             seen |= fresh
             pending += fresh
     return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..automaton import Edge
 from ..findings import Step
-from ..model import Model, Pair, Stop
+from ..model import Model, Pair, onward
 from ..symmetry import Atom
 from .phase import Phase
 from .store import Array, distinct
@@ -79,8 +79,7 @@ class Stored:
     def ways(self) -> Iterator[tuple[Edge, Callable[[], list[Step]]]]:
         for phase in reversed(self.phases):
             for pair in reversed(phase.symmetry.derived if phase.symmetry else phase.met):
-                moves = pair[0].moves[pair[1]]
-                for choice, move in enumerate(() if isinstance(moves, Stop) else moves):
+                for choice, move in enumerate(onward(pair[0].moves[pair[1]])):
                     if not move.edge.stretch.confirmed:
                         yield move.edge, partial(self._way, phase, pair, choice)
 
